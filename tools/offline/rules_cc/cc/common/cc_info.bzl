@@ -1,0 +1,5 @@
+"""The provider of C++ libraries."""
+
+load(":builtins.bzl", "BuiltinCcInfo")
+
+CcInfo = BuiltinCcInfo

@@ -1,0 +1,113 @@
+"""Python packages from hash-locked requirements.
+
+They are downloaded by the pip of the `python3` on PATH, so the user's mirror settings apply. Each
+repository is fetched only when a target needs it.
+"""
+
+visibility("private")
+
+_PYTHON_VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14"]
+
+# Whose wheels to take where the Python version does not matter.
+_ANY_VERSION = "3.12"
+
+_PY_LIBRARY = """\
+load("@rules_python//python:defs.bzl", "py_library")
+
+py_library(
+    name = "packages",
+    data = glob(["site/**"], exclude = {exclude}),
+    imports = ["site"],
+    visibility = ["//visibility:public"],
+)
+"""
+
+# libtvm_ffi.so is only linked against: `import tvm_ffi` loads the copy that is used.
+_TVM_FFI_SDK = """\
+load("@rules_cc//cc:defs.bzl", "cc_import", "cc_library")
+
+cc_import(name = "library", interface_library = "site/tvm_ffi/lib/libtvm_ffi.so", system_provided = True)
+
+cc_library(
+    name = "packages",
+    hdrs = glob(["site/tvm_ffi/include/**"]),
+    includes = ["site/tvm_ffi/include"],
+    visibility = ["//visibility:public"],
+    deps = [":library"],
+)
+"""
+
+def _wheels_impl(rctx):
+    rctx.report_progress("Downloading " + rctx.attr.lock.name)
+    rctx.file("requirements.txt", rctx.read(rctx.attr.lock))
+    result = rctx.execute(
+        ["python3", "-m", "pip", "download", "--no-deps", "--only-binary=:all:", "--require-hashes"] +
+        ["--python-version", rctx.attr.python_version, "-r", "requirements.txt", "-d", "wheels"],
+        environment = {"PIP_REQUIRE_VIRTUALENV": "0"},
+    )
+    if result.return_code:
+        fail("could not download the packages of {}, which takes a python3 with pip on PATH:\n{}".format(
+            rctx.attr.lock,
+            result.stderr,
+        ))
+    for wheel in rctx.path("wheels").readdir():
+        archive = "wheels/{}.zip".format(wheel.basename)
+        rctx.symlink(wheel, archive)
+        rctx.extract(archive, "site")
+    rctx.delete("wheels")
+    rctx.file("BUILD.bazel", rctx.attr.build_file_content)
+
+_wheels = repository_rule(
+    implementation = _wheels_impl,
+    attrs = {
+        "build_file_content": attr.string(),
+        "lock": attr.label(),
+        "python_version": attr.string(default = _ANY_VERSION),
+    },
+)
+
+def _hub_impl(rctx):
+    rctx.file("BUILD.bazel", "".join([
+        'alias(name = "{}", actual = {}, visibility = ["//visibility:public"])\n'.format(name, actual)
+        for name, actual in rctx.attr.aliases.items()
+    ]))
+
+_hub = repository_rule(implementation = _hub_impl, attrs = {"aliases": attr.string_dict()})
+
+def _py_library(exclude = []):
+    return _PY_LIBRARY.format(exclude = ["**/*.pyc", "**/* *", "**/tests/**"] + exclude)
+
+def _packages(name, lock, **kwargs):
+    _wheels(name = name, lock = Label(":{}.txt".format(lock)), **kwargs)
+    return "@{}//:packages".format(name)
+
+def _pure(name):
+    """Packages whose compiled parts are optional, for any Python."""
+    return repr(_packages(name, name, build_file_content = _py_library(exclude = ["**/*.so"])))
+
+def _compiled(name, other_locks = {}):
+    """Packages with one build for each Python version."""
+    return "select({}, no_match_error = {})".format(
+        {
+            "@rules_python//python/config_settings:is_python_" + version: _packages(
+                "{}_{}".format(name, version),
+                other_locks.get(version, name),
+                build_file_content = _py_library(),
+                python_version = version,
+            )
+            for version in _PYTHON_VERSIONS
+        },
+        repr("rules_kernelgen needs one of Python " + ", ".join(_PYTHON_VERSIONS)),
+    )
+
+def _pypi_impl(mctx):
+    _hub(name = "kernelgen_pypi", aliases = {
+        "jinja2": _pure("jinja2"),
+        "numpy": _compiled("numpy", {"3.10": "numpy_3_10"}),
+        "pytest": _pure("pytest"),
+        "tvm_ffi": _compiled("tvm_ffi"),
+        "tvm_ffi_sdk": repr(_packages("tvm_ffi_sdk", "tvm_ffi", build_file_content = _TVM_FFI_SDK)),
+    })
+    return mctx.extension_metadata(reproducible = True)
+
+pypi = module_extension(implementation = _pypi_impl)
