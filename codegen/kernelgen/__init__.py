@@ -1,0 +1,1 @@
+"""Renders kernel templates, dispatchers and manifests from finished points."""

@@ -1,0 +1,39 @@
+"""Renders the generator's own templates."""
+
+import functools
+from pathlib import Path
+
+import jinja2
+
+from kernelgen.values import finalize
+
+
+def string_literal(text: str) -> str:
+    """Escapes every byte that could mean something else, in octal, which has a fixed length."""
+    pieces = [
+        chr(byte) if 32 <= byte < 127 and byte not in b'"\\?' else f"\\{byte:03o}"
+        for byte in text.encode()
+    ]
+    return '"' + "".join(pieces) + '"'
+
+
+def _include(header: str) -> str:
+    return f"#include {header}" if header.startswith("<") else f'#include "{header}"'
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        undefined=jinja2.StrictUndefined,
+        finalize=finalize,
+        keep_trailing_newline=True,
+        lstrip_blocks=True,
+        trim_blocks=True,
+    )
+    environment.filters.update(literal=string_literal, include=_include)
+    return environment
+
+
+def render(template: str, **variables: object) -> str:
+    return _environment().get_template(template).render(variables)

@@ -1,0 +1,104 @@
+"""A user's template, with those that it includes."""
+
+import functools
+import posixpath
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+
+import jinja2
+from jinja2 import meta, nodes
+
+from kernelgen.model import Params, UserError, point_text
+from kernelgen.values import finalize, spelled, unspelled
+from kernelgen.variables import free_variables
+
+
+class _Environment(jinja2.Environment):
+    """Sees only the declared templates, so that no edit to one can go unnoticed by the build."""
+
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        super().__init__(
+            loader=jinja2.FunctionLoader(
+                lambda name: (texts[name], name, None) if name in texts else None
+            ),
+            undefined=jinja2.StrictUndefined,
+            finalize=finalize,
+            keep_trailing_newline=True,
+        )
+        self.texts = texts
+        self.filters["value"] = unspelled
+        self.tests["true"] = lambda value: unspelled(value) is True
+        self.tests["false"] = lambda value: unspelled(value) is False
+        self.tests["boolean"] = lambda value: isinstance(unspelled(value), bool)
+
+    def join_path(self, template: str, parent: str) -> str:
+        beside = posixpath.normpath(posixpath.join(posixpath.dirname(parent), template))
+        return beside if beside in self.texts else template
+
+
+class KernelTemplate:
+    def __init__(self, name: str, texts: Mapping[str, str]) -> None:
+        self._name = name
+        self._environment = _Environment(texts)
+        self._trees: dict[str, nodes.Template] = {}
+        try:
+            self._parse(name)
+            self._template = self._environment.get_template(name)
+        except jinja2.TemplateSyntaxError as error:
+            raise UserError(f"{error.name}:{error.lineno}: {error.message}") from error
+        self._needs = [
+            use for use in free_variables(self._trees) if use.name not in self._environment.globals
+        ]
+
+    def _parse(self, name: str) -> None:
+        texts = self._environment.texts
+        self._trees[name] = self._environment.parse(texts[name], name, name)
+        for reference in meta.find_referenced_templates(self._trees[name]):
+            # A computed name can be any of the templates.
+            found = [self._environment.join_path(reference, name)] if reference else list(texts)
+            for other in found:
+                if other in texts and other not in self._trees:
+                    self._parse(other)
+
+    def render(self, params: Params, spellings: Mapping[str, str], symbol: str) -> str:
+        variables = {axis: spelled(value, spellings.get(axis)) for axis, value in params.items()}
+        variables["symbol"] = symbol
+        for use in self._needs:
+            if use.name not in variables:
+                raise UserError(
+                    f"{use.template}:{use.line}: unknown variable '{use.name}'; "
+                    f"the valid choices are: {', '.join(variables)}"
+                )
+        try:
+            return self._template.render(variables)
+        except Exception as error:  # A template's expressions can raise anything.
+            raise UserError(f"{self._explain(error)} (point {point_text(params)})") from error
+
+    def _explain(self, error: Exception) -> str:
+        texts = self._environment.texts
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in texts]
+        where = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else self._name
+        if isinstance(error, jinja2.TemplateNotFound):
+            return (
+                f"{where}: the template '{error.name}' is not in template_includes; "
+                f"the valid choices are: {', '.join(texts)}"
+            )
+        return f"{where}: {error}"
+
+
+def _read(name: str, path: str) -> str:
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UserError(f"{name} is not UTF-8 text: {error}") from error
+
+
+@functools.lru_cache(maxsize=64)
+def _compiled(name: str, texts: tuple[tuple[str, str], ...]) -> KernelTemplate:
+    return KernelTemplate(name, dict(texts))
+
+
+def load_template(name: str, paths: Mapping[str, str]) -> KernelTemplate:
+    """Reads the files every time, and compiles them only if their text is new."""
+    return _compiled(name, tuple((each, _read(each, path)) for each, path in paths.items()))

@@ -1,0 +1,36 @@
+"""How a point's values behave in a template: they compare as themselves and print as C++."""
+
+from kernelgen.model import Value, value_text
+
+
+class _Spelled:
+    value: Value
+    spelling: str
+
+    def __str__(self) -> str:
+        return self.spelling
+
+
+class _String(_Spelled, str):
+    pass
+
+
+class _Integer(_Spelled, int):
+    """Also stands for booleans, since bool cannot be subclassed."""
+
+
+def spelled(value: Value, spelling: str | None) -> Value:
+    result = _String(value) if isinstance(value, str) else _Integer(value)
+    result.value = value
+    result.spelling = value_text(value) if spelling is None else spelling
+    return result
+
+
+def unspelled(value: object) -> object:
+    """The filter `value`, which gives an axis's value as it was declared."""
+    return value.value if isinstance(value, _Spelled) else value
+
+
+def finalize(value: object) -> object:
+    """Makes the booleans that a template computes print as C++ too."""
+    return value_text(value) if isinstance(value, bool) else value

@@ -1,0 +1,39 @@
+"""A dispatcher's two generated files.
+
+The header depends on the names and types of the axes alone, so its users are not recompiled when
+points come and go. The table is made at each link, from what is really linked.
+"""
+
+load(":cc.bzl", "header_info")
+load(":generator.bzl", "generate")
+
+visibility("private")
+
+def dispatch_header(ctx, library):
+    """Returns a CcInfo with `<name>.dispatch.h`."""
+    return header_info(ctx, generate(
+        ctx,
+        "header",
+        ctx.actions.declare_file(library.identity["name"] + ".dispatch.h"),
+        library = library.identity,
+        interface = library.interface,
+        namespace = ctx.attr.namespace,
+    ))
+
+def dispatch_table(ctx, share):
+    """Returns the source of the table of one `share`."""
+    library = share.library
+    label = library.identity["label"]
+    name = "{}.tables/{}_{}.cc".format(ctx.label.name, label.replace("/", ":").split(":")[-1], "%x" % (hash(label) & 0xffffffff))
+    return generate(
+        ctx,
+        "table",
+        ctx.actions.declare_file(name),
+        library = library.identity,
+        interface = library.interface,
+        points = library.points,
+        units = [{"codes": unit.codes, "declared": unit.declared} for unit in library.units],
+        chosen = share.chosen,
+        filters = share.filters,
+        requested_archs = library.requested_archs,
+    )

@@ -1,0 +1,98 @@
+"""Names of generated files. A name depends on its own point alone."""
+
+load(":text.bzl", "is_file_safe", "unknown", "value_text")
+
+visibility("private")
+
+# Leaves room for what Bazel adds, within the 143 bytes that eCryptfs allows a path component.
+_MAX_BYTES = 120
+
+def _digest(text):
+    """FNV-1a. Starlark's own hash has only 32 bits, and collides on short strings."""
+    state = 0xcbf29ce484222325
+    for char in text.elems():
+        state = ((state ^ hash(char)) * 0x100000001b3) & 0xffffffffffffffff
+    return "%x" % state
+
+def _safe(text):
+    if is_file_safe(text):
+        return text
+    kept = "".join([char if is_file_safe(char) else " " for char in text.elems()])
+    return "_".join([word for word in kept.split(" ") if word] + [_digest(text)[-8:]])
+
+def _shortened(name):
+    if len(name) <= _MAX_BYTES:
+        return name
+    tail = "_{}.{}".format(_digest(name), name.rpartition(".")[2])
+    return name[:_MAX_BYTES - len(tail)] + tail
+
+def default_name(library, params, extension):
+    """Such as `scale_fp16_fused_width64.cu`.
+
+    Args:
+        library: The name of the library.
+        params: The values that tell the file from the others.
+        extension: With its dot.
+
+    Returns:
+        The file name.
+    """
+    words = [_safe(library)]
+    for axis, value in params.items():
+        if type(value) == "int":
+            words.append(axis + str(value))
+        elif value:
+            words.append(axis if type(value) == "bool" else _safe(value))
+    return _shortened("_".join(words) + extension)
+
+def _parse(pattern):
+    """Returns the text before the first field, and (axis, text if true, following text) for each."""
+    head = pattern.split("{")
+    fields = []
+    for piece in head[1:]:
+        field, closed, following = piece.partition("}")
+        axis, conditional, if_true = field.partition(":")
+        fields.append((axis, if_true if conditional else None, following if closed else "{"))
+    return head[0], fields
+
+def pattern_problem(pattern, values):
+    """Checks a `file_name` attribute.
+
+    Args:
+        pattern: The attribute.
+        values: The values of the axes that it may use.
+
+    Returns:
+        A message or None.
+    """
+    head, fields = _parse(pattern)
+    if not is_file_safe(head + "".join([(if_true or "") + rest for _, if_true, rest in fields])):
+        return "file_name is {}; expected letters, digits, _ - . and fields such as {}".format(
+            repr(pattern),
+            "{axis} or {axis:text if true}",
+        )
+    return unknown("file_name cannot use the axis", [field[0] for field in fields], values) or unknown(
+        "file_name's {axis:text} takes a boolean axis, not",
+        [axis for axis, if_true, _ in fields if if_true != None],
+        [axis for axis in values if type(values[axis][0]) == "bool"],
+    )
+
+def patterned_name(pattern, params, extension):
+    """Fills in a pattern that `pattern_problem` has accepted.
+
+    Args:
+        pattern: The `file_name` attribute.
+        params: The values of its fields.
+        extension: Added if the pattern ends in none.
+
+    Returns:
+        The file name.
+    """
+    name, fields = _parse(pattern)
+    for axis, if_true, following in fields:
+        if if_true == None:
+            name += _safe(value_text(params[axis]))
+        elif params[axis]:
+            name += if_true
+        name += following
+    return _shortened(name if "." in pattern.rpartition("}")[2] else name + extension)

@@ -1,0 +1,78 @@
+"""The rule that renders a library's template, with one action for each translation unit."""
+
+load(":generator.bzl", "GENERATOR_ATTRS", "generate")
+load(":text.bzl", "value_text")
+
+visibility("private")
+
+KernelSourcesInfo = provider(
+    "A library's generated sources.",
+    fields = {
+        "files": "dict: the File for each file name of a point.",
+        "identity": "dict: the library's name, label and id, and the axes that its symbols leave out.",
+        "plan": "dict: the result of plan_units.",
+        "signature": "dict or None: the function type of the points, and the headers that it needs.",
+        "sources": "list of File: the source of each unit.",
+    },
+)
+
+def _template_name(file):
+    """Its path from the root of its own repository."""
+    path = file.short_path
+    return path.split("/", 2)[2] if path.startswith("../") else path
+
+def _spelled(params, spellings):
+    return {
+        axis: spelled[value_text(params[axis])]
+        for axis, spelled in spellings.items()
+        if axis in params and value_text(params[axis]) in spelled
+    }
+
+def _kernel_sources_impl(ctx):
+    spec = json.decode(ctx.attr.spec)
+    plan = spec["plan"]
+    templates = [ctx.file.template] + ctx.files.template_includes
+    paths = {_template_name(file): file.path for file in templates}
+    for unit, source in zip(plan["units"], ctx.outputs.outs):
+        generate(
+            ctx,
+            "source",
+            source,
+            inputs = templates,
+            library = spec["identity"],
+            template = _template_name(ctx.file.template),
+            template_paths = paths,
+            signature = spec["signature"],
+            points = [
+                {"params": params, "spellings": _spelled(params, spec["spellings"])}
+                for params in unit["members"]
+            ],
+        )
+
+    files = {}
+    for point in plan["points"]:
+        name = point["file"]
+        source = ctx.outputs.outs[point["unit"]]
+        if not spec["identity"]["name_only"]:
+            files[name] = source
+        elif name not in files:
+            files[name] = ctx.actions.declare_file("{}.srcs/{}".format(spec["identity"]["name"], name))
+            ctx.actions.symlink(output = files[name], target_file = source)
+
+    return [KernelSourcesInfo(
+        files = files,
+        identity = spec["identity"],
+        plan = plan,
+        signature = spec["signature"],
+        sources = ctx.outputs.outs,
+    )]
+
+kernel_sources = rule(
+    implementation = _kernel_sources_impl,
+    attrs = GENERATOR_ATTRS | {
+        "outs": attr.output_list(doc = "The source of each unit."),
+        "spec": attr.string(doc = "The library, as JSON."),
+        "template": attr.label(allow_single_file = True, mandatory = True),
+        "template_includes": attr.label_list(allow_files = True),
+    },
+)

@@ -1,0 +1,40 @@
+"""How values, points and labels are written in messages, flags and names."""
+
+visibility("private")
+
+_BOM = "\357\273\277"
+_LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+def value_text(value):
+    return str(value).lower() if type(value) == "bool" else str(value)
+
+def point_text(params):
+    return " ".join(["{}={}".format(axis, value_text(params[axis])) for axis in sorted(params)])
+
+def choices(values):
+    return ", ".join([value_text(value) for value in values]) or "(none)"
+
+def label_text(label):
+    """A label as it is typed on the command line of the main repository."""
+    return str(label).removeprefix("@@") if not label.repo_name else str(label)
+
+def clean_line(line):
+    return line.strip().removeprefix(_BOM).strip()
+
+def is_identifier(text):
+    return text and not text[0].isdigit() and not text.strip(_LETTERS + "0123456789_")
+
+def is_file_safe(text):
+    return not text.strip(_LETTERS + "0123456789_-.")
+
+def check(target, problem):
+    """Fails, naming `target`, if a validation function has returned a message."""
+    if problem:
+        fail("{}: {}".format(target if type(target) == "string" else label_text(target), problem))
+
+def unknown(what, given, valid):
+    """A message for the first of `given` that is not among `valid`, or None."""
+    for item in given:
+        if item not in valid:
+            return "{} {}; the valid choices are: {}".format(what, repr(item), choices(valid))
+    return None
