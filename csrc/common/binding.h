@@ -1,0 +1,93 @@
+// What every binding needs to pass from apache-tvm-ffi to the C++ API.
+#pragma once
+
+#include <cuda_runtime_api.h>
+#include <tvm/ffi/container/tensor.h>
+#include <tvm/ffi/dtype.h>
+#include <tvm/ffi/extra/c_env_api.h>
+#include <tvm/ffi/function.h>
+#include <tvm/ffi/optional.h>
+
+#include <forward_list>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "csrc/common/check.h"
+#include "csrc/common/tensor.h"
+#include "csrc/common/workspace.h"
+
+namespace flash {
+
+using FfiTensor = tvm::ffi::TensorView;
+using OptionalFfiTensor = tvm::ffi::Optional<tvm::ffi::TensorView>;
+
+// One call from Python. Its stream and its temporary memory are those of the framework that owns
+// the tensors, whose allocator keeps the memory valid in stream order once the call has ended.
+class FfiCall final : public Workspace {
+ public:
+  explicit FfiCall(const FfiTensor& any_argument) : device_(any_argument.device()) {}
+
+  // Runs `body`, and turns its exceptions into ValueError and RuntimeError.
+  template <typename Body>
+  void run(Body body) {
+    try {
+      body();
+    } catch (const tvm::ffi::Error&) {
+      throw;
+    } catch (const std::invalid_argument& error) {
+      throw tvm::ffi::Error("ValueError", error.what(), "");
+    } catch (const std::exception& error) {
+      throw tvm::ffi::Error("RuntimeError", error.what(), "");
+    }
+  }
+
+  cudaStream_t stream() const {
+    return static_cast<cudaStream_t>(TVMFFIEnvGetStream(device_.device_type, device_.device_id));
+  }
+
+  void* allocate(size_t bytes) override {
+    const int64_t size = bytes;
+    buffers_.push_back(tvm::ffi::Tensor::FromEnvAlloc(
+        TVMFFIEnvTensorAlloc, tvm::ffi::ShapeView(&size, 1), DLDataType{kDLUInt, 8, 1}, device_));
+    return buffers_.back().data_ptr();
+  }
+
+  Tensor tensor(const FfiTensor& from) {
+    Tensor to;
+    to.data = static_cast<char*>(from.data_ptr()) + from.byte_offset();
+    to.dtype = dtype_name(from.dtype());
+    to.device = device_index(from.device());
+    to.rank = from.ndim();
+    for (int i = 0; i < to.rank && i < Tensor::kMaxRank; ++i) {
+      to.shape[i] = from.size(i);
+      to.strides[i] = from.stride(i);
+    }
+    return to;
+  }
+
+  std::optional<Tensor> tensor(const OptionalFfiTensor& from) {
+    return from.has_value() ? std::optional(tensor(from.value())) : std::nullopt;
+  }
+
+ private:
+  static int device_index(DLDevice device) {
+    if (device.device_type == kDLCUDA) return device.device_id;
+    if (device.device_type == kDLCPU || device.device_type == kDLCUDAHost) return kHost;
+    reject("a tensor is on DLPack device type ", device.device_type, "; expected cpu or cuda");
+  }
+
+  std::string_view dtype_name(DLDataType dtype) {
+    if (dtype == DLDataType{kDLFloat, 16, 1}) return "float16";
+    if (dtype == DLDataType{kDLBfloat, 16, 1}) return "bfloat16";
+    if (dtype == DLDataType{kDLFloat, 32, 1}) return "float32";
+    if (dtype == DLDataType{kDLInt, 32, 1}) return "int32";
+    return other_dtypes_.emplace_front(tvm::ffi::DLDataTypeToString(dtype));
+  }
+
+  DLDevice device_;
+  std::vector<tvm::ffi::Tensor> buffers_;
+  std::forward_list<std::string> other_dtypes_;
+};
+
+}  // namespace flash

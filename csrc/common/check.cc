@@ -1,0 +1,90 @@
+#include "csrc/common/check.h"
+
+#include <algorithm>
+#include <string>
+
+namespace flash {
+namespace {
+
+std::string tuple(const std::array<int64_t, Tensor::kMaxRank>& values, int count) {
+  std::string text = "(";
+  for (int i = 0; i < count; ++i) text += (i ? ", " : "") + std::to_string(values[i]);
+  return text + ")";
+}
+
+std::string device_name(const Tensor& tensor) {
+  return tensor.device == kHost ? "cpu" : "cuda:" + std::to_string(tensor.device);
+}
+
+bool is_empty(const Tensor& tensor) {
+  return std::count(tensor.shape.begin(), tensor.shape.begin() + tensor.rank, 0) > 0;
+}
+
+}  // namespace
+
+void check_shape(std::string_view name, const Tensor& tensor, std::initializer_list<Extent> shape) {
+  const auto fits = [](Extent extent, int64_t size) {
+    return size >= 0 && (extent.size == Extent::kAny || extent.size == size);
+  };
+  if (tensor.rank == static_cast<int>(shape.size()) &&
+      std::equal(shape.begin(), shape.end(), tensor.shape.begin(), fits)) {
+    return;
+  }
+  std::string expected;
+  for (const Extent& extent : shape) {
+    expected.append(expected.empty() ? "" : ", ").append(extent.name);
+    if (extent.size != Extent::kAny) expected += "=" + std::to_string(extent.size);
+  }
+  if (tensor.rank > Tensor::kMaxRank) {
+    reject(name, " has ", tensor.rank, " dimensions; expected shape (", expected, ")");
+  }
+  reject(name, " has shape ", tuple(tensor.shape, tensor.rank), "; expected (", expected, ")");
+}
+
+void check_dtype(std::string_view name, const Tensor& tensor,
+                 std::initializer_list<std::string_view> choices) {
+  if (std::count(choices.begin(), choices.end(), tensor.dtype) > 0) return;
+  std::string expected;
+  for (std::string_view choice : choices) {
+    expected.append(expected.empty() ? "" : " or ").append(choice);
+  }
+  reject(name, " has dtype ", tensor.dtype, "; expected ", expected);
+}
+
+void check_same_device(std::string_view name, const Tensor& tensor, std::string_view other_name,
+                       const Tensor& other) {
+  if (tensor.device == other.device) return;
+  reject(name, " is on device ", device_name(tensor), "; expected ", device_name(other), ", like ",
+         other_name);
+}
+
+void check_dense_rows(std::string_view name, const Tensor& tensor) {
+  const int last = tensor.rank - 1;
+  if (tensor.strides[last] == 1 || tensor.shape[last] == 1 || is_empty(tensor)) return;
+  reject(name, " has strides ", tuple(tensor.strides, tensor.rank), "; the last must be 1");
+}
+
+void check_aligned_rows(std::string_view name, const Tensor& tensor) {
+  if (is_empty(tensor)) return;
+  if (const auto excess = reinterpret_cast<uintptr_t>(tensor.data) % 16) {
+    reject(name, " starts ", excess, " bytes past a multiple of 16; it must be 16-byte aligned");
+  }
+  for (int i = 0; i < tensor.rank - 1; ++i) {
+    if (tensor.shape[i] > 1 && tensor.strides[i] % 8 != 0) {
+      reject(name, " has strides ", tuple(tensor.strides, tensor.rank),
+             "; all but the last must be multiples of 8, so that rows are 16-byte aligned");
+    }
+  }
+}
+
+void check_not_expanded(std::string_view name, const Tensor& tensor) {
+  if (is_empty(tensor)) return;
+  for (int i = 0; i < tensor.rank; ++i) {
+    if (tensor.shape[i] > 1 && tensor.strides[i] == 0) {
+      reject(name, " has strides ", tuple(tensor.strides, tensor.rank),
+             "; it is written to, so it must not be an expanded view");
+    }
+  }
+}
+
+}  // namespace flash

@@ -1,0 +1,45 @@
+// Checks on arguments. Each failure throws std::invalid_argument.
+#pragma once
+
+#include <initializer_list>
+#include <sstream>
+#include <stdexcept>
+#include <string_view>
+
+#include "csrc/common/tensor.h"
+
+namespace flash {
+
+template <typename... Parts>
+[[noreturn]] void reject(const Parts&... parts) {
+  std::ostringstream message;
+  (message << ... << parts);
+  throw std::invalid_argument(message.str());
+}
+
+// One dimension of an expected shape.
+struct Extent {
+  static constexpr int64_t kAny = -1;
+
+  std::string_view name;
+  int64_t size = kAny;
+};
+
+void check_shape(std::string_view name, const Tensor& tensor, std::initializer_list<Extent> shape);
+
+void check_dtype(std::string_view name, const Tensor& tensor,
+                 std::initializer_list<std::string_view> choices);
+
+void check_same_device(std::string_view name, const Tensor& tensor, std::string_view other_name,
+                       const Tensor& other);
+
+// The last dimension has stride 1.
+void check_dense_rows(std::string_view name, const Tensor& tensor);
+
+// Every row of a tensor of 16-bit elements starts on a multiple of 16 bytes.
+void check_aligned_rows(std::string_view name, const Tensor& tensor);
+
+// No dimension is expanded, so the tensor can be written.
+void check_not_expanded(std::string_view name, const Tensor& tensor);
+
+}  // namespace flash
