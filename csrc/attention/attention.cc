@@ -1,0 +1,91 @@
+// Chooses a family of kernels for each call, and a point of it.
+#include "csrc/attention/attention.h"
+
+#include <cstdlib>
+
+#include "csrc/attention/backward.dispatch.h"
+#include "csrc/attention/forward.dispatch.h"
+#include "csrc/attention/host.dispatch.h"
+#include "csrc/attention/split_kv.dispatch.h"
+#include "csrc/attention/validate.h"
+#include "csrc/common/check.h"
+#include "csrc/common/device.h"
+
+namespace flash {
+namespace {
+
+std::string_view dtype_axis(const Tensor& q) { return q.dtype == "float16" ? "fp16" : "bf16"; }
+
+// Split-KV is the faster family when a group's queries fit one small tile, or when there are long
+// keys and too few tiles of queries to fill the card.
+bool prefers_split_kv(const Params& p, int multiprocessors) {
+  constexpr int kFewRows = 64;
+  constexpr int kManyKeys = 1024;
+  const int64_t tiles = int64_t{p.batch} * p.heads * ceil_div(p.max_queries, kFewRows);
+  return p.max_queries * p.group <= kFewRows ||
+         (tiles <= multiprocessors && p.max_keys >= kManyKeys);
+}
+
+// FLASH_KERNELS_BACKEND, or nothing if it is not set.
+std::string_view forced_backend() {
+  const char* variable = std::getenv("FLASH_KERNELS_BACKEND");
+  const std::string_view name = variable ? variable : "";
+  if (!name.empty() && name != "hopper" && name != "portable") {
+    reject("FLASH_KERNELS_BACKEND is \"", name, "\"; expected hopper or portable, or nothing");
+  }
+  return name;
+}
+
+cudaError_t launch_forward(const Params& p, std::string_view dtype, const LaunchContext& context) {
+  const bool causal = p.window_right == 0;
+  const std::string_view backend = forced_backend();
+  // Only the split-KV family appends and splits.
+  if (p.new_rows > 0 || p.splits > 1 ||
+      (backend != "hopper" && prefers_split_kv(p, context.multiprocessors))) {
+    return split_kv::get({causal, dtype, p.head_dim})(p, context);
+  }
+  const forward::Key key{causal, dtype, p.head_dim};
+  return backend.empty() ? forward::call(key, p, context).result
+                         : forward::call_backend(backend, key, p, context).result;
+}
+
+cudaError_t launch_backward(const BackwardParams& p, std::string_view dtype,
+                            const LaunchContext& context) {
+  const std::string_view backend = forced_backend();
+  const backward::Key key{dtype, p.head_dim};
+  return backend.empty() ? backward::call(key, p, context).result
+                         : backward::call_backend(backend, key, p, context).result;
+}
+
+void run_forward(const Params& p, const Tensor& q, Workspace& workspace, cudaStream_t stream) {
+  if (q.device == kHost) return host::get({dtype_axis(q), p.head_dim})(p, nullptr);
+
+  const DeviceScope device(q.device);
+  check_cuda(launch_forward(p, dtype_axis(q), device.launch_context(stream, workspace)),
+             "launching the attention forward pass");
+}
+
+}  // namespace
+
+void attention_forward(const Attention& attention, Workspace& workspace, cudaStream_t stream) {
+  run_forward(validate(attention), attention.q, workspace, stream);
+}
+
+void attention_forward(const Attention& attention, const KvCache& cache, Workspace& workspace,
+                       cudaStream_t stream) {
+  run_forward(validate(attention, cache), attention.q, workspace, stream);
+}
+
+void attention_backward(const Attention& attention, const Gradients& gradients,
+                        Workspace& workspace, cudaStream_t stream) {
+  const BackwardParams p = validate(attention, gradients);
+  const Tensor& q = attention.q;
+  if (q.device == kHost) return host::get({dtype_axis(q), p.head_dim})(p, &p);
+  if (p.batch == 0) return;
+
+  const DeviceScope device(q.device);
+  check_cuda(launch_backward(p, dtype_axis(q), device.launch_context(stream, workspace)),
+             "launching the attention backward pass");
+}
+
+}  // namespace flash

@@ -1,0 +1,38 @@
+// The forward pass for many queries: a block takes one tile of one head through all its keys.
+#pragma once
+
+#include "csrc/attention/attend.cuh"
+#include "csrc/attention/kv_source.cuh"
+#include "csrc/attention/query_rows.cuh"
+#include "csrc/attention/schedule.h"
+#include "csrc/common/launch.cuh"
+
+namespace flash {
+
+template <typename T, typename Tiles, bool kCausal>
+__global__ void __launch_bounds__(Tiles::kThreads, Tiles::kResidentBlocks)
+    forward_kernel(const __grid_constant__ Params p, const TileSchedule schedule) {
+  const Work work = schedule[blockIdx.x];
+  const Span queries = query_span(p, work.batch);
+  const int first = last_tile_first(queries.length, Tiles::kRows, work.tile);
+  if (first < 0) return;
+  const int row_count = lesser(queries.length - first, Tiles::kRows);
+
+  const Span keys = key_span(p, work.batch);
+  const Mask mask{queries.length, keys.length, p.window_left, kCausal ? 0 : p.window_right};
+  QueryTileAttention<T, Tiles, HeadRows> attention(p, queries, {first, work.head}, row_count);
+  attention.template run<false>(StridedKv<T, Tiles::kThreads>(p, keys, work.head / p.group), mask,
+                                mask.keys_seen(first, first + row_count - 1));
+  attention.store();
+}
+
+template <typename T, typename Tiles, bool kCausal>
+cudaError_t launch_forward(const Params& p, const LaunchContext& context) {
+  const TileSchedule schedule = schedule_queries(p, Tiles::kRows);
+  Launcher launcher(context.stream);
+  launcher.launch(forward_kernel<T, Tiles, kCausal>, schedule.blocks(), Tiles::kThreads,
+                  Tiles::kSharedBytes, p, schedule);
+  return launcher.status();
+}
+
+}  // namespace flash
