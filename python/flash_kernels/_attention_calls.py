@@ -1,0 +1,53 @@
+"""Allocates the results of each call and runs the extension, which checks the arguments."""
+
+import functools
+import importlib
+from types import ModuleType
+from typing import Any
+
+from flash_kernels._arrays import Array, empty, with_dense_rows
+
+
+@functools.cache
+def _extension() -> ModuleType:
+    return importlib.import_module("flash_kernels._attention")
+
+
+def allocate_results(q: Array, want_lse: bool) -> tuple[Array, Array]:
+    """Returns (out, lse). The second is None unless it is wanted."""
+    shape = q.shape
+    lse_shape = (*shape[:-3], *shape[-2:-1], *shape[-3:-2])
+    return empty(q, shape), empty(q, lse_shape, "float32") if want_lse else None
+
+
+def forward(q: Array, k: Array, v: Array, *options: Any, want_lse: bool) -> tuple[Array, Array]:
+    """`options` are those of the op `flash_kernels::forward`, which this implements."""
+    out, lse = allocate_results(q, want_lse)
+    _extension().forward(
+        with_dense_rows(q), with_dense_rows(k), with_dense_rows(v), out, lse, *options[:-1]
+    )
+    return out, lse
+
+
+def forward_kvcache(
+    q: Array, k_cache: Array, v_cache: Array, k: Array, v: Array, *options: Any, want_lse: bool
+) -> tuple[Array, Array]:
+    """`options` are those of the op `flash_kernels::attend_kvcache`."""
+    out, lse = allocate_results(q, want_lse)
+    new = with_dense_rows(k), with_dense_rows(v)
+    _extension().forward_kvcache(with_dense_rows(q), k_cache, v_cache, out, lse, *options, *new)
+    return out, lse
+
+
+def allocate_gradients(q: Array, k: Array, v: Array) -> tuple[Array, Array, Array]:
+    return empty(q, q.shape), empty(k, k.shape), empty(v, v.shape)
+
+
+def backward(
+    dout: Array, dlse: Array, out: Array, lse: Array, q: Array, k: Array, v: Array, *options: Any
+) -> tuple[Array, Array, Array]:
+    """`options` are those that `forward` was given."""
+    inputs = with_dense_rows(q), with_dense_rows(k), with_dense_rows(v)
+    gradients = allocate_gradients(q, k, v)
+    _extension().backward(*inputs, out, lse, *options, dout, dlse, *gradients)
+    return gradients

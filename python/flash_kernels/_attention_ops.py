@@ -1,0 +1,141 @@
+"""The attention calls as torch custom ops, with fake implementations and autograd.
+
+`forward` and `forward_kvcache` stand in for the functions of those names in `_attention_calls`.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from flash_kernels import _attention_calls as calls
+
+_SCORE_OPTIONS = (
+    "float? softmax_scale, bool causal, SymInt window_left, SymInt window_right, float softcap, "
+    "Tensor? alibi_slopes"
+)
+_OPTIONS = (
+    f"{_SCORE_OPTIONS}, Tensor? cu_seqlens_q, Tensor? cu_seqlens_k, SymInt max_seqlen_q, "
+    "SymInt max_seqlen_k, bool deterministic"
+)
+_CACHE_OPTIONS = (
+    f"{_SCORE_OPTIONS}, Tensor? cache_seqlens, Tensor? cache_batch_idx, Tensor? cache_leftpad, "
+    "SymInt num_splits"
+)
+
+
+def _forward(*arguments: Any) -> tuple[Tensor, Tensor]:
+    return calls.forward(*arguments, want_lse=True)
+
+
+def _backward(dout: Tensor, *arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
+    # Autograd chooses the layout of dout, so a layout that the kernels cannot read is no error.
+    *outer, last = dout.stride()
+    if last != 1 or any(stride % 8 for stride in outer) or dout.data_ptr() % 16:
+        dout = dout.clone(memory_format=torch.contiguous_format)
+    return calls.backward(dout, *arguments)
+
+
+def _attend_kvcache(q: Tensor, k: Tensor, v: Tensor, *options: Any) -> tuple[Tensor, Tensor]:
+    return calls.forward_kvcache(q, k, v, None, None, *options, want_lse=True)
+
+
+def _append_and_attend_kvcache(*arguments: Any) -> tuple[Tensor, Tensor]:
+    return calls.forward_kvcache(*arguments, want_lse=True)
+
+
+_forward_op = torch.library.custom_op(
+    "flash_kernels::forward",
+    _forward,
+    mutates_args=(),
+    schema=f"(Tensor q, Tensor k, Tensor v, {_OPTIONS}) -> (Tensor, Tensor)",
+)
+_backward_op = torch.library.custom_op(
+    "flash_kernels::backward",
+    _backward,
+    mutates_args=(),
+    schema="(Tensor dout, Tensor? dlse, Tensor out, Tensor lse, Tensor q, Tensor k, Tensor v, "
+    f"{_OPTIONS}) -> (Tensor, Tensor, Tensor)",
+)
+_attend_op = torch.library.custom_op(
+    "flash_kernels::attend_kvcache",
+    _attend_kvcache,
+    mutates_args=(),
+    schema=f"(Tensor q, Tensor k_cache, Tensor v_cache, {_CACHE_OPTIONS}) -> (Tensor, Tensor)",
+)
+_append_op = torch.library.custom_op(
+    "flash_kernels::append_and_attend_kvcache",
+    _append_and_attend_kvcache,
+    mutates_args=("k_cache", "v_cache"),
+    schema="(Tensor q, Tensor(a!) k_cache, Tensor(b!) v_cache, Tensor? k, Tensor? v, "
+    f"{_CACHE_OPTIONS}) -> (Tensor, Tensor)",
+)
+
+
+def _fake_results(q: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
+    return calls.allocate_results(q, want_lse=True)
+
+
+def _fake_gradients(
+    dout: Tensor, dlse: Tensor | None, out: Tensor, lse: Tensor, *inputs: Any
+) -> tuple[Tensor, Tensor, Tensor]:
+    return calls.allocate_gradients(*inputs[:3])
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+    ctx.set_materialize_grads(False)
+    ctx.save_for_backward(*output, *(x if isinstance(x, Tensor) else None for x in inputs))
+    ctx.scalars = [None if isinstance(x, Tensor) else x for x in inputs]
+
+
+def _differentiate(ctx: Any, dout: Tensor | None, dlse: Tensor | None) -> tuple[Tensor | None, ...]:
+    out, lse, *tensors = ctx.saved_tensors
+    inputs = [
+        scalar if tensor is None else tensor
+        for tensor, scalar in zip(tensors, ctx.scalars, strict=True)
+    ]
+    if dout is None:
+        dout = torch.zeros_like(out)
+    return (*_backward_op(dout, dlse, out, lse, *inputs), *[None] * (len(inputs) - 3))
+
+
+_forward_op.register_fake(_fake_results)
+_attend_op.register_fake(_fake_results)
+_append_op.register_fake(_fake_results)
+_backward_op.register_fake(_fake_gradients)
+_forward_op.register_autograd(_differentiate, setup_context=_save)
+
+
+def _needs_op(q: Tensor, k: Tensor, v: Tensor) -> bool:
+    """Whether anything in torch must see the call. An op costs more host time than a launch."""
+    return bool(
+        torch.compiler.is_compiling()
+        or not (type(q) is type(k) is type(v) is Tensor)
+        or (torch.is_grad_enabled() and (q.requires_grad or k.requires_grad or v.requires_grad))
+        or q.is_meta
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._is_tracing()
+    )
+
+
+def forward(q: Tensor, k: Tensor, v: Tensor, *options: Any, want_lse: bool) -> Any:
+    if _needs_op(q, k, v):
+        return _forward_op(q, k, v, *options)
+    return calls.forward(q, k, v, *options, want_lse=want_lse)
+
+
+def forward_kvcache(
+    q: Tensor,
+    k_cache: Tensor,
+    v_cache: Tensor,
+    k: Tensor | None,
+    v: Tensor | None,
+    *options: Any,
+    want_lse: bool,
+) -> Any:
+    if not _needs_op(q, k_cache, v_cache):
+        return calls.forward_kvcache(q, k_cache, v_cache, k, v, *options, want_lse=want_lse)
+    if k is None and v is None:
+        return _attend_op(q, k_cache, v_cache, *options)
+    return _append_op(q, k_cache, v_cache, k, v, *options)

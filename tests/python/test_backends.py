@@ -1,0 +1,56 @@
+"""Which kernels serve a call."""
+
+import pytest
+from torch_checks import check_dense
+from torch_reference import random_qkv, torch
+
+from flash_kernels import flash_attn_func
+
+
+def main_kernels(q, k, v):
+    """The names of the main kernels of one forward and one backward pass."""
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        flash_attn_func(q.requires_grad_(), k, v).sum().backward()
+        torch.cuda.synchronize()
+    names = {event.name.removeprefix("void ").split("<")[0] for event in profile.events()}
+    mains = "forward_kernel", "split_kv_kernel", "backward_kernel"
+    return {name for name in names if name.endswith(mains)}
+
+
+HOPPER = {"flash::hopper::forward_kernel", "flash::hopper::backward_kernel"}
+PORTABLE = {"flash::forward_kernel", "flash::backward_kernel"}
+
+
+@pytest.mark.parametrize(
+    ("forced", "expected"), [("", HOPPER), ("hopper", HOPPER), ("portable", PORTABLE)]
+)
+def test_hopper_heads_the_chain(hopper_gpu, monkeypatch, forced, expected):
+    monkeypatch.setenv("FLASH_KERNELS_BACKEND", forced)
+    assert main_kernels(*random_qkv(hopper_gpu, 8, 900, 900, 8, 8, 128)) == expected
+
+
+def test_few_queries_take_split_kv(gpu):
+    assert "flash::split_kv_kernel" in main_kernels(*random_qkv(gpu, 2, 1, 900))
+
+
+def test_portable_serves_what_hopper_declines(hopper_gpu, monkeypatch):
+    q, k, v = random_qkv(hopper_gpu, 8, 900, 900, 8, 8, 128)
+    expanded = k[:1].expand_as(k)
+    assert main_kernels(q, expanded, v) == PORTABLE
+    monkeypatch.setenv("FLASH_KERNELS_BACKEND", "hopper")
+    with pytest.raises(RuntimeError, match="declined"):
+        flash_attn_func(q, expanded, v)
+
+
+def test_unknown_backend(gpu, monkeypatch):
+    monkeypatch.setenv("FLASH_KERNELS_BACKEND", "ampere")
+    with pytest.raises(ValueError, match='is "ampere"; expected hopper or portable'):
+        flash_attn_func(*random_qkv(gpu, 1, 5, 5))
+
+
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize("keys", [40, 300, 700])
+@pytest.mark.parametrize("head_dim", [64, 128, 256])
+def test_many_more_tiles_than_multiprocessors(cuda, head_dim, keys, causal):
+    """A persistent block then passes through many tasks, of one step or of several."""
+    check_dense(*random_qkv(cuda, 23, 450, keys, 14, 7, head_dim), causal=causal)

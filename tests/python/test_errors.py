@@ -1,0 +1,123 @@
+"""The text of each refusal. The checks are the same for every device, so NumPy is enough."""
+
+import re
+
+import numpy as np
+import pytest
+
+import flash_kernels
+
+
+def half(*shape):
+    return np.zeros(shape, np.float16)
+
+
+def dense(**changes):
+    arguments = {"q": half(2, 5, 4, 16), "k": half(2, 7, 2, 16), "v": half(2, 7, 2, 16)}
+    return lambda: flash_kernels.flash_attn_func(**arguments | changes)
+
+
+def varlen(**changes):
+    arguments = {"q": half(5, 4, 16), "k": half(7, 2, 16), "v": half(7, 2, 16)}
+    arguments |= {"cu_seqlens_q": np.int32([0, 2, 5]), "cu_seqlens_k": np.int32([0, 3, 7])}
+    arguments |= {"max_seqlen_q": 3, "max_seqlen_k": 4}
+    return lambda: flash_kernels.flash_attn_varlen_func(**arguments | changes)
+
+
+def kvcache(**changes):
+    arguments = {"q": half(2, 1, 4, 16), "k_cache": half(2, 7, 2, 16), "v_cache": half(2, 7, 2, 16)}
+    return lambda: flash_kernels.flash_attn_with_kvcache(**arguments | changes)
+
+
+NEW = {"k": half(2, 3, 2, 16), "v": half(2, 3, 2, 16)}
+EXPANDED = np.lib.stride_tricks.as_strided(half(7, 2, 16), (2, 7, 2, 16), (0, 64, 32, 2))
+
+BAD_VALUES = {
+    "q has dtype float32; expected float16 or bfloat16": dense(q=np.zeros((2, 5, 4, 16), "f4")),
+    "v has dtype float64; expected float16": dense(v=np.zeros((2, 7, 2, 16))),
+    "q has shape (5, 4, 16); expected (batch, seqlen_q, heads, head_dim)": dense(q=half(5, 4, 16)),
+    "q has shape (); expected (batch,": dense(q=half(), return_attn_probs=True),
+    "k has 5 dimensions; expected shape (batch,": dense(k=half(1, 2, 7, 2, 16)),
+    "k has shape (3, 7, 2, 16); expected (batch=2, seqlen_k=7,": dense(k=half(3, 7, 2, 16)),
+    "v has shape (2, 7, 2, 8); expected (batch=2, seqlen_k=7, kv_heads=2, head_dim=16)": dense(
+        v=half(2, 7, 2, 8)
+    ),
+    "head_dim is 12; expected a multiple of 8 from 8 to 256": dense(q=half(2, 5, 4, 12)),
+    "head_dim is 264; expected": dense(q=half(2, 5, 4, 264)),
+    "q has 3 heads; expected a positive multiple of the 2 heads of k": dense(q=half(2, 5, 3, 16)),
+    "multiple of the 0 heads of k": dense(k=half(2, 7, 0, 16)),
+    "q starts 2 bytes past a multiple of 16": dense(q=half(2, 5, 4, 24)[..., 1:17]),
+    "k has strides (280, 40, 20, 1); all but the last must be": dense(
+        k=half(2, 7, 2, 20)[..., :16]
+    ),
+    "the left window size is -2; expected 0 or more, or -1": dense(window_size=(-2, 0)),
+    "window_size is (3,); expected (left, right)": dense(window_size=(3,)),
+    "softcap is -1; expected": dense(softcap=-1.0),
+    "softmax_scale is nan; expected a finite float32": dense(softmax_scale=float("nan")),
+    "alibi_slopes has shape (2); expected (heads=4)": dense(alibi_slopes=np.zeros(2, "f4")),
+    "alibi_slopes has dtype float16; expected float32": dense(alibi_slopes=half(2, 4)),
+    "q has shape (1, 5, 4, 16); expected (total_q, heads, head_dim)": varlen(q=half(1, 5, 4, 16)),
+    "cu_seqlens_q has dtype int64; expected int32": varlen(cu_seqlens_q=np.int64([0, 2, 5])),
+    "cu_seqlens_k has shape (2); expected (batch + 1=3)": varlen(cu_seqlens_k=np.int32([0, 7])),
+    "cu_seqlens_q is empty": varlen(cu_seqlens_q=np.int32([])),
+    "max_seqlen_k is -1; expected 0 to": varlen(max_seqlen_k=-1),
+    "only k is given; expected both k and v": kvcache(k=NEW["k"], cache_seqlens=0),
+    "cache_seqlens is missing": kvcache(**NEW),
+    "cache_seqlens is 5; expected 0 to 4": kvcache(**NEW, cache_seqlens=5),
+    "cache_seqlens has shape (1); expected (batch=2)": kvcache(cache_seqlens=np.int32([1])),
+    "cache_batch_idx has dtype int64; expected int32": kvcache(cache_batch_idx=np.int64([0, 1])),
+    "k_cache has batch size 1; expected at least the 2 of q": kvcache(k_cache=half(1, 7, 2, 16)),
+    "v_cache has strides (448, 64, 32, 2); the last must be 1": kvcache(
+        v_cache=half(2, 7, 2, 32)[..., ::2]
+    ),
+    "it must not be an expanded view": kvcache(**NEW, k_cache=EXPANDED, cache_seqlens=0),
+    "num_splits is 129; expected 1 to 128, or 0 for automatic": kvcache(num_splits=129),
+    "qkv has shape (1, 5, 2, 4, 8); expected (batch, seqlen, 3, heads, head_dim)": lambda: (
+        flash_kernels.flash_attn_qkvpacked_func(half(1, 5, 2, 4, 8))
+    ),
+}
+
+BAD_TYPES = {
+    "k is a list; expected a torch tensor or a NumPy array": dense(k=[1.0]),
+    "cache_seqlens is a list; expected": kvcache(cache_seqlens=[1, 2]),
+    "cu_seqlens_q is a NoneType; expected": varlen(cu_seqlens_q=None),
+}
+
+UNSUPPORTED = {
+    "dropout_p is 0.1; only 0 is supported": dense(dropout_p=0.1),
+    "dropout_p is 0.5": varlen(dropout_p=0.5),
+    "block_table is not supported": varlen(block_table=np.int32([[0]])),
+    "block_table is not supported; it must be None": kvcache(block_table=np.int32([[0]])),
+    "rotary_cos is not supported": kvcache(rotary_cos=half(7, 8)),
+    "rotary_sin is not supported": kvcache(rotary_sin=half(7, 8)),
+}
+
+
+@pytest.mark.parametrize("make_call", [dense, varlen, kvcache])
+def test_the_unchanged_calls_are_valid(make_call):
+    assert not make_call()().any()
+
+
+@pytest.mark.parametrize("message", BAD_VALUES)
+def test_bad_value(message):
+    with pytest.raises(ValueError, match=re.escape(message)):
+        BAD_VALUES[message]()
+
+
+@pytest.mark.parametrize("message", BAD_TYPES)
+def test_bad_type(message):
+    with pytest.raises(TypeError, match=re.escape(message)):
+        BAD_TYPES[message]()
+
+
+@pytest.mark.parametrize("message", UNSUPPORTED)
+def test_unsupported_option(message):
+    with pytest.raises(NotImplementedError, match=re.escape(message)):
+        UNSUPPORTED[message]()
+
+
+def test_a_refused_call_appends_nothing():
+    cache, new = half(2, 7, 2, 16), np.ones((2, 1, 2, 16), np.float16)
+    with pytest.raises(ValueError, match="num_splits"):
+        kvcache(k_cache=cache, k=new, v=new, cache_seqlens=0, num_splits=-1)()
+    assert not cache.any()

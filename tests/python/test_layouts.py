@@ -1,0 +1,156 @@
+"""Unusual memory layouts, and the memory around the results."""
+
+import math
+
+import pytest
+from torch_checks import check_dense
+from torch_reference import (
+    HEAD_DIMS,
+    assert_forward,
+    attention,
+    bounds,
+    gradients,
+    int32,
+    random_qkv,
+    torch,
+)
+
+from flash_kernels import _attention, flash_attn_func, flash_attn_with_kvcache
+
+
+def amid_nan(x):
+    """Returns a buffer of NaN, and a copy of x that it surrounds in every dimension."""
+    buffer = x.new_full([size + 16 for size in x.shape], math.nan)
+    view = buffer[tuple(slice(8, 8 + size) for size in x.shape)]
+    view.copy_(x)
+    return buffer, view
+
+
+VIEWS = {
+    "heads_first": lambda x: x.transpose(1, 2).contiguous().transpose(1, 2),
+    "rows_first": lambda x: x.transpose(0, 1).contiguous().transpose(0, 1),
+    "amid_nan": lambda x: amid_nan(x)[1],
+    "strided_columns": lambda x: x.repeat_interleave(2, dim=3)[..., ::2],
+    "expanded_batch": lambda x: x[:1].expand_as(x),
+    "expanded_heads": lambda x: x[:, :, :1].expand_as(x),
+}
+
+
+@pytest.mark.parametrize("queries", [3, 150])
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.hopper_may_decline
+def test_views(device, view, queries):
+    check_dense(*map(VIEWS[view], random_qkv(device, 2, queries, 170, head_dim=72)), causal=True)
+
+
+@pytest.mark.parametrize("view", [*VIEWS, "scalar", "misaligned"])
+@pytest.mark.hopper_may_decline
+def test_any_layout_of_dout(device, view):
+    inputs = random_qkv(device, 2, 70, 70)
+    views = {
+        **VIEWS,
+        "scalar": lambda x: x[0, 0, 0, 0].expand_as(x),
+        "misaligned": lambda x: x.flatten().repeat(2)[1 : x.numel() + 1].view_as(x),
+    }
+    dout = views[view](torch.randn_like(inputs[0]))
+
+    def run(*qkv):
+        return [flash_attn_func(*qkv, deterministic=True)]
+
+    dense = dout.clone(memory_format=torch.contiguous_format)
+    assert all(map(torch.equal, gradients(run, inputs, dout), gradients(run, inputs, dense)))
+
+
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize("kv_heads", [1, 2])
+@pytest.mark.parametrize("lengths", [(131, 77), (3, 1100)], ids=str)
+@pytest.mark.parametrize("head_dim", [d - 8 for d in HEAD_DIMS])
+def test_guard_values_round_the_results_stay_intact(device, head_dim, lengths, kv_heads, packed):
+    """Calls the extension itself, since the public functions allocate their own results."""
+    q, k, v = random_qkv(device, 2, *lengths, 2, kv_heads, head_dim)
+    lse = torch.empty(2, 2, lengths[0], device=device)
+    packing = None, None, 0, 0
+    if packed:
+        q, k, v = (x.flatten(0, 1) for x in (q, k, v))
+        lse = torch.empty(2, 2 * lengths[0], device=device)
+        packing = *(int32(bounds([n, n]), device) for n in lengths), *lengths
+    guarded = [amid_nan(torch.full_like(x, math.nan)) for x in (q, lse, q, k, v)]
+    out, lse, *grads = (view for _, view in guarded)
+
+    arguments = q, k, v, out, lse, None, True, -1, -1, 0.0, None, *packing
+    _attention.forward(*arguments)
+    _attention.backward(*arguments, False, torch.randn_like(q), None, *grads)
+
+    for buffer, view in guarded:
+        assert not view.isnan().any()
+        assert buffer.isnan().sum() == buffer.numel() - view.numel()
+
+
+@pytest.fixture
+def far_apart(cuda):
+    """Copies tensors into one buffer, so that one of their dimensions spans over 2**32 elements."""
+    if torch.cuda.mem_get_info()[0] < 12 << 30:
+        pytest.skip("needs 12 GB of free device memory")
+    buffer = torch.empty(2**32 + 2**25, dtype=torch.float16, device=cuda)
+
+    def place(tensors, dimension):
+        views = []
+        for index, x in enumerate(tensors):
+            strides = list(x.stride())
+            strides[dimension] = (2**32 // (x.shape[dimension] - 1) // 2**17 + 1) * 2**17
+            views.append(buffer.as_strided(x.shape, strides, index * 2**17).copy_(x))
+        return views
+
+    yield place
+    buffer.untyped_storage().resize_(0)
+    torch.cuda.empty_cache()
+
+
+@pytest.mark.parametrize("dimension", [0, 1, 2], ids=["batch", "rows", "heads"])
+@pytest.mark.parametrize("queries", [4, 130])
+def test_offsets_beyond_32_bits(cuda, far_apart, queries, dimension):
+    q, k, v = random_qkv(cuda, 2, queries, 130)
+    compact = [q, k, v, *map(torch.empty_like, (q, q, k, v)), torch.randn_like(q)]
+    spread = far_apart(compact, dimension)
+    for q, k, v, out, dq, dk, dv, dout in compact, spread:
+        lse = torch.empty(2, 4, queries, device=cuda)
+        arguments = q, k, v, out, lse, None, True, -1, -1, 0.0, None, None, None, 0, 0
+        _attention.forward(*arguments)
+        _attention.backward(*arguments, True, dout, None, dq, dk, dv)
+    assert all(map(torch.equal, spread, compact))
+
+
+def test_cache_offsets_beyond_32_bits(cuda, far_apart):
+    q, k, v = random_qkv(cuda, 2, 1, 300)
+    k_cache, v_cache = far_apart([k, v], 0)
+    k_cache[:, -1] = v_cache[:, -1] = math.nan
+    out, lse = flash_attn_with_kvcache(
+        q,
+        k_cache,
+        v_cache,
+        k[:, -1:],
+        v[:, -1:],
+        cache_seqlens=299,
+        num_splits=2,
+        return_softmax_lse=True,
+    )
+    assert_forward(out, lse, attention, [q, k, v])
+
+
+@pytest.mark.hopper_may_decline
+def test_workspace_offsets_beyond_32_bits(cuda):
+    """dQ's float sums have over 2**31 elements, and the batch is beyond a grid's y and z limits."""
+    if torch.cuda.mem_get_info()[0] < 30 << 30:
+        pytest.skip("needs 30 GB of free device memory")
+    inputs = random_qkv(cuda, 1, 4, 4, 4, 4, 128)
+    dout = torch.randn_like(inputs[0])
+
+    def run(*qkv):
+        return [flash_attn_func(*qkv)]
+
+    *many, many_douts = (x.expand(70000, -1, -1, -1) for x in (*inputs, dout))
+    for all_, one in zip(
+        gradients(run, many, many_douts), gradients(run, inputs, dout), strict=True
+    ):
+        assert torch.equal(all_, one.expand_as(all_))
+    torch.cuda.empty_cache()
