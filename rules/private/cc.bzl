@@ -70,7 +70,7 @@ def link_first(ctx, objects, deps, replaced = []):
     # A chain of depsets, so that the order survives a merge with other paths to the same inputs.
     ordered = depset(order = "topological")
     for input in reversed(inputs):
-        ordered = depset([input], transitive = [ordered], order = "topological")
+        ordered = depset([input], transitive = [ordered], order = "topological")  # buildifier: disable=overly-nested-depset
     return archives, CcInfo(
         compilation_context = deps.compilation_context,
         linking_context = cc_common.create_linking_context(linker_inputs = ordered),

@@ -21,7 +21,15 @@ def dispatch_header(ctx, library):
     ))
 
 def dispatch_table(ctx, share):
-    """Returns the source of the table of one `share`."""
+    """Generates the table of one library.
+
+    Args:
+        ctx: Of the link stage.
+        share: The part of the library that it links.
+
+    Returns:
+        The source.
+    """
     library = share.library
     label = library.identity["label"]
     name = "{}.tables/{}_{}.cc".format(ctx.label.name, label.replace("/", ":").split(":")[-1], "%x" % (hash(label) & 0xffffffff))

@@ -16,7 +16,7 @@ def choices(values):
 
 def label_text(label):
     """A label as it is typed on the command line of the main repository."""
-    return str(label).removeprefix("@@") if not label.repo_name else str(label)
+    return str(label) if label.repo_name else str(label).lstrip("@")
 
 def clean_line(line):
     return line.strip().removeprefix(_BOM).strip()
@@ -34,7 +34,5 @@ def check(target, problem):
 
 def unknown(what, given, valid):
     """A message for the first of `given` that is not among `valid`, or None."""
-    for item in given:
-        if item not in valid:
-            return "{} {}; the valid choices are: {}".format(what, repr(item), choices(valid))
-    return None
+    strays = [item for item in given if item not in valid]
+    return "{} {}; the valid choices are: {}".format(what, repr(strays[0]), choices(valid)) if strays else None

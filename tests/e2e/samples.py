@@ -1,0 +1,63 @@
+"""A small library, and a program that asks its dispatcher for points."""
+
+from consumer import Starlark, call
+
+TEMPLATE = """\
+const char* {{ symbol }}() { return "{{ dtype }} {{ width }}"; }
+"""
+
+CUDA_TEMPLATE = """\
+namespace {
+__global__ void fill(int* x) { *x = {{ width }}; }
+}
+void {{ symbol }}_launch(int* x) { fill<<<1, 1>>>(x); }
+const char* {{ symbol }}() { return "{{ dtype }} {{ width }}"; }
+"""
+
+# Each line of input is a dtype, a width and an arch, which is 0 for any.
+PROBE = """\
+#include <cstdio>
+#include "./k.dispatch.h"
+int main() {
+  char dtype[64];
+  for (int width, arch; scanf("%s %d %d", dtype, &width, &arch) == 3;) {
+    try {
+      puts(k::get({dtype, width}, arch)());
+    } catch (const kernelgen::MissingKernel& error) {
+      puts(error.what());
+    }
+  }
+}
+"""
+
+
+def points(dtype=("fp16", "bf16"), width=(64, 128)):
+    return Starlark(call("product", dtype=list(dtype), width=list(width)))
+
+
+def library(name="k", **attributes):
+    defaults = {
+        "template": "k.j2",
+        "points": points(),
+        "language": "c++",
+        "signature": "const char*()",
+    }
+    return call("kernel_library", name=name, **defaults | attributes)
+
+
+def binary(name="probe", dep=":k"):
+    return call("cc_binary", name=name, srcs=["probe.cc"], copts=["-std=c++17"], deps=[dep])
+
+
+def declare(package, *others, template=None, loads="", **attributes):
+    """The library `k`, the program `probe`, and any other targets."""
+    is_cuda = attributes.get("language") == "cuda"
+    package.write("k.j2", template or (CUDA_TEMPLATE if is_cuda else TEMPLATE))
+    package.write("probe.cc", PROBE)
+    package.declare(library(**attributes), binary(), *others, loads=loads)
+
+
+def ask(package, *queries, program="probe", **environment):
+    """A query is such as "fp16 64", or "fp16 64 90" with an arch."""
+    lines = [query if query.count(" ") == 2 else f"{query} 0" for query in queries]
+    return package.execute(program, stdin="\n".join(lines), **environment)

@@ -1,0 +1,129 @@
+"""Which archs are compiled, and which code a GPU gets."""
+
+import re
+
+import pytest
+from consumer import Starlark
+from samples import ask, declare, points
+
+FLAG = "--@rules_cuda//cuda:archs="
+
+ONE = points(["fp16"], [64])
+
+
+def gencodes(build):
+    (spawn,) = [spawn for spawn in build.spawns if spawn["mnemonic"] == "KernelCompile"]
+    return re.findall(r"arch=compute_\w+,code=(\w+)", " ".join(spawn["commandArgs"]))
+
+
+@pytest.mark.parametrize(
+    ("requested", "expected"),
+    [
+        ("", ["sm_80", "sm_86", "sm_90a", "sm_100f", "compute_86"]),
+        ("sm_80", ["sm_80"]),
+        ("sm_89", ["sm_86"]),
+        ("sm_90", ["sm_90a"]),
+        ("sm_103", ["sm_100f"]),
+        ("sm_120", ["compute_86"]),
+        ("compute_80:compute_80,sm_80;sm_90a", ["sm_80", "sm_90a", "compute_86"]),
+    ],
+)
+def test_the_request_is_intersected_with_the_library(package, requested, expected):
+    declare(package, language="cuda", archs=["100f", "80", "86", "90a"], points=ONE)
+    (point,) = package.manifest("k", FLAG + requested)
+    assert point["archs"] == expected
+
+
+def test_only_the_intersection_is_compiled(package):
+    declare(package, language="cuda", archs=["80", "90"], points=ONE)
+    assert gencodes(package.build(":probe", FLAG + "sm_89")) == ["sm_80"]
+    assert ask(package, "fp16 64 89") == ["fp16 64"]
+    miss = ask(package, "fp16 64 90")
+    assert miss[0] == "//.:k has no kernel for dtype=fp16 width=64 on sm_90."
+    assert miss[-1] == f"  pass '{FLAG}sm_89;sm_90'"
+    assert gencodes(package.build(":probe", FLAG + "sm_89;sm_90")) == ["sm_80", "sm_90"]
+    assert ask(package, "fp16 64 90") == ["fp16 64"]
+    assert "has no arch that runs on sm_75" in ask(package, "fp16 64 75")[-1]
+
+
+def test_a_library_without_archs_takes_the_request(package):
+    declare(package, language="cuda", points=ONE)
+    assert gencodes(package.build(":k", FLAG + "sm_86")) == ["sm_86"]
+
+
+def test_a_virtual_arch_is_compiled_once_for_several_cubins(package):
+    template = """\
+        #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ != 800
+        #error
+        #endif
+        """
+    settings = {"archs": ["80", "90"], "virtual_arch": "80", "signature": None}
+    declare(package, template=template, language="cuda", points=ONE, **settings)
+    assert gencodes(package.build(":k")) == ["sm_80", "sm_90", "compute_80"]
+
+
+def test_an_empty_intersection_fails_unless_the_library_is_optional(package):
+    declare(package, language="cuda", archs=["90a"])
+    assert (
+        "//.:k: none of its code (sm_90a) runs on the archs that "
+        "--@rules_cuda//cuda:archs asks for (sm_100)"
+    ) in package.error(":k", FLAG + "sm_100")
+    declare(package, language="cuda", archs=["90a"], optional=True)
+    assert package.build(":probe", FLAG + "sm_100").kernels == []
+    assert ask(package, "fp16 64 90")[-1] == f"  pass '{FLAG}sm_100;sm_90'"
+
+
+def test_points_have_their_own_archs_and_copts(package):
+    point = {"dtype": "fp16", "width": 64}
+    declare(
+        package,
+        template='const char* {{ symbol }}() { return ALL + OWN ? "{{ path }}" : ""; }',
+        language="cuda",
+        archs=["80"],
+        copts=["-DALL=1"],
+        key=["dtype", "width"],
+        points=[
+            point | {"path": "portable", "_copts": ["-DOWN=1"]},
+            point | {"path": "hopper", "_copts": ["-DOWN=2"], "_archs": ["90a"]},
+        ],
+    )
+    assert package.build(":probe", FLAG + "sm_80").kernels == ["k_fp16_portable_width64"]
+    package.build(":probe")
+    queries = [f"fp16 64 {gpu}" for gpu in [80, 89, 90, 100]]
+    assert ask(package, *queries) == ["portable", "portable", "hopper", "portable"]
+
+
+OWN_RULE = """\
+def _impl(ctx):
+    object = ctx.actions.declare_file(ctx.label.name + ".o")
+    files = [ctx.files.srcs[0].path, "-o", object.path]
+    ctx.actions.run(
+        executable = "g++",
+        arguments = ["-xc++", "-fPIC", "-c"] + files + ctx.attr.copts,
+        inputs = ctx.files.srcs,
+        outputs = [object],
+        env = {"PATH": "/usr/bin:/bin"},
+    )
+
+_compile = rule(
+    implementation = _impl,
+    attrs = {"srcs": attr.label_list(allow_files = True), "copts": attr.string_list()},
+)
+
+def own_library(copts, deps, **kwargs):
+    _compile(copts = copts + ['-DCOMPILER="own"'], **kwargs)
+"""
+
+
+def test_a_macro_takes_the_place_of_the_compile_rule(package):
+    package.write("own.bzl", OWN_RULE)
+    declare(
+        package,
+        template="const char* {{ symbol }}() { return COMPILER; }",
+        compile=Starlark("own_library"),
+        file_name="{dtype}_{width}.hip",
+        points=ONE,
+        loads='load(":own.bzl", "own_library")',
+    )
+    assert package.build(":probe").kernels == ["fp16_64"]
+    assert ask(package, "fp16 64") == ["own"]

@@ -1,0 +1,79 @@
+"""How compiles share the machine's memory, and what a failed one says."""
+
+import pytest
+from samples import TEMPLATE, declare, points
+
+# nvcc starts this in place of the host compiler's passes. It notes which other points are being
+# compiled. A light point waits for company; a heavy one lingers, to give company time to arrive.
+WATCHER = """\
+#!/bin/bash
+folder=$(dirname "$0")
+point=$(grep -o 'POINT=[a-z0-9]*' <<<"$*" | head -1 | cut -d= -f2)
+if [[ $point && ! -e $folder/$point.saw ]]; then
+  touch "$folder/$point.running"
+  [[ $point == light* ]] && patience=600 || patience=15
+  for _ in $(seq $patience); do
+    ls "$folder" | grep '\\.running$' | grep -v "^$point\\." >>"$folder/$point.saw" && break
+    sleep 0.1
+  done
+  sleep 0.5
+  rm "$folder/$point.running"
+fi
+exec "$@"
+"""
+
+
+def wrapped_by(package, script):
+    path = package.write("watch/wrapper", script)
+    path.chmod(0o755)
+    return ["-Xcompiler", "-wrapper", "-Xcompiler", str(path)]
+
+
+def company(package, kind, memory_mb):
+    """For each of two points, whether the other was compiled at the same time."""
+    names = [f"{kind}{index}" for index in range(2)]
+    settings = {"_memory_mb": memory_mb} if memory_mb else {}
+    declare(
+        package,
+        language="cuda",
+        copts=wrapped_by(package, WATCHER),
+        memory_mb=600,
+        points=[{"dtype": n, "width": 1, "_copts": [f"-DPOINT={n}"]} | settings for n in names],
+    )
+    budget = ["--jobs=8", "--local_resources=cpu=8", "--local_resources=memory=1000"]
+    package.build(":k", *budget, "--strategy=KernelCompile=local")
+    return [bool((package.folder / f"watch/{name}.saw").read_text()) for name in names]
+
+
+def test_heavy_points_take_turns(package):
+    assert company(package, "heavy", None) == [False, False]
+
+
+def test_light_points_stay_parallel(package):
+    assert company(package, "light", 100) == [True, True]
+
+
+def test_a_change_of_memory_compiles_nothing(package):
+    declare(package, memory_mb=100)
+    package.build(":k")
+    declare(package, memory_mb=10**6)
+    assert package.build(":k").kernels == []
+    declare(package, memory_mb=10**6, points=points(["fp16"], [1]))
+    assert package.build(":k").kernels == ["k_fp16_width1"]
+
+
+def test_a_failed_compile_names_its_point(package):
+    declare(package, template=TEMPLATE + '{{ "oops" if (dtype, width) == ("bf16", 64) else "" }}')
+    messages = package.build(":k", succeeds=False).messages
+    assert f"could not compile //{package.name}:k (dtype=bf16 width=64)" in messages
+    assert "memory_mb" not in messages
+
+
+@pytest.mark.parametrize("victim", ["$$", "$PPID"], ids=["a pass", "the host compiler"])
+def test_a_killed_compiler_says_so(package, victim):
+    script = f'#!/bin/bash\n[[ $* == *k_fp16* ]] && kill -9 {victim}\nexec "$@"\n'
+    copts = wrapped_by(package, script)
+    declare(package, language="cuda", points=points(["fp16"], [64]), copts=copts)
+    messages = package.build(":k", "--strategy=KernelCompile=local", succeeds=False).messages
+    assert f"the system killed the compiler of //{package.name}:k (dtype=fp16 width=64)" in messages
+    assert "memory_mb" in messages

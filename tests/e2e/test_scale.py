@@ -1,0 +1,28 @@
+"""Many points, and long names."""
+
+from samples import ask, declare, points
+
+
+def test_five_thousand_points(package):
+    dtypes = [f"type{index}" for index in range(50)]
+    declare(package, points=points(dtypes, range(100)), round_up=["width"])
+    few = package.build(":probe", "--//.:k.select=dtype=type7,type49", "--//.:k.select=width=3,99")
+    assert len(few.kernels) == 4
+    assert len(few.executed("KernelGenerate")) == 6
+    assert ask(package, "type7 0", "type49 4") == ["type7 3", "type49 99"]
+
+    declare(package, points=points(dtypes, range(100)), batch=["width"])
+    assert len(package.build(":probe").kernels) == 50
+    queries = [f"{dtype} {width}" for dtype in dtypes for width in range(100)]
+    assert ask(package, *queries) == queries
+
+
+def test_long_names_are_shortened_and_stay_unique_and_stable(package):
+    dtypes = ["x" * 300 + tail for tail in "abc"]
+    declare(package, language="cuda", points=points(dtypes[:2], [64]))
+    first = package.build(":probe").kernels
+    assert len(set(first)) == 2
+    declare(package, language="cuda", points=points(dtypes[::-1], [64]))
+    (added,) = package.build(":probe").kernels
+    assert added not in first
+    assert max(len(path.name.encode()) for path in package.bin.rglob("*")) <= 143

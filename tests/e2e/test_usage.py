@@ -1,0 +1,132 @@
+"""Recording a workload, and building what it used."""
+
+import json
+import subprocess
+
+import pytest
+from consumer import MODULE, call
+from samples import ask, binary, declare, points
+
+
+def records(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+@pytest.fixture
+def add_usage(package):
+    """Makes files of the package the repository @workload."""
+    module_file = package.module.root / "MODULE.bazel"
+
+    def add(*files):
+        sources = [f"//{package.name}:{file}" for file in files]
+        module_file.write_text(
+            MODULE
+            + 'kernel_usage = use_repo_rule("@rules_kernelgen//rules:defs.bzl", "kernel_usage")\n'
+            + call("kernel_usage", name="workload", srcs=sources)
+        )
+
+    yield add
+    module_file.write_text(MODULE)
+
+
+def line(package, width, **changes):
+    params = {"dtype": "fp16", "width": width}
+    library = f"@consumer//{package.name}:k"
+    return json.dumps({"version": 1, "library": library, "params": params, "hit": True} | changes)
+
+
+def test_a_subset_builds_what_was_hit_or_missed(package, add_usage):
+    settings = {"points": points(width=[64, 128, 256]), "round_up": ["width"]}
+    declare(package, **settings)
+    package.build(":probe", "--//.:k.select=dtype=fp16", "--//.:k.select=width=64")
+    first, second = package.folder / "first.jsonl", package.folder / "second.jsonl"
+    ask(package, "fp16 40", "fp16 64", "bf16 100", KERNELGEN_USAGE_FILE=first)
+    ask(package, "fp16 64", "e4m3 8", KERNELGEN_USAGE_FILE=second)
+    assert records(first) == [
+        json.loads(line(package, 64)),
+        json.loads(line(package, 0, params={"dtype": "bf16", "width": 128}, hit=False)),
+    ]
+
+    add_usage(first.name, second.name)
+    declare(
+        package,
+        call("kernel_subset", name="used", deps=[":k"], usage="@workload"),
+        binary("small", ":used"),
+        **settings,
+    )
+    assert package.build(":small").kernels == ["k_bf16_width128"]
+    assert ask(package, "fp16 40", "bf16 100", program="small") == ["fp16 64", "bf16 128"]
+    assert "add the record to @workload" in ask(package, "fp16 256", program="small")[-1]
+    assert len(package.manifest("k", "--//.:k.usage=@workload")) == 2
+
+    second.write_text(line(package, 256))
+    assert package.build(":small").kernels == ["k_fp16_width256"]
+
+
+def test_threads_and_processes_share_a_file(package):
+    declare(package, points=points(width=range(200)), batch=["width"])
+    package.write(
+        "probe.cc",
+        """\
+        #include <thread>
+        #include "./k.dispatch.h"
+        int main() {
+          std::vector<std::thread> threads;
+          for (int i = 0; i < 8; ++i) threads.emplace_back([] {
+            for (int width = 0; width < 250; ++width) k::find({"fp16", width});
+          });
+          for (std::thread& thread : threads) thread.join();
+        }
+        """,
+    )
+    package.build(":probe")
+    path = package.folder / "usage.jsonl"
+    environment = {"KERNELGEN_USAGE_FILE": path}
+    processes = [subprocess.Popen(package.bin / "probe", env=environment) for _ in range(6)]
+    assert [process.wait() for process in processes] == [0] * 6
+    found = sorted((record["params"]["width"], record["hit"]) for record in records(path))
+    assert found == [(width, width < 200) for width in range(250) for _ in processes]
+
+
+def test_an_unwritable_file_does_not_stop_the_workload(package):
+    declare(package, points=points(["fp16"], [64]))
+    package.build(":probe")
+    result = subprocess.run(
+        package.bin / "probe",
+        input="fp16 64 0",
+        env={"KERNELGEN_USAGE_FILE": package.folder / "missing/usage.jsonl"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert result.stdout == "fp16 64\n"
+    assert "missing/usage.jsonl (No such file or directory)" in result.stderr
+
+
+def test_files_as_people_save_them(package, add_usage):
+    declare(package, points=points(width=[64, 128, 256]))
+    saved = [f" {line(package, width)}\t\r\n\r\n".encode("utf-8-sig") for width in [64, 256, 64]]
+    package.write("usage.jsonl", b"".join(saved))
+    add_usage("usage.jsonl")
+    manifest = package.manifest("k", "--//.:k.usage=@workload")
+    assert [point["file"] for point in manifest] == ["k_fp16_width64.cc", "k_fp16_width256.cc"]
+
+
+def test_bad_files(package, add_usage):
+    def error(text):
+        package.write("usage.jsonl", text.encode())
+        return package.error(":k", "--//.:k.usage=@workload")
+
+    declare(package)
+    add_usage("usage.jsonl")
+    good = line(package, 64)
+    assert "//.:usage.jsonl, line 3: it is not a complete JSON object" in error(
+        f"{good}\n\n{good[:30]}"
+    )
+    assert "line 1: its version is 2; this release reads version 1" in error(
+        line(package, 64, version=2)
+    )
+    assert "the records are of @other//:k, and the dispatchers here are @consumer//.:k" in error(
+        line(package, 64, library="@other//:k")
+    )
+    assert "expected a kernel_usage repository" in package.error(":k", "--//.:k.usage=//.:k.j2")
