@@ -6,7 +6,7 @@ from typing import Any
 
 from kernelgen import cpp
 from kernelgen.advice import Filter
-from kernelgen.kernel_template import load_template
+from kernelgen.kernel_template import inline_template, load_template
 from kernelgen.model import Interface, Point, Signature, Target, UserError, point_text
 from kernelgen.table import Unit, render_table
 
@@ -24,12 +24,19 @@ def _source(request: Request) -> str:
         texts.append(template.render(point["params"], point["spellings"], symbol))
         if request["signature"]:
             signature = Signature(**request["signature"])
-            if symbol not in texts[-1]:
+            function = symbol
+            if request["function"]:
+                function = inline_template("function", request["function"]).render(
+                    point["params"], point["spellings"], symbol
+                )
+            elif symbol not in texts[-1]:
                 raise UserError(
                     f"{request['template']} must define the function {{{{ symbol }}}}, of type "
                     f"{signature.type} (point {point_text(point['params'])})"
                 )
-            texts.append(cpp.render("entry.cc.j2", symbol=symbol, signature=signature))
+            texts.append(
+                cpp.render("entry.cc.j2", symbol=symbol, function=function, signature=signature)
+            )
     return "\n".join(texts)
 
 

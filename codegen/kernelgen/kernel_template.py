@@ -99,6 +99,11 @@ def _compiled(name: str, texts: tuple[tuple[str, str], ...]) -> KernelTemplate:
     return KernelTemplate(name, dict(texts))
 
 
+def inline_template(name: str, text: str) -> KernelTemplate:
+    """A template that is the value of the attribute `name`."""
+    return _compiled(name, ((name, text),))
+
+
 def load_template(name: str, paths: Mapping[str, str]) -> KernelTemplate:
     """Reads the files every time, and compiles them only if their text is new."""
     return _compiled(name, tuple((each, _read(each, path)) for each, path in paths.items()))

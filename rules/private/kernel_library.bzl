@@ -91,6 +91,7 @@ def kernel_library(
         compile = None,
         signature = None,
         signature_includes = [],
+        function = None,
         namespace = None,
         key = None,
         round_up = [],
@@ -129,6 +130,9 @@ def kernel_library(
         signature: The C++ type of the function `symbol`, such as `"void(float*, int)"`. It asks for
             a dispatcher, in the header `<name>.dispatch.h`.
         signature_includes: The headers that `signature` needs, as `"a/b.h"` or `"<vector>"`.
+        function: The function that the dispatcher calls, if the template defines one under another
+            name than `symbol`. It is rendered like the template: `"run<{{ dtype }}, {{ width }}>"`.
+            `.srcs` then has the template's text alone, and other code may link to the function too.
         namespace: The dispatcher's C++ namespace. The default is `name`.
         key: The axes by which the dispatcher finds a point. The default is all of them.
         round_up: Integer axes of the key on which the next larger built value may serve a call.
@@ -158,8 +162,8 @@ def kernel_library(
             "round_up": round_up,
             "signature": signature,
         }
-    elif key != None or round_up or namespace or signature_includes:
-        check(label, "key, round_up, namespace and signature_includes describe a dispatcher; set signature too")
+    elif key != None or round_up or namespace or signature_includes or function:
+        check(label, "key, round_up, namespace, function and signature_includes describe a dispatcher; set signature too")
 
     plan = plan_units(
         label = label,
@@ -168,6 +172,7 @@ def kernel_library(
         file_name = file_name,
         batch = batch,
         name_only = name_only,
+        apart = bool(function),
         archs = archs,
         copts = copts,
         memory_mb = memory_mb,
@@ -177,6 +182,7 @@ def kernel_library(
         name = name + ".generate",
         outs = [unit["source"] for unit in plan["units"]],
         spec = json.encode({
+            "function": function,
             "identity": identity(name) | {"name_only": name_only},
             "plan": plan,
             "signature": signature,

@@ -64,7 +64,7 @@ def _units(ctx, sources, deps, requested):
                 ))[1:-1],
                 headers = headers,
                 tools = tools,
-                keep_names = not sources.signature,
+                keep_names = bool(sources.function) or not sources.signature,
             )
         units.append(struct(codes = codes, cost = cost, declared = declared, object = object))
     return units

@@ -9,6 +9,7 @@ KernelSourcesInfo = provider(
     "A library's generated sources.",
     fields = {
         "files": "dict: the File for each file name of a point.",
+        "function": "string or None: the template of the name of a point's function, if not `symbol`.",
         "identity": "dict: the library's name, label and id, and the axes that its symbols leave out.",
         "plan": "dict: the result of plan_units.",
         "signature": "dict or None: the function type of the points, and the headers that it needs.",
@@ -28,39 +29,46 @@ def _spelled(params, spellings):
         if axis in params and value_text(params[axis]) in spelled
     }
 
+def _render(ctx, spec, unit, output, signature):
+    templates = [ctx.file.template] + ctx.files.template_includes
+    generate(
+        ctx,
+        "source",
+        output,
+        inputs = templates,
+        library = spec["identity"],
+        template = _template_name(ctx.file.template),
+        template_paths = {_template_name(file): file.path for file in templates},
+        signature = signature,
+        function = spec["function"],
+        points = [
+            {"params": params, "spellings": _spelled(params, spec["spellings"])}
+            for params in unit["members"]
+        ],
+    )
+
 def _kernel_sources_impl(ctx):
     spec = json.decode(ctx.attr.spec)
     plan = spec["plan"]
-    templates = [ctx.file.template] + ctx.files.template_includes
-    paths = {_template_name(file): file.path for file in templates}
     for unit, source in zip(plan["units"], ctx.outputs.outs):
-        generate(
-            ctx,
-            "source",
-            source,
-            inputs = templates,
-            library = spec["identity"],
-            template = _template_name(ctx.file.template),
-            template_paths = paths,
-            signature = spec["signature"],
-            points = [
-                {"params": params, "spellings": _spelled(params, spec["spellings"])}
-                for params in unit["members"]
-            ],
-        )
+        _render(ctx, spec, unit, source, spec["signature"])
 
     files = {}
     for point in plan["points"]:
         name = point["file"]
         source = ctx.outputs.outs[point["unit"]]
-        if not spec["identity"]["name_only"]:
+        if not spec["identity"]["name_only"] and not spec["function"]:
             files[name] = source
         elif name not in files:
             files[name] = ctx.actions.declare_file("{}.srcs/{}".format(spec["identity"]["name"], name))
-            ctx.actions.symlink(output = files[name], target_file = source)
+            if spec["function"]:
+                _render(ctx, spec, plan["units"][point["unit"]], files[name], signature = None)
+            else:
+                ctx.actions.symlink(output = files[name], target_file = source)
 
     return [KernelSourcesInfo(
         files = files,
+        function = spec["function"],
         identity = spec["identity"],
         plan = plan,
         signature = spec["signature"],

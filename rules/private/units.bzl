@@ -23,7 +23,7 @@ def _claim(label, owners, file, params):
             file,
         ))
 
-def plan_units(*, label, points, extension, file_name, batch, name_only, archs, copts, memory_mb):
+def plan_units(*, label, points, extension, file_name, batch, name_only, apart, archs, copts, memory_mb):
     """Lays a library's valid points out in files and units.
 
     Args:
@@ -33,6 +33,7 @@ def plan_units(*, label, points, extension, file_name, batch, name_only, archs, 
         file_name: The attribute of that name, like all that follow.
         batch: See kernel_library.
         name_only: See kernel_library.
+        apart: Whether a unit's source has more in it than the file of its points.
         archs: See kernel_library.
         copts: See kernel_library.
         memory_mb: See kernel_library.
@@ -55,7 +56,7 @@ def plan_units(*, label, points, extension, file_name, batch, name_only, archs, 
             file = default_name(label.name, named, extension)
         _claim(label, file_owners, file, named)
 
-        source = "{}.srcs/{}".format(label.name, file)
+        source = "{}.{}/{}".format(label.name, "units" if apart else "srcs", file)
         if name_only:
             shared = _without(named, name_only)
             unit_file = default_name(label.name, shared, "." + file.rpartition(".")[2])

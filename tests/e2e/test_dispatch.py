@@ -186,3 +186,16 @@ def test_lookups_agree_with_brute_force(package, seed, density, round_up):
     expected = [oracle(linked, round_up, key, gpu) for key, gpu in queries]
     assert 100 < expected.count("miss") < len(expected) - 100
     assert package.execute("probe", stdin=lines) == expected
+
+
+def test_the_template_may_name_its_own_function(package):
+    template = """\
+    template <int> const char* {{ dtype }}_text();
+    template <> const char* {{ dtype }}_text<{{ width }}>() { return "{{ dtype }} {{ width }}"; }
+    """
+    declare(package, template=template, function="{{ dtype }}_text<{{ width }}>")
+    package.build(":probe")
+    assert ask(package, "fp16 128", "bf16 64") == ["fp16 128", "bf16 64"]
+    assert package.sources("k")["k_fp16_width64.cc"].splitlines()[1:] == [
+        'template <> const char* fp16_text<64>() { return "fp16 64"; }'
+    ]
