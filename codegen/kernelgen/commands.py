@@ -2,12 +2,17 @@
 
 import json
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
-from kernelgen import cpp
+from kernelgen import own_templates
 from kernelgen.advice import Filter
 from kernelgen.kernel_template import inline_template, load_template
 from kernelgen.model import Interface, Point, Signature, Target, UserError, point_text
+from kernelgen.report.budget import excesses
+from kernelgen.report.page import render_page
+from kernelgen.report.summary import summarise
+from kernelgen.report.tables import render_text
 from kernelgen.table import Unit, render_table
 
 Request = Mapping[str, Any]
@@ -35,13 +40,15 @@ def _source(request: Request) -> str:
                     f"{signature.type} (point {point_text(point['params'])})"
                 )
             texts.append(
-                cpp.render("entry.cc.j2", symbol=symbol, function=function, signature=signature)
+                own_templates.render(
+                    "entry.cc.j2", symbol=symbol, function=function, signature=signature
+                )
             )
     return "\n".join(texts)
 
 
 def _header(request: Request) -> str:
-    return cpp.render(
+    return own_templates.render(
         "dispatch.h.j2",
         target=Target(**request["library"]),
         interface=Interface.parse(request["interface"]),
@@ -62,7 +69,7 @@ def _table(request: Request) -> str:
 
 
 def _chain_header(request: Request) -> str:
-    return cpp.render(
+    return own_templates.render(
         "chain.h.j2",
         target=Target(**request["chain"]),
         interface=Interface.parse(request["interface"]),
@@ -72,7 +79,7 @@ def _chain_header(request: Request) -> str:
 
 
 def _chain_table(request: Request) -> str:
-    return cpp.render(
+    return own_templates.render(
         "chain.cc.j2",
         chain=Target(**request["chain"]),
         backends={name: Target(**fields) for name, fields in request["backends"].items()},
@@ -98,11 +105,28 @@ def _manifest(request: Request) -> str:
     return json.dumps({"version": MANIFEST_VERSION, "points": points}, indent=1) + "\n"
 
 
+def _report(request: Request) -> str:
+    report = summarise(request["target"], request["shares"], request["gpus"])
+    return json.dumps(report, indent=1) + "\n"
+
+
+def _read_report(request: Request) -> Any:
+    return json.loads(Path(request["report"]).read_bytes())
+
+
+def _budget(request: Request) -> str:
+    return "".join(f"{line}\n" for line in excesses(_read_report(request), request["limits"]))
+
+
 _COMMANDS: dict[str, Callable[[Request], str]] = {
+    "budget": _budget,
     "chain_header": _chain_header,
     "chain_table": _chain_table,
     "header": _header,
     "manifest": _manifest,
+    "report": _report,
+    "report_page": lambda request: render_page(_read_report(request)),
+    "report_text": lambda request: render_text(_read_report(request)),
     "source": _source,
     "table": _table,
 }

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kernelgen import cpp
+from kernelgen import own_templates
 from kernelgen.advice import Filter, how_to_build, what_was_built
 from kernelgen.model import Interface, Point, Target, point_text
 
@@ -72,7 +72,7 @@ def render_table(
     ]
     built = [points[index] for index in sorted(chosen)]
     code_names = dict.fromkeys(code["name"] for point in built for code in units[point.unit].codes)
-    return cpp.render(
+    return own_templates.render(
         "table.cc.j2",
         library=library,
         interface=interface,

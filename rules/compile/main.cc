@@ -3,6 +3,7 @@
 //   compile --option value ... -- compiler argument ...
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <map>
 #include <string>
@@ -11,6 +12,7 @@
 #include "rules/compile/files.h"
 #include "rules/compile/private_symbols.h"
 #include "rules/compile/process.h"
+#include "rules/compile/ptxas_log.h"
 #include "rules/compile/unused_headers.h"
 
 namespace kernelgen {
@@ -24,6 +26,11 @@ Words reproducible_nvcc_flags(const std::string& source) {
   if (!getcwd(folder, sizeof folder)) throw std::runtime_error("cannot get the working directory");
   return {"--objdir-as-tempdir", "-Xcudafe", "--orig_src_path_name=" + source, "-Xcompiler",
           std::string("-ffile-prefix-map=") + folder + "=."};
+}
+
+bool asks_for_resources(const std::string& word) {
+  return word == "-v" || word == "--resource-usage" || word == "-res-usage" ||
+         word == "-Xptxas=-v" || word == "--ptxas-options=-v";
 }
 
 void report_failure(const std::string& description, const Outcome& outcome) {
@@ -49,13 +56,16 @@ bool compile(const Words& words) {
   const std::string depfile = object + ".d";
   const bool prunes = options.count("--headers");
   if (prunes) command.insert(command.end(), {"-MD", "-MF", depfile});
+  const bool verbose = std::any_of(command.begin(), command.end(), asks_for_resources);
   if (options.at("--compiler") == "nvcc") {
     const Words flags = reproducible_nvcc_flags(options.at("--source"));
     command.insert(command.end(), flags.begin(), flags.end());
+    command.insert(command.end(), {"-Xptxas", "-v"});
   }
 
   const Outcome outcome = run(command);
-  std::fputs(outcome.output.c_str(), stderr);
+  const SplitOutput output = split_ptxas_log(outcome.output);
+  std::fputs((verbose ? outcome.output : output.messages).c_str(), stderr);
   if (!outcome.succeeded) {
     report_failure(options.at("--description"), outcome);
     return false;
@@ -66,9 +76,10 @@ bool compile(const Words& words) {
   write_file(options.at("--unused"),
              prunes ? unused_headers(read_lines(options.at("--headers")), read_file(depfile)) : "");
   std::remove(depfile.c_str());
-  write_file(options.at("--cost"),
-             "{\"cpu_seconds\": " + std::to_string(outcome.cpu_seconds) +
-                 ", \"peak_kilobytes\": " + std::to_string(outcome.peak_kilobytes) + "}\n");
+  // codegen/kernelgen/report/measure.py reads this. No other output holds a measurement.
+  write_file(options.at("--cost"), std::to_string(outcome.cpu_seconds) + ' ' +
+                                       std::to_string(outcome.peak_kilobytes) + '\n' +
+                                       output.resources);
   return true;
 }
 

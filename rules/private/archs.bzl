@@ -16,6 +16,8 @@ _ANY_LATER = 9999
 def _number(arch):
     return int(arch.rstrip("af"))
 
+KNOWN_GPUS = sorted({_number(arch): None for arch in cuda_archs})
+
 def _code(virtual, kind, arch):
     number = _number(arch)
     if arch.endswith("a"):

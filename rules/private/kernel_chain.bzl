@@ -107,7 +107,7 @@ def kernel_chain(*, name, backends, declined = None, orders = {}, default = None
 
     A back end is passed over if it has no point for the key and the GPU, or if it declines the
     call. The flag `--<name>.backends=a,b` chooses the back ends and their order; the others are not
-    compiled. Like a library, a chain has `.srcs`, `.manifest`, `.select` and `.usage`.
+    compiled. A chain has a library's `.select`, `.report` and so on, over all its back ends.
 
     Args:
         name: A target that provides `CcInfo`, with the header `<name>.dispatch.h`.

@@ -99,8 +99,8 @@ def kernel_library(
         **kwargs):
     """Renders a template for each point, compiles each result once, and links the selected ones.
 
-    It also declares `<name>.srcs`, `<name>.manifest`, and the flags `<name>.select` and
-    `<name>.usage`.
+    It also declares `<name>.srcs`, `.manifest`, `.report` and `.compile_commands`, and the flags
+    `<name>.select` and `.usage`.
 
     Args:
         name: A target that provides `CcInfo`.

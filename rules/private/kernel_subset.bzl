@@ -8,8 +8,8 @@ def kernel_subset(*, name, deps, select = [], usage = None, **kwargs):
     """Links only some points of the kernel libraries in or below `deps`.
 
     Depend on it in place of `deps`. It shares their objects, so two binaries in one build can link
-    different subsets and compile each point once. With no selection it groups libraries under one
-    `.select`, `.usage`, `.srcs` and `.manifest`.
+    different subsets and compile each point once. With no selection it groups libraries: it has a
+    library's `.select`, `.report` and so on, over all of them.
 
     Args:
         name: A target that provides `CcInfo`.

@@ -45,14 +45,14 @@ def _units(ctx, sources, deps, requested):
             by_archs[archs] = declared, intersect(declared, requested)
         declared, codes = by_archs[archs]
 
-        object, cost = None, None
+        compiled = {"object": None}
         if codes or not declared:
             command = read_recipe(recipe)
             if not command:
                 check(label, "the compile macro's target {} writes no .o file".format(recipe.label))
             if declared and not command.is_nvcc:
                 codes = declared
-            object, cost = compile_unit(
+            compiled = compile_unit(
                 ctx,
                 command = command,
                 source = source,
@@ -66,7 +66,7 @@ def _units(ctx, sources, deps, requested):
                 tools = tools,
                 keep_names = bool(sources.function) or not sources.signature,
             )
-        units.append(struct(codes = codes, cost = cost, declared = declared, object = object))
+        units.append(struct(codes = codes, declared = declared, members = unit["members"], source = source, **compiled))
     return units
 
 def _kernel_objects_impl(ctx):
@@ -91,8 +91,9 @@ def _kernel_objects_impl(ctx):
         points = points,
         # The File for each "file".
         files = sources.files,
-        # Structs with the `declared` codes, the `codes` to compile, and the `object` and `cost`
-        # files, which are None if no code is left.
+        headers = deps.compilation_context.headers,
+        # Structs with a `source`, its `members`, the `declared` codes, the `codes` to compile, and
+        # what compile_unit returns. If no code is left, `object` is None.
         units = units,
         # The function type, key and headers of the dispatcher, or None.
         interface = json.decode(ctx.attr.interface),

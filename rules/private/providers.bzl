@@ -24,6 +24,11 @@ def share(library, chosen, filters):
     """
     return struct(library = library, chosen = chosen, filters = filters)
 
+def linked_units(share):
+    """The units that hold a share's points, by their indices."""
+    indices = [share.library.points[index]["unit"] for index in share.chosen]
+    return {index: share.library.units[index] for index in indices}
+
 def narrowed(old, kept, **description):
     """`old` with only the points in `kept`, remembering how to get the others back."""
     kept = {index: None for index in kept}

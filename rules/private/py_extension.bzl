@@ -30,7 +30,7 @@ def py_extension(*, name, srcs, deps = [], copts = [], module = None, py_deps = 
 
     The module has each function that `srcs` export with apache-tvm-ffi's
     `TVM_FFI_DLL_EXPORT_TYPED_FUNC`. These take DLPack tensors without a copy, and their C++
-    exceptions become Python's. `<name>.select`, `.usage`, `.srcs` and `.manifest` cover all the
+    exceptions become Python's. It has a library's `.select`, `.report` and so on, over all the
     kernel libraries in or below `deps`.
 
     Args:

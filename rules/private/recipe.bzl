@@ -87,7 +87,7 @@ def compile_unit(ctx, *, command, source, codes, memory_mb, description, headers
         keep_names: Whether other code may link to the unit's template instantiations.
 
     Returns:
-        The object and the file that records the cost of its compile.
+        A dict with the `object`, the `cost` file that measures the compile, and the compiler's `argv`.
     """
     stem = "{}/{}".format(ctx.label.name, source.basename.rpartition(".")[0])
     object, unused, cost = [ctx.actions.declare_file(stem + end) for end in [".o", ".unused", ".cost"]]
@@ -123,4 +123,4 @@ def compile_unit(ctx, *, command, source, codes, memory_mb, description, headers
         progress_message = "Compiling kernel " + source.basename,
         toolchain = None,
     )
-    return object, cost
+    return {"argv": argv, "cost": cost, "object": object}

@@ -25,7 +25,7 @@ local_path_override(module_name = "rules_kernelgen", path = "../ruleset")
 LOADS = """\
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("@rules_kernelgen//rules:defs.bzl", "kernel_chain", "kernel_library", "kernel_subset")
-load("@rules_kernelgen//rules:defs.bzl", "product", "py_extension")
+load("@rules_kernelgen//rules:defs.bzl", "kernel_budget_test", "product", "py_extension")
 load("@rules_python//python:defs.bzl", "py_binary", "py_library", "py_test")
 package(default_visibility = ["//visibility:public"])
 """

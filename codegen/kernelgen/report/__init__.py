@@ -1,0 +1,1 @@
+"""What a build's compiles cost. docs/report.md gives the format."""

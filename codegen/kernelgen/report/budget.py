@@ -1,0 +1,38 @@
+"""Holds a report against a kernel_budget_test's limits."""
+
+from collections.abc import Iterator, Mapping
+
+from kernelgen.model import point_text
+from kernelgen.report.summary import Json
+
+
+def _over_in_size(report: Json, limit: int) -> Iterator[str]:
+    size = report["total"]["object_bytes"]
+    if size > limit:
+        largest = max(report["points"], key=lambda point: point["object_bytes"])
+        yield (
+            f"the objects have {size} bytes, over max_object_bytes = {limit}; the largest point is "
+            f"{largest['library']} ({point_text(largest['params'])}), "
+            f"with {round(largest['object_bytes'])}"
+        )
+
+
+def _over_in_kernels(report: Json, figure: str, limit: int) -> Iterator[str]:
+    if report["total"][figure] is None:
+        yield f"max_{figure} is set, but nvcc compiled no kernel of {report['target']} to a cubin"
+    for point in report["points"]:
+        if (point[figure] or 0) > limit:
+            worst = max(report["objects"][point["object"]]["kernels"], key=lambda k: k[figure])
+            yield (
+                f"{point['library']} ({point_text(point['params'])}): {figure} = {point[figure]}, "
+                f"over max_{figure} = {limit}, in {worst['name']} for {worst['arch']}"
+            )
+
+
+def excesses(report: Json, limits: Mapping[str, int]) -> Iterator[str]:
+    """A line for each limit that is passed. `limits` is keyed by the report's field names."""
+    for figure, limit in limits.items():
+        if figure == "object_bytes":
+            yield from _over_in_size(report, limit)
+        else:
+            yield from _over_in_kernels(report, figure, limit)

@@ -1,0 +1,55 @@
+"""The kernel_budget_test macro and its rule."""
+
+load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
+load(":collect.bzl", "collect_aspect", "kernel_sets")
+load(":generator.bzl", "GENERATOR_ATTRS", "generate")
+load(":providers.bzl", "merge_kernel_sets")
+load(":report.bzl", "report_json")
+load(":script.bzl", "script_info")
+load(":text.bzl", "check", "choices", "label_text")
+
+visibility("//rules/...")
+
+def _budget_test_impl(ctx):
+    names = choices([label_text(dep.label) for dep in ctx.attr.deps])
+    sets = kernel_sets(ctx.attr.deps)
+    check(ctx.label, not sets and "there is no kernel library in or below deps: " + names)
+    report = report_json(ctx, merge_kernel_sets(sets), names)
+    excesses = generate(
+        ctx,
+        "budget",
+        ctx.actions.declare_file(ctx.label.name + ".txt"),
+        [report],
+        report = report.path,
+        limits = json.decode(ctx.attr.limits),
+    )
+    return [script_info(ctx, "cat {0} && test ! -s {0}", runfiles = [excesses], files = [report])]
+
+_budget_test = rule(
+    implementation = _budget_test_impl,
+    attrs = GENERATOR_ATTRS | {
+        "deps": attr.label_list(providers = [CcInfo], aspects = [collect_aspect]),
+        "limits": attr.string(doc = "As JSON."),
+    },
+    test = True,
+)
+
+def kernel_budget_test(*, name, deps, max_object_bytes = None, max_registers = None, max_spill_bytes = None, **kwargs):
+    """A test that fails, naming the points, if the linked kernels pass a limit. It needs no GPU.
+
+    Args:
+        name: The test.
+        deps: Kernel libraries, or C++ targets that depend on some.
+        max_object_bytes: Of all their objects together.
+        max_registers: For each thread of any one kernel, on any arch.
+        max_spill_bytes: Of spill stores in any one kernel, on any arch.
+        **kwargs: Common attributes of tests, such as `tags`.
+    """
+    label = native.package_relative_label(name)
+    limits = {"object_bytes": max_object_bytes, "registers": max_registers, "spill_bytes": max_spill_bytes}
+    limits = {figure: limit for figure, limit in limits.items() if limit != None}
+    check(label, not limits and "it has no limit; set max_object_bytes, max_registers or max_spill_bytes")
+    for figure, limit in limits.items():
+        if type(limit) != "int" or limit < 0:
+            check(label, "max_{} is {}; expected an integer of at least 0".format(figure, repr(limit)))
+    _budget_test(name = name, deps = deps, limits = json.encode(limits), **({"size": "small"} | kwargs))
