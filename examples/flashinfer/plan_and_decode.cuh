@@ -46,9 +46,8 @@ cudaError_t plan_and_decode(const DecodeCall& call, cudaStream_t stream) {
   DecodePlanInfo plan;
   char *floats, *ints;
   DISPATCH_GQA_GROUP_SIZE(call.heads / call.kv_heads, kGroup, {
-    auto estimate =
-        BatchDecodeWithPagedKVCacheWorkEstimationDispatched<kGroup, kHeadDim, kPosEnc, Variant,
-                                                            Params>;
+    auto estimate = BatchDecodeWithPagedKVCacheWorkEstimationDispatched<kGroup, kHeadDim, kPosEnc,
+                                                                        Variant, Params>;
     size_t float_bytes = 0;
     size_t int_bytes = 0;
     FLASHINFER_CUDA_CALL((DecodePlanWorkspaceSize<kHeadDim, kPosEnc, Variant, Params>(
