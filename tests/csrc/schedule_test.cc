@@ -1,0 +1,91 @@
+// A schedule must hand out every tile once, whatever its order.
+#include "csrc/attention/schedule.h"
+
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "tests/csrc/expect.h"
+
+namespace flash {
+namespace {
+
+// `tiles` has the count of each sequence. Tiles past that are allowed, and kernels skip them.
+void expect_each_tile_once(const TileSchedule& schedule, int heads, const std::vector<int>& tiles) {
+  const int batch = tiles.size();
+  std::map<std::tuple<int, int, int>, int> counts;
+  for (uint32_t block = 0; block < schedule.blocks(); ++block) {
+    const Work work = schedule[block];
+    EXPECT(work.batch >= 0 && work.batch < batch, block, work.batch);
+    EXPECT(work.head >= 0 && work.head < heads && work.tile >= 0, block, work.head, work.tile);
+    ++counts[{work.batch, work.head, work.tile}];
+  }
+  for (int sequence = 0; sequence < batch; ++sequence) {
+    for (int head = 0; head < heads; ++head) {
+      for (int tile = 0; tile < tiles[sequence]; ++tile) {
+        EXPECT(counts[{sequence, head, tile}] == 1, sequence, head, tile);
+      }
+    }
+  }
+}
+
+void test_padded_batches() {
+  for (int batch : {0, 1, 5}) {
+    for (int tiles : {0, 1, 7}) {
+      for (int64_t head_bytes : {0, 1 << 20, 5 << 20, 1 << 30}) {
+        for (bool uneven : {false, true}) {
+          const TileSchedule schedule(batch, 3, tiles, head_bytes, uneven);
+          EXPECT(schedule.blocks() == batch * 3 * tiles);
+          expect_each_tile_once(schedule, 3, std::vector<int>(batch, tiles));
+        }
+      }
+    }
+  }
+}
+
+void test_even_tiles_of_a_head_run_together() {
+  const TileSchedule schedule(2, 2, 3, 1, false);
+  for (int block = 0; block < 3; ++block) {
+    EXPECT(schedule[block].batch == 0 && schedule[block].head == 0, block);
+  }
+}
+
+void test_long_tiles_start_first() {
+  const TileSchedule schedule(2, 2, 3, 1, true);
+  for (int block = 0; block < 12; ++block) EXPECT(schedule[block].tile == block / 4, block);
+}
+
+void test_short_sequences_do_not_pay_for_a_long_one() {
+  constexpr int kTileRows = 64;
+  std::vector<int32_t> bounds = {10};
+  std::vector<int> tiles;
+  for (int length : {5, 0, 64, 65, 6400, 0, 1, 128, 63, 0}) {
+    bounds.push_back(bounds.back() + length);
+    tiles.push_back(ceil_div(length, kTileRows));
+  }
+  const int batch = tiles.size();
+  const TileSchedule schedule(batch, 2, 100, 1, true,
+                              {bounds.data(), batch, bounds.back(), kTileRows});
+  EXPECT(schedule.blocks() <= 2 * (bounds.back() / kTileRows + batch));
+  expect_each_tile_once(schedule, 2, tiles);
+}
+
+void test_tiles_count_from_the_end() {
+  EXPECT(last_tile_first(130, 64, 0) == 128);
+  EXPECT(last_tile_first(130, 64, 2) == 0);
+  EXPECT(last_tile_first(130, 64, 3) < 0);
+  EXPECT(last_tile_first(0, 64, 0) < 0);
+  EXPECT(last_tile_first(1, 64, kMaxLength) < 0);
+}
+
+}  // namespace
+}  // namespace flash
+
+int main() {
+  flash::test_padded_batches();
+  flash::test_even_tiles_of_a_head_run_together();
+  flash::test_long_tiles_start_first();
+  flash::test_short_sequences_do_not_pay_for_a_long_one();
+  flash::test_tiles_count_from_the_end();
+  return expect::exit_status();
+}
