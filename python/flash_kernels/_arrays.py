@@ -35,11 +35,20 @@ def empty(like: Array, shape: Sequence[int], dtype: str | None = None) -> Array:
     return numpy.empty(shape, dtype or like.dtype)
 
 
+def empty_like(array: Array) -> Array:
+    # torch parses separate sizes faster than a torch.Size.
+    return (
+        array.new_empty(*array.shape)
+        if is_torch(array) and array.ndim
+        else empty(array, array.shape)
+    )
+
+
 def with_dense_rows(array: Array) -> Array:
     """Returns the array, or a copy of it if its last stride is not 1."""
     if array is None or array.ndim == 0:
         return array
     if is_torch(array):
-        return array if array.stride(-1) == 1 else array.contiguous()
+        return array if array.is_contiguous() or array.stride(-1) == 1 else array.contiguous()
     # NumPy does not export a read-only array through the DLPack version that the binding asks for.
     return array if array.strides[-1] == array.itemsize and array.flags.writeable else array.copy()

@@ -5,7 +5,7 @@ import importlib
 from types import ModuleType
 from typing import Any
 
-from flash_kernels._arrays import Array, empty, with_dense_rows
+from flash_kernels._arrays import Array, empty, empty_like, with_dense_rows
 
 
 @functools.cache
@@ -15,9 +15,10 @@ def _extension() -> ModuleType:
 
 def allocate_results(q: Array, want_lse: bool) -> tuple[Array, Array]:
     """Returns (out, lse). The second is None unless it is wanted."""
+    if not want_lse:
+        return empty_like(q), None
     shape = q.shape
-    lse_shape = (*shape[:-3], *shape[-2:-1], *shape[-3:-2])
-    return empty(q, shape), empty(q, lse_shape, "float32") if want_lse else None
+    return empty_like(q), empty(q, (*shape[:-3], *shape[-2:-1], *shape[-3:-2]), "float32")
 
 
 def forward(q: Array, k: Array, v: Array, *options: Any, want_lse: bool) -> tuple[Array, Array]:
@@ -40,7 +41,7 @@ def forward_kvcache(
 
 
 def allocate_gradients(q: Array, k: Array, v: Array) -> tuple[Array, Array, Array]:
-    return empty(q, q.shape), empty(k, k.shape), empty(v, v.shape)
+    return empty_like(q), empty_like(k), empty_like(v)
 
 
 def backward(

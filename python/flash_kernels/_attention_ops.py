@@ -30,8 +30,9 @@ def _forward(*arguments: Any) -> tuple[Tensor, Tensor]:
 
 def _backward(dout: Tensor, *arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
     # Autograd chooses the layout of dout, so a layout that the kernels cannot read is no error.
+    # An expanded one is copied too, or the Hopper back end would decline it.
     *outer, last = dout.stride()
-    if last != 1 or any(stride % 8 for stride in outer) or dout.data_ptr() % 16:
+    if last != 1 or any(stride % 8 or not stride for stride in outer) or dout.data_ptr() % 16:
         dout = dout.clone(memory_format=torch.contiguous_format)
     return calls.backward(dout, *arguments)
 
@@ -82,21 +83,50 @@ def _fake_gradients(
     return calls.allocate_gradients(*inputs[:3])
 
 
+def _wants_gradients(q: Tensor, k: Tensor, v: Tensor) -> bool:
+    return bool(torch.is_grad_enabled() and (q.requires_grad or k.requires_grad or v.requires_grad))
+
+
+def _is_watched(q: Tensor, k: Tensor, v: Tensor) -> bool:
+    """Whether torch must see the call as an op, which costs more host time than a launch."""
+    return bool(
+        torch.compiler.is_compiling()
+        or not (type(q) is type(k) is type(v) is Tensor)
+        or q.is_meta
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._is_tracing()
+    )
+
+
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+    q, k, v, *scores, slopes, cu_seqlens_q, cu_seqlens_k, max_q, max_k, deterministic = inputs
     ctx.set_materialize_grads(False)
-    ctx.save_for_backward(*output, *(x if isinstance(x, Tensor) else None for x in inputs))
-    ctx.scalars = [None if isinstance(x, Tensor) else x for x in inputs]
+    ctx.save_for_backward(*output, q, k, v, slopes, cu_seqlens_q, cu_seqlens_k)
+    ctx.scalars = scores, (max_q, max_k, deterministic)
 
 
 def _differentiate(ctx: Any, dout: Tensor | None, dlse: Tensor | None) -> tuple[Tensor | None, ...]:
-    out, lse, *tensors = ctx.saved_tensors
-    inputs = [
-        scalar if tensor is None else tensor
-        for tensor, scalar in zip(tensors, ctx.scalars, strict=True)
-    ]
+    out, lse, q, k, v, *tensors = ctx.saved_tensors
+    before, after = ctx.scalars
+    options = *before, *tensors, *after
     if dout is None:
         dout = torch.zeros_like(out)
-    return (*_backward_op(dout, dlse, out, lse, *inputs), *[None] * (len(inputs) - 3))
+    # The op refuses a second derivative, where a direct call would silently drop it.
+    run = _backward_op if torch.is_grad_enabled() or _is_watched(dout, k, v) else _backward
+    return (*run(dout, dlse, out, lse, q, k, v, *options), *[None] * len(options))
+
+
+class _EagerAttention(torch.autograd.Function):  # type: ignore[misc, unused-ignore]
+    """The op `flash_kernels::forward`, for when only autograd needs to see it."""
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> tuple[Tensor, Tensor]:
+        results = _forward(*inputs)
+        _save(ctx, inputs, results)
+        return results
+
+    backward = staticmethod(_differentiate)
 
 
 _forward_op.register_fake(_fake_results)
@@ -106,22 +136,11 @@ _backward_op.register_fake(_fake_gradients)
 _forward_op.register_autograd(_differentiate, setup_context=_save)
 
 
-def _needs_op(q: Tensor, k: Tensor, v: Tensor) -> bool:
-    """Whether anything in torch must see the call. An op costs more host time than a launch."""
-    return bool(
-        torch.compiler.is_compiling()
-        or not (type(q) is type(k) is type(v) is Tensor)
-        or (torch.is_grad_enabled() and (q.requires_grad or k.requires_grad or v.requires_grad))
-        or q.is_meta
-        or torch._C._len_torch_dispatch_stack()
-        or torch._C._are_functorch_transforms_active()
-        or torch._C._is_tracing()
-    )
-
-
 def forward(q: Tensor, k: Tensor, v: Tensor, *options: Any, want_lse: bool) -> Any:
-    if _needs_op(q, k, v):
+    if _is_watched(q, k, v):
         return _forward_op(q, k, v, *options)
+    if _wants_gradients(q, k, v):
+        return _EagerAttention.apply(q, k, v, *options)
     return calls.forward(q, k, v, *options, want_lse=want_lse)
 
 
@@ -134,7 +153,7 @@ def forward_kvcache(
     *options: Any,
     want_lse: bool,
 ) -> Any:
-    if not _needs_op(q, k_cache, v_cache):
+    if not (_is_watched(q, k_cache, v_cache) or _wants_gradients(q, k_cache, v_cache)):
         return calls.forward_kvcache(q, k_cache, v_cache, k, v, *options, want_lse=want_lse)
     if k is None and v is None:
         return _attend_op(q, k_cache, v_cache, *options)

@@ -111,6 +111,15 @@ def test_missing_gradients_are_refused(device):
         out.sum().backward()
 
 
+def test_second_derivatives_are_refused(device):
+    q, k, v = random_qkv(device, 1, 5, 5)
+    (dq,) = torch.autograd.grad(
+        flash_attn_func(q.requires_grad_(), k, v).sum(), q, create_graph=True
+    )
+    with pytest.raises(RuntimeError, match="no autograd formula"):
+        dq.sum().backward()
+
+
 def test_tensors_on_different_devices(cuda):
     q, k, v = random_qkv(cuda, 1, 5, 5)
     with pytest.raises(ValueError, match="v is on device cpu; expected cuda:0, like q"):
@@ -181,6 +190,8 @@ def test_graph_replay_with_changed_inputs(cuda, workload):
 def test_a_call_keeps_no_memory(cuda):
     inputs = training_inputs(cuda), decode_inputs(cuda)
     before = torch.cuda.memory_allocated()
-    training_step(*inputs[0])
+    # Autograd's own thread would let go of its tensors only some time after the call.
+    with torch.autograd.set_multithreading_enabled(False):
+        training_step(*inputs[0])
     decode(*inputs[1])
     assert torch.cuda.memory_allocated() == before
