@@ -187,9 +187,12 @@ def other_shapes() -> None:
         (1, 4096, 32, 1, 128),
         (1, 8192, 2, 2, 128),
         (1, 2048, 12, 12, 64),
+        (1, 512, 32, 8, 128),
         (16, 1100, 16, 16, 128),
         (128, 200, 16, 16, 64),
+        (512, 64, 16, 16, 64),
         (256, 80, 16, 16, 128),
+        (256, 32, 16, 4, 128),
     ]:
         heads, kv_heads, head_dim = heads_and_dim
         shape = Shape(batch, length, length, heads, kv_heads, head_dim, causal=True)

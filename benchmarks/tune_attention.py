@@ -1,7 +1,10 @@
 """Ranks the candidate tiles of benchmarks/BUILD.bazel, beside cuDNN.
 
 Each candidate is first compared with torch's result. Prints one Markdown table for each back end,
-family and head_dim, fastest first.
+family and head_dim, fastest first. With the wheel and torch installed:
+
+    ./bazelw build //benchmarks:candidates_module
+    PYTHONPATH=bazel-bin/benchmarks python benchmarks/tune_attention.py
 """
 
 import argparse

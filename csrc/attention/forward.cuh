@@ -14,15 +14,15 @@ __global__ void __launch_bounds__(Tiles::kThreads, Tiles::kResidentBlocks)
     forward_kernel(const __grid_constant__ Params p, const TileSchedule schedule) {
   const Work work = schedule[blockIdx.x];
   const Span queries = query_span(p, work.batch);
-  const int first = last_tile_first(queries.length, Tiles::kRows, work.tile);
-  if (first < 0) return;
-  const int row_count = lesser(queries.length - first, Tiles::kRows);
+  const auto [first, end] =
+      tile_from_end(queries.length, Tiles::kRows, Tiles::kWarpRows, work.tile);
+  if (end <= first) return;
 
   const Span keys = key_span(p, work.batch);
   const Mask mask{queries.length, keys.length, p.window_left, kCausal ? 0 : p.window_right};
-  QueryTileAttention<T, Tiles, HeadRows> attention(p, queries, {first, work.head}, row_count);
+  QueryTileAttention<T, Tiles, HeadRows> attention(p, queries, {first, work.head}, end - first);
   attention.template run<false>(StridedKv<T, Tiles::kThreads>(p, keys, work.head / p.group), mask,
-                                mask.keys_seen(first, first + row_count - 1));
+                                mask.keys_seen(first, end - 1));
   attention.store();
 }
 

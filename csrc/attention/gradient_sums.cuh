@@ -93,8 +93,12 @@ struct GradientSums {
   template <int kRows, int kColumns>
   static FLASH_DEVICE void store(float* corner, const Accumulator<kRows, kColumns>& matrix) {
     for_each_block(corner, matrix, [](float* to, const float (&block)[4]) {
+#if __CUDA_ARCH__ >= 900
+      *reinterpret_cast<float4*>(to) = {block[0], block[1], block[2], block[3]};
+#else
 #pragma unroll
       for (int element = 0; element < 4; ++element) to[place(0, element)] = block[element];
+#endif
     });
   }
 

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "csrc/attention/mask.h"
 #include "csrc/attention/params.h"
 
 namespace flash {
@@ -98,10 +99,12 @@ inline TileSchedule schedule_queries(const Params& p, int tile_rows) {
                       has_uneven_tiles(p), {p.cu_seqlens_q, p.batch, p.q_rows, tile_rows});
 }
 
-// The first row of a tile, with tiles counted from the end, since under a causal mask the last
-// queries see the most keys. Negative if there is no such tile.
-FLASH_HOST_DEVICE int last_tile_first(int rows, int tile_rows, int tile) {
-  return greater(ceil_div(rows, tile_rows) - 1 - tile, -1) * tile_rows;
+// The rows of a tile, or none if there is no such tile. Under a causal mask the last queries see
+// the most keys, so tiles are counted and cut from the end, and the short one has the least work.
+// Each starts on a multiple of `alignment`, which divides `tile_rows`.
+FLASH_HOST_DEVICE Range tile_from_end(int rows, int tile_rows, int alignment, int tile) {
+  const int end = round_up(rows, alignment) - lesser(tile, ceil_div(rows, tile_rows)) * tile_rows;
+  return {greater(end - tile_rows, 0), lesser(end, rows)};
 }
 
 }  // namespace flash

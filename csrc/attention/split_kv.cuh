@@ -20,10 +20,10 @@ __global__ void __launch_bounds__(Tiles::kThreads, Tiles::kResidentBlocks)
   const int split = work.tile % partials.splits;
   Span queries = query_span(p, work.batch);
   queries.length = lesser(queries.length, p.max_queries);  // The partials hold no more.
-  const int all_rows = queries.length * p.group;
-  const int first = last_tile_first(all_rows, Tiles::kRows, work.tile / partials.splits);
-  if (first < 0) return;
-  const int row_count = lesser(all_rows - first, Tiles::kRows);
+  const auto [first, end] = tile_from_end(queries.length * p.group, Tiles::kRows, Tiles::kWarpRows,
+                                          work.tile / partials.splits);
+  if (end <= first) return;
+  const int row_count = end - first;
   const GroupRows rows{first, work.head * p.group, static_cast<uint32_t>(p.group)};
 
   // The splits divide the keys that this tile sees, however long the cache is.

@@ -25,6 +25,13 @@ FLASH_DEVICE T* add_bytes(T* global, int64_t bytes) {
   return global;
 }
 
+// The lane's index, read anew. What is computed from it then takes no registers in a loop before.
+FLASH_DEVICE int unhoisted_lane() {
+  int lane;
+  asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
+  return lane;
+}
+
 // Starts a copy of 16 bytes. If not `valid`, writes zeros and never touches `source`.
 FLASH_DEVICE void copy_async(uint32_t destination, const void* source, bool valid) {
   asm volatile(

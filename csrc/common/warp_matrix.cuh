@@ -204,11 +204,13 @@ FLASH_DEVICE void store_rows(StridedRows<T> to, int rows, int columns,
                              const Accumulator<kRows, kColumns>& matrix) {
   using Matrix = Accumulator<kRows, kColumns>;
   static_assert(kColumns % 32 == 0, "four lanes write 32 columns");
-  const int column = lane_index() % 4 * 8;
+  const int lane = ptx::unhoisted_lane();
+  const int column = lane % 4 * 8;
 #pragma unroll
   for (int i = 0; i < Matrix::kLaneRows; ++i) {
-    T* const first = to.at(Matrix::row(i), column);
-    const int room = Matrix::row(i) < rows ? columns - column : 0;
+    const int row = lane / 4 + 8 * i;
+    T* const first = to.at(row, column);
+    const int room = row < rows ? columns - column : 0;
 #pragma unroll
     for (int right = 0; right < kColumns; right += 32) {
       uint32_t pairs[4];

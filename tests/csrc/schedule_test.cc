@@ -71,11 +71,16 @@ void test_short_sequences_do_not_pay_for_a_long_one() {
 }
 
 void test_tiles_count_from_the_end() {
-  EXPECT(last_tile_first(130, 64, 0) == 128);
-  EXPECT(last_tile_first(130, 64, 2) == 0);
-  EXPECT(last_tile_first(130, 64, 3) < 0);
-  EXPECT(last_tile_first(0, 64, 0) < 0);
-  EXPECT(last_tile_first(1, 64, kMaxLength) < 0);
+  const auto is = [](Range tile, int begin, int end) {
+    return tile.begin == begin && tile.end == end;
+  };
+  const auto is_empty = [](Range tile) { return tile.end <= tile.begin; };
+  EXPECT(is(tile_from_end(130, 64, 16, 0), 80, 130));
+  EXPECT(is(tile_from_end(130, 64, 16, 1), 16, 80));
+  EXPECT(is(tile_from_end(130, 64, 16, 2), 0, 16));
+  EXPECT(is_empty(tile_from_end(130, 64, 16, 3)));
+  EXPECT(is_empty(tile_from_end(0, 64, 16, 0)));
+  EXPECT(is_empty(tile_from_end(1, 64, 16, kMaxLength)));
 }
 
 }  // namespace

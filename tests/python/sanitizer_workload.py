@@ -43,7 +43,7 @@ def run_point(dtype, head_dim, causal):
 
 
 def run_several_key_tiles_in_one_block():
-    for head_dim in 64, 256:
+    for head_dim in 64, 128, 256:
         q, k, v = (
             torch.randn(1, rows, 1, head_dim, device="cuda").half().requires_grad_()
             for rows in (70, 2100, 2100)
@@ -60,7 +60,7 @@ def run_several_tasks_in_one_block():
 
 if __name__ == "__main__":
     hopper = os.environ.get("FLASH_KERNELS_BACKEND") == "hopper"
-    head_dims = (64, 128, 256) if hopper else range(32, 257, 32)
+    head_dims = (64, 128, 192, 256) if hopper else range(32, 257, 32)
     dtypes = torch.float16, torch.bfloat16
     for dtype, head_dim, causal in itertools.product(dtypes, head_dims, (False, True)):
         run_point(dtype, head_dim - 8 * causal, causal)

@@ -29,6 +29,19 @@ def test_hopper_heads_the_chain(hopper_gpu, monkeypatch, forced, expected):
     assert main_kernels(*random_qkv(hopper_gpu, 8, 900, 900, 8, 8, 128)) == expected
 
 
+@pytest.mark.parametrize(
+    ("head_dim", "expected"),
+    [
+        (32, PORTABLE),
+        (40, HOPPER),
+        (160, {"flash::hopper::forward_kernel", "flash::backward_kernel"}),
+        (168, HOPPER),
+    ],
+)
+def test_hopper_declines_tiles_that_are_mostly_padding(hopper_gpu, head_dim, expected):
+    assert main_kernels(*random_qkv(hopper_gpu, 8, 900, 900, 8, 8, head_dim)) == expected
+
+
 def test_few_queries_take_split_kv(gpu):
     assert "flash::split_kv_kernel" in main_kernels(*random_qkv(gpu, 2, 1, 900))
 
@@ -50,7 +63,7 @@ def test_unknown_backend(gpu, monkeypatch):
 
 @pytest.mark.parametrize("causal", [False, True])
 @pytest.mark.parametrize("keys", [40, 300, 700])
-@pytest.mark.parametrize("head_dim", [64, 128, 256])
+@pytest.mark.parametrize("head_dim", [64, 128, 192, 256])
 def test_many_more_tiles_than_multiprocessors(cuda, head_dim, keys, causal):
     """A persistent block then passes through many tasks, of one step or of several."""
     check_dense(*random_qkv(cuda, 23, 450, keys, 14, 7, head_dim), causal=causal)

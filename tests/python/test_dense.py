@@ -39,9 +39,12 @@ def test_options(device, option, lengths, head_dim):
 
 @pytest.mark.parametrize("causal", [False, True])
 @pytest.mark.parametrize("head_dim", [64, 128, 256])
-@pytest.mark.parametrize("queries", [1, 15, 16, 17, 63, 64, 65, 127, 128, 129, 257])
+@pytest.mark.parametrize("queries", [1, 15, 16, 17, 63, 64, 65, 127, 128, 129, 193, 257])
 def test_lengths_around_tile_edges(cuda, queries, head_dim, causal):
-    for keys in [1, 31, 32, 33, 47, 48, 49, 63, 64, 65, 95, 96, 97, 127, 128, 129, 255, 256, 257]:
+    for keys in [
+        1,
+        *(edge + offset for edge in (48, 64, 80, 96, 128, 256) for offset in (-1, 0, 1)),
+    ]:
         check_dense(*random_qkv(cuda, 3, queries, keys, 4, 4, head_dim), causal=causal)
 
 

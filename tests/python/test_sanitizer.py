@@ -16,8 +16,9 @@ def test_sanitizer_is_clean(cuda, tool):
     # initcheck must see torch's kernels too, since they initialise the inputs.
     only_ours = [] if tool == "initcheck" else ["--kernel-name", "kns=flash"]
     workload = [sys.executable, Path(__file__).with_name("sanitizer_workload.py")]
+    options = "--tool", tool, "--error-exitcode", "1", "--demangle", "simple"
     result = subprocess.run(
-        ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *only_ours, *workload],
+        ["compute-sanitizer", *options, *only_ours, *workload],
         # Gives each tensor an allocation of its own, so that the sanitizer knows its bounds.
         env={**os.environ, "PYTORCH_NO_CUDA_MEMORY_CACHING": "1"},
         stdout=subprocess.PIPE,
@@ -25,6 +26,6 @@ def test_sanitizer_is_clean(cuda, tool):
         text=True,
         check=False,
     )
-    assert result.returncode == 0, result.stdout[:5000]
+    assert result.returncode == 0, result.stdout[:20000]
     assert "workload finished" in result.stdout
     assert " 0 errors" in result.stdout or "(0 errors, 0 warnings)" in result.stdout

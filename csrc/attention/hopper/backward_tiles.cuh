@@ -29,17 +29,17 @@ struct Halves {
 };
 
 // A block holds `kKeyCount` keys and walks the queries `kQueryCount` at a time. `kStageCount` tiles
-// of queries and `kKeyStageCount` of keys are in shared memory or on their way. With `kEarlyDv`,
-// the product for dV runs while dS is computed, which takes more registers.
+// of queries and `kKeyStageCount` of keys are in shared memory or on their way. With `kBulkDq`,
+// dQ goes through shared memory and TMA adds it to the sums, in place of the warps.
 template <int kDim, int kQueryCount, int kKeyCount, int kStageCount, int kKeyStageCount,
-          bool kEarlyDv>
+          bool kBulkDq>
 struct BackwardTiles {
   static constexpr int kHeadDim = kDim;
   static constexpr int kQueries = kQueryCount;
   static constexpr int kKeys = kKeyCount;
   static constexpr int kStages = kStageCount;
   static constexpr int kKeyStages = kKeyStageCount;
-  static constexpr bool kStartDvEarly = kEarlyDv;
+  static constexpr bool kAddDqInBulk = kBulkDq;
   static constexpr int kResidentBlocks = 1;
 
   using Block = Roles<2>;
@@ -59,6 +59,7 @@ struct BackwardTiles {
     typename QueryTile::Storage queries[kStages], douts[kStages];
     // dS, and P if the keys are shared. Steps alternate between two sets, so one barrier is enough.
     typename ScoreTile::Storage scores[2][kOwnKeys ? 1 : 2];
+    float4 dq[Block::kComputeWarps][kBulkDq ? 4 * QueryHalves::Part::kColumns : 1];
     float2 row_terms[kStages][kQueries];
     Ring<kKeyStages> key_ring;
     Ring<kStages> query_ring;

@@ -40,6 +40,8 @@ class BackwardWarp {
       }
       shared_.key_ring.release(task_turn_ - 1);
       store();
+      // Keeps the order of the additions, which a deterministic result depends on.
+      if (Tiles::kAddDqInBulk) ptx::wait_additions();
     }
   }
 
@@ -69,24 +71,20 @@ class BackwardWarp {
     weigh(scores, dscores, head, first_query + ScoreHalves::column(warp_));
 
     Held weights, held_dscores;
-    constexpr bool kEarlyDv = Tiles::kOwnKeys && Tiles::kStartDvEarly;
-    if constexpr (kEarlyDv) {
-      weights.template round<T>(scores);
-      start_key_gradient(dv_, weights, douts);
-    }
     if constexpr (!Tiles::kOwnKeys) share(weight_tile(), scores);
-    finish_products<kEarlyDv ? 1 : 0>(dscores);
+    finish_products<0>(dscores);
     for_each_score([&](int i, int j, float2 terms) {
       dscores(i, j) = scores(i, j) * (kPlain ? dscores(i, j) + terms.y : dscores(i, j));
     });
-    if constexpr (Tiles::kOwnKeys) held_dscores.template round<T>(dscores);
-    if constexpr (Tiles::kOwnKeys && !kEarlyDv) {
+    if constexpr (Tiles::kOwnKeys) {
+      held_dscores.template round<T>(dscores);
       weights.template round<T>(scores);
       start_key_gradient(dv_, weights, douts);
     }
 
     // dQ sums over the keys of both warpgroups.
     share(dscore_tile(), dscores);
+    if (Tiles::kAddDqInBulk) ptx::wait_additions_read();  // The barrier tells the other lanes.
     ptx::fence_async_proxy();
     ptx::sync_named(1, 2 * kWarpgroupThreads);
     typename QueryHalves::Part dq;
@@ -101,9 +99,23 @@ class BackwardWarp {
       start_key_gradient(dk_, panel_operand<Sum::kAlongRows>(dscore_tile(), 0), queries);
     }
     finish_products<Tiles::kOwnKeys ? 1 : 2>(dq);
-    Sums::add(dq_sums, dq);
+    add_query_gradient(dq_sums, dq);
     finish_products<0>(dk_, dv_);
     shared_.query_ring.release(turn_++);
+  }
+
+  FLASH_DEVICE void add_query_gradient(float* sums, const typename QueryHalves::Part& dq) const {
+    if constexpr (Tiles::kAddDqInBulk) {
+      auto& staged = shared_.dq[warp_];
+      Sums::store(&staged[0].x, dq);
+      ptx::fence_async_proxy();
+      ptx::sync_named(2 + warp_, 32);  // compute-sanitizer does not see a __syncwarp() here.
+      if (ptx::elect_one()) {
+        ptx::add_bytes_to_global(sums, ptx::shared_address(staged), sizeof(staged));
+      }
+    } else {
+      Sums::add(sums, dq);
+    }
   }
 
   FLASH_DEVICE void start_scores(Scores& scores, typename Tiles::KeyTile keys,

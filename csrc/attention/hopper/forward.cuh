@@ -15,13 +15,14 @@ FLASH_DEVICE void draw_forward_tasks(const Params& p, const Tickets& tickets,
   uint32_t turn = 0;
   tickets.for_each([&](Work work) {
     const Span queries = query_span(p, work.batch);
-    const int first = last_tile_first(queries.length, Tiles::kRows, work.tile);
-    if (first < 0) return;
+    const auto [first, end] =
+        tile_from_end(queries.length, Tiles::kRows, kWarpgroupRows, work.tile);
+    if (end <= first) return;
     const Span keys = key_span(p, work.batch);
     const Mask mask{queries.length, keys.length, p.window_left, p.window_right};
-    const Range seen = mask.keys_seen(first, lesser(first + Tiles::kRows, queries.length) - 1);
+    const Range seen = mask.keys_seen(first, end - 1);
     const int steps = greater(ceil_div(seen.end - seen.begin, Tiles::kKeys), 1);
-    tasks.publish({queries, keys, work.head, first, seen.begin, steps}, turn);
+    tasks.publish({queries, keys, work.head, first, end, seen.begin, steps}, turn);
   });
   tasks.close();
 }
@@ -85,12 +86,13 @@ __global__ void __launch_bounds__(Tiles::Block::kThreads, 1)
       [&](int warp) { ForwardWarp<T, Tiles, kCausal>(p, shared, warp).run(); });
 }
 
-// Returns cudaErrorNotSupported, having launched nothing, if TMA cannot read a tensor.
+// Returns cudaErrorNotSupported, having launched nothing, if the portable kernel is faster or TMA
+// cannot read a tensor.
 template <typename T, typename Tiles, bool kCausal>
 cudaError_t launch_forward(const Params& p, const LaunchContext& context) {
   ForwardSources sources;
-  if (!sources.q.map_like_q(p.q, p, Tiles::kRows) || !sources.k.map_like_k(p.k, p, Tiles::kKeys) ||
-      !sources.v.map_like_k(p.v, p, Tiles::kKeys)) {
+  if (mostly_padding(p.head_dim, Tiles::kHeadDim) || !sources.q.map_like_q(p.q, p, Tiles::kRows) ||
+      !sources.k.map_like_k(p.k, p, Tiles::kKeys) || !sources.v.map_like_k(p.v, p, Tiles::kKeys)) {
     return cudaErrorNotSupported;
   }
   Launcher launcher(context.stream);

@@ -11,22 +11,21 @@ struct ForwardTask {
   Span queries, keys;
   int head;
   int first_query;
+  int end_query;  // The tile's rows from here on are computed, but not stored.
   int first_key;
   int steps;  // Tiles of keys. At least one, which the mask may hide completely.
 };
 
 // Each of `kGroupCount` warpgroups owns 64 queries, and all walk the keys `kKeyCount` at a time.
 // `kStageCount` tiles of keys, and as many of values, are in shared memory or on their way. With
-// `kHoldQueries` the queries move to registers, which frees their tile for the next task. With
 // `kTurns` the warpgroups start their products in a fixed rotation.
-template <int kDim, int kGroupCount, int kKeyCount, int kStageCount, bool kHoldQueries, bool kTurns>
+template <int kDim, int kGroupCount, int kKeyCount, int kStageCount, bool kTurns>
 struct ForwardTiles {
   static constexpr int kHeadDim = kDim;
   static constexpr int kGroups = kGroupCount;
   static constexpr int kRows = kGroups * kWarpgroupRows;
   static constexpr int kKeys = kKeyCount;
   static constexpr int kStages = kStageCount;
-  static constexpr bool kQueriesInRegisters = kHoldQueries;
   static constexpr bool kTakeTurns = kTurns;
   static_assert(kStages >= 2, "a step reads one tile while the next arrives");
 
@@ -34,10 +33,9 @@ struct ForwardTiles {
   using QueryTile = PanelTile<kRows, kHeadDim>;
   using KeyTile = PanelTile<kKeys, kHeadDim>;
 
-  // The next task's queries get a tile of their own if they need one and there is room.
+  // The next task's queries get a tile of their own if there is room.
   static constexpr int kQueryStages =
-      !kHoldQueries && 2 * (QueryTile::kBytes + kStages * KeyTile::kBytes) < kMostSharedBytes ? 2
-                                                                                              : 1;
+      2 * (QueryTile::kBytes + kStages * KeyTile::kBytes) < kMostSharedBytes ? 2 : 1;
 
   struct Shared {
     typename QueryTile::Storage queries[kQueryStages];

@@ -69,10 +69,6 @@ class ForwardWarp {
     steps_left_ = task_.steps;
     softmax_ = Softmax();
     shared_.query_ring.wait_until_full(task_turn_ - 1);
-    if constexpr (Tiles::kQueriesInRegisters) {
-      queries_.fill(left_operand<Sum::kAlongRows>(query_tile(), 16 * warp_));
-      shared_.query_ring.release(task_turn_ - 1);
-    }
     return true;
   }
 
@@ -114,28 +110,20 @@ class ForwardWarp {
     finish_scores<1>(scores);
   }
 
-  FLASH_DEVICE auto query_tile() const {
-    return shared_.queries[shared_.query_ring.stage(task_turn_ - 1)].tile();
-  }
-
   FLASH_DEVICE void start_scores(Scores& scores) {
     shared_.key_ring.wait_until_full(key_turn_);
-    const auto keys =
-        panel_operand<Sum::kAlongRows>(shared_.keys[shared_.key_ring.stage(key_turn_)].tile(), 0);
-    if constexpr (Tiles::kQueriesInRegisters) {
-      start_product<T, Product::kAssign, Tiles::kHeadDim>(scores, queries_, keys);
-    } else {
-      start_product<T, Product::kAssign, Tiles::kHeadDim>(
-          scores, panel_operand<Sum::kAlongRows>(query_tile(), group() * kWarpgroupRows), keys);
-    }
+    const auto queries = shared_.queries[shared_.query_ring.stage(task_turn_ - 1)].tile();
+    const auto keys = shared_.keys[shared_.key_ring.stage(key_turn_)].tile();
+    start_product<T, Product::kAssign, Tiles::kHeadDim>(
+        scores, panel_operand<Sum::kAlongRows>(queries, group() * kWarpgroupRows),
+        panel_operand<Sum::kAlongRows>(keys, 0));
   }
 
   template <int kPending>
   FLASH_DEVICE void finish_scores(Scores& scores) {
     finish_products<kPending>(scores);
     shared_.key_ring.release(key_turn_++);
-    --steps_left_;
-    if (!Tiles::kQueriesInRegisters && steps_left_ == 0) shared_.query_ring.release(task_turn_ - 1);
+    if (--steps_left_ == 0) shared_.query_ring.release(task_turn_ - 1);
   }
 
   FLASH_DEVICE void start_values() {
@@ -162,8 +150,7 @@ class ForwardWarp {
 
   // Writes the log-sum-exp, if it is wanted.
   FLASH_DEVICE Results finish_task() const {
-    Results results{rows().template of<T>(p_.out, task_.queries),
-                    task_.queries.length - rows().first};
+    Results results{rows().template of<T>(p_.out, task_.queries), task_.end_query - rows().first};
 #pragma unroll
     for (int i = 0; i < Output::kLaneRows; ++i) {
       const RowTotal total = softmax_.total(i);
@@ -201,7 +188,6 @@ class ForwardWarp {
   int key_;
   int steps_left_;
   Softmax softmax_;
-  HeldOperand<Tiles::kHeadDim> queries_;
   HeldOperand<Tiles::kKeys> weights_;
   Output out_{};
 };

@@ -48,7 +48,7 @@ class Tickets {
 template <typename Task>
 class TaskQueue {
  public:
-  FLASH_DEVICE void init(int readers) { ring_.init(1, readers); }
+  FLASH_DEVICE void init(int warps) { ring_.init(1, 32 * warps); }
 
   // Returns once every reader has released the task, so the next ticket is not drawn before then.
   FLASH_DEVICE void publish(const Task& task, uint32_t& turn) {
@@ -76,7 +76,8 @@ class TaskQueue {
     return __shfl_sync(ptx::kWholeWarp, word, kTaskWords);
   }
 
-  FLASH_DEVICE void release() const { ring_.release(0); }
+  // Each lane read a word for itself, so each arrives.
+  FLASH_DEVICE void release() const { ring_.release_thread(0); }
 
   FLASH_DEVICE bool take(Task& task, uint32_t& turn) const {
     if (!read(task, turn)) return false;

@@ -83,6 +83,22 @@ FLASH_DEVICE void copy_bytes(uint32_t destination, const void* source, int bytes
       : "memory");
 }
 
+// Starts adding contiguous floats to global memory, atomically. Aligned as for copy_bytes.
+FLASH_DEVICE void add_bytes_to_global(float* destination, uint32_t source, int bytes) {
+  asm volatile(
+      "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%0], [%1], %2;"
+      "cp.async.bulk.commit_group;" ::"l"(destination),
+      "r"(source), "r"(bytes)
+      : "memory");
+}
+
+// Wait until this thread's additions have read their sources, and until they are complete.
+FLASH_DEVICE void wait_additions_read() {
+  asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
+}
+
+FLASH_DEVICE void wait_additions() { asm volatile("cp.async.bulk.wait_group 0;" ::: "memory"); }
+
 FLASH_DEVICE void store_shared_zeros(uint32_t address) {
   asm volatile("st.shared.v4.b32 [%0], {0, 0, 0, 0};" ::"r"(address) : "memory");
 }

@@ -9,7 +9,7 @@ namespace flash {
 template <int kStages>
 class Ring {
  public:
-  // A buffer is full after `fills` arrivals, and free after `readers` warps have released it.
+  // A buffer is full after `fills` arrivals, and free after `readers` warps or threads release it.
   FLASH_DEVICE void init(int fills, int readers) {
 #pragma unroll
     for (int turn = 0; turn < kStages; ++turn) {
@@ -33,10 +33,13 @@ class Ring {
     ptx::wait_phase(full_barrier(turn), turn / kStages % 2 + zero);
   }
 
-  // A whole warp calls this.
+  // Releases for this thread alone.
+  FLASH_DEVICE void release_thread(uint32_t turn) const { ptx::arrive(free_barrier(turn)); }
+
+  // Releases for a whole warp, which must all call it.
   FLASH_DEVICE void release(uint32_t turn) const {
     __syncwarp();
-    if (ptx::elect_one()) ptx::arrive(free_barrier(turn));
+    if (ptx::elect_one()) release_thread(turn);
   }
 
  private:

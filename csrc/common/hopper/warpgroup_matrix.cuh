@@ -46,19 +46,14 @@ struct HeldOperand {
 
   uint32_t blocks[kDepth / 16][4];
 
-  template <typename Operand>
-  FLASH_DEVICE void fill(const Operand& source) {
+  template <typename T>
+  FLASH_DEVICE void round(const Accumulator<16, kDepth>& matrix) {
 #pragma unroll
     for (int k = 0; k < kDepth / 16; ++k) {
-      source.load(blocks[k], 0, k);
+      matrix.template pack<T>(blocks[k], 0, k);
 #pragma unroll
       for (int part = 0; part < 4; ++part) ptx::pin(blocks[k][part]);
     }
-  }
-
-  template <typename T>
-  FLASH_DEVICE void round(const Accumulator<16, kDepth>& matrix) {
-    fill(RoundedOperand<T, Accumulator<16, kDepth>>{matrix});
   }
 
   FLASH_DEVICE const auto& step(int k) const { return blocks[k]; }
