@@ -39,7 +39,7 @@ def test_twelve_objects_are_compiled():
 
 
 def test_a_file_name_selects_its_point():
-    points = json.loads((PACKAGE / "by_name.manifest.json").read_text())["points"]
+    points = json.loads((PACKAGE / "sample.manifest.json").read_text())["points"]
     assert [point["params"] for point in points] == [
         {"dtype": "f16", "fp16qkred": True, "head_dim": 128, "mask": 1, "posenc": 2}
     ]

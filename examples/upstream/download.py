@@ -7,11 +7,12 @@ import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from typing import cast
 
 import httpx2
 from unearth import PackageFinder
 from unearth.auth import MultiDomainBasicAuth
-from unearth.fetchers import PyPIClient
+from unearth.fetchers import Fetcher, PyPIClient
 
 Settings = Mapping[str, str]
 
@@ -61,7 +62,8 @@ def open_client(settings: Settings) -> PyPIClient:
 def download(file_name: str, output: Path, settings: Settings) -> None:
     project = file_name.partition("-")[0]
     with open_client(settings) as client:
-        finder = PackageFinder(client, ignore_compatibility=True)
+        # unearth's own client does not match the annotations of its protocol.
+        finder = PackageFinder(cast(Fetcher, client), ignore_compatibility=True)
         finder.sources.clear()
         for location in settings.get("find-links", "").split():
             finder.add_find_links(os.path.expanduser(location))
