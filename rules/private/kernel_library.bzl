@@ -5,7 +5,7 @@ load("@rules_cuda//cuda:defs.bzl", "cuda_library")
 load(":archs.bzl", "arch_specs", "archs_problem", "declared_codes")
 load(":file_names.bzl", "pattern_problem")
 load(":identity.bzl", "default_namespace", "identity")
-load(":link.bzl", "helper_attrs", "kernel_link")
+load(":link.bzl", "compile_attrs", "helper_attrs", "kernel_link")
 load(":objects.bzl", "kernel_objects")
 load(
     ":points.bzl",
@@ -138,7 +138,8 @@ def kernel_library(
         round_up: Integer axes of the key on which the next larger built value may serve a call.
             The earlier in this list, the more an axis's smallness counts.
         max_points: More points than this fail at once.
-        **kwargs: Common attributes, such as `visibility` and `tags`.
+        **kwargs: Common attributes, such as `visibility` and `tags`. The compiles take
+            `exec_properties` and `exec_compatible_with` from these.
     """
     label = native.package_relative_label(name)
     check(label, unknown("unknown language", [language], _LANGUAGES))
@@ -195,6 +196,7 @@ def kernel_library(
         template_includes = template_includes,
         **helper
     )
+    compiling = helper | compile_attrs(kwargs)
     kernel_objects(
         name = name + ".objects",
         archs_flag = traits.archs_flag,
@@ -202,10 +204,10 @@ def kernel_library(
         interface = json.encode(interface),
         namespace = namespace,
         optional = optional,
-        recipes = _declare_recipes(name, plan["units"], compile or traits.compile, deps, virtual_arch, helper),
+        recipes = _declare_recipes(name, plan["units"], compile or traits.compile, deps, virtual_arch, compiling),
         runtime = [traits.runtime] if interface else [],
         sources = name + ".generate",
         virtual_arch = virtual_arch,
-        **helper
+        **compiling
     )
     kernel_link(name = name, public_name = name, deps = [name + ".objects"], common = kwargs)

@@ -95,6 +95,10 @@ _kernel_link = rule(
 
 _INHERITED = ["compatible_with", "features", "target_compatible_with", "testonly"]
 
+def compile_attrs(common):
+    """What of `common` says where a target's actions run."""
+    return {name: common[name] for name in ["exec_compatible_with", "exec_properties"] if name in common}
+
 def helper_attrs(common):
     """The common attributes of a private helper of a target that has `common`."""
     return {name: common[name] for name in _INHERITED if name in common} | {

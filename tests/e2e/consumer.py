@@ -94,7 +94,7 @@ class Build:
 class Module:
     def __init__(self, root, output_base, bazel=BAZEL):
         self.root = root
-        self._command = [bazel, f"--output_base={output_base}", "--max_idle_secs=600"]
+        self.command = [bazel, f"--output_base={output_base}", "--max_idle_secs=600"]
         self._log = output_base.with_suffix(".json")
         self.output_base = output_base
 
@@ -107,7 +107,7 @@ class Module:
 
     def start(self, *arguments, **options):
         return subprocess.Popen(
-            [*self._command, *map(str, arguments)],
+            [*self.command, *map(str, arguments)],
             cwd=self.root,
             env=user_environment(),
             encoding="utf-8",

@@ -57,6 +57,17 @@ def declare(package, *others, template=None, loads="", **attributes):
     package.declare(library(**attributes), binary(), *others, loads=loads)
 
 
+def wrapped_by(package, script):
+    """The copts with which nvcc starts `watch/wrapper` in place of the host compiler's passes."""
+    path = package.write("watch/wrapper", script)
+    path.chmod(0o755)
+    return ["-Xcompiler", "-wrapper", "-Xcompiler", str(path)]
+
+
+def objects(package):
+    return {path.name: path.read_bytes() for path in package.bin.glob("k.objects/*.o")}
+
+
 def ask(package, *queries, program="probe", **environment):
     """A query is such as "fp16 64", or "fp16 64 90" with an arch."""
     lines = [query if query.count(" ") == 2 else f"{query} 0" for query in queries]

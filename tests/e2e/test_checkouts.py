@@ -1,11 +1,7 @@
 """Two checkouts in different folders."""
 
 from consumer import Package
-from samples import declare, points
-
-
-def objects(package):
-    return {path.name: path.read_bytes() for path in package.bin.glob("k.objects/*.o")}
+from samples import declare, objects, points
 
 
 def test_cold_builds_agree_and_a_shared_cache_serves_the_second(package, second_module, tmp_path):
@@ -21,6 +17,6 @@ def test_cold_builds_agree_and_a_shared_cache_serves_the_second(package, second_
         assert objects(package) == objects(twin), mode
 
     twin.module.bazel("clean", log=False)
-    build = twin.build(":k", "-c", "opt", cache)
+    build = twin.build(":k", "-c", "opt", cache, "--remote_download_all")
     assert build.kernels == build.other_compiles == []
     assert len(objects(twin)) == 2

@@ -1,10 +1,10 @@
 """How compiles share the machine's memory, and what a failed one says."""
 
 import pytest
-from samples import TEMPLATE, declare, points
+from samples import TEMPLATE, declare, points, wrapped_by
 
-# nvcc starts this in place of the host compiler's passes. It notes which other points are being
-# compiled. A light point waits for company; a heavy one lingers, to give company time to arrive.
+# Notes which other points are being compiled. A light point waits for company; a heavy one lingers,
+# to give company time to arrive.
 WATCHER = """\
 #!/bin/bash
 folder=$(dirname "$0")
@@ -21,12 +21,6 @@ if [[ $point && ! -e $folder/$point.saw ]]; then
 fi
 exec "$@"
 """
-
-
-def wrapped_by(package, script):
-    path = package.write("watch/wrapper", script)
-    path.chmod(0o755)
-    return ["-Xcompiler", "-wrapper", "-Xcompiler", str(path)]
 
 
 def company(package, kind, memory_mb):
