@@ -1,0 +1,113 @@
+"""A consumer module of this ruleset, with a Bazel server of its own."""
+
+import json
+import re
+import subprocess
+import time
+from pathlib import Path
+
+import psutil
+from workload import HERE, Result, Workload, objects_since
+
+RULESET = HERE.parents[1]
+
+_MODULE = f"""\
+module(name = "benchmark")
+bazel_dep(name = "rules_cc", version = "0.2.14")
+bazel_dep(name = "rules_kernelgen", version = "0.1.0")
+local_path_override(module_name = "rules_kernelgen", path = {str(RULESET)!r})
+"""
+
+_BUILD = """\
+load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_kernelgen//rules:defs.bzl", "kernel_library", "product")
+
+cc_library(
+    name = "headers",
+    hdrs = glob(["include/**"], allow_empty = True),
+    includes = ["include"],
+)
+
+kernel_library(
+    name = "k",
+    template = "k.j2",
+    points = product(row = range({rows}), column = range({columns})),
+    deps = [":headers"],
+    **{attributes!r}
+)
+"""
+
+# Options whose value names a file of this build. CMake sets its own.
+_PATH_OPTIONS = {"-c", "-o", "-x", "-ccbin", "-I", "-isystem"}
+
+
+class Bazel:
+    def __init__(self, folder: Path, command: str, jobs: int, cache: Path | None = None) -> None:
+        self._root = folder / "module"
+        self._output_base = folder / "output"
+        self._command = [command, f"--output_base={self._output_base}"]
+        self._flags = ["-c", "opt", f"--jobs={jobs}", f"--disk_cache={cache or ''}"]
+
+    def declare(self, workload: Workload) -> None:
+        workload.copy_sources(self._root)
+        attributes: dict[str, object] = {"archs": ["80"]} if workload.cuda else {"language": "c++"}
+        if workload.batch:
+            attributes["batch"] = ["column"]
+        if workload.dispatcher:
+            attributes["signature"] = "void(float*)"
+        if not (self._root / "MODULE.bazel").exists():
+            (self._root / "MODULE.bazel").write_text(_MODULE)
+        (self._root / "BUILD.bazel").write_text(
+            _BUILD.format(rows=workload.rows, columns=workload.columns, attributes=attributes)
+        )
+
+    def _run(self, *arguments: str) -> str:
+        process = subprocess.run(
+            [*self._command, *arguments], cwd=self._root, capture_output=True, text=True
+        )
+        if process.returncode:
+            raise RuntimeError(f"bazel {' '.join(arguments)} failed:\n{process.stderr}")
+        return process.stdout
+
+    def build(self, *arguments: str, target: str = "//:k") -> Result:
+        start = time.time()
+        self._run("build", *self._flags, *arguments, target)
+        seconds = time.time() - start
+        return Result(seconds, objects_since(self._root / "bazel-bin/k.objects", start))
+
+    def fetch(self) -> None:
+        """Downloads what a build needs, and leaves no server and nothing built."""
+        self._run("build", *self._flags, "--nobuild", "//:k")
+        self._run("clean")
+        self.stop()
+
+    def stop(self) -> None:
+        self._run("shutdown")
+
+    def remove(self) -> None:
+        self._run("clean", "--expunge")
+
+    def nvcc_command(self) -> list[str]:
+        """The compiler and the flags that rules_cuda chooses, for the peer to use too."""
+        query = 'mnemonic("CudaCompile", filter("_row0$", deps(//:k)))'
+        actions = json.loads(self._run("aquery", "-c", "opt", "--output=jsonproto", query))
+        nvcc, *words = actions["actions"][-1]["arguments"]
+        flags = [
+            word
+            for before, word in zip(["", *words], words, strict=False)
+            if not {before, word} & _PATH_OPTIONS and not re.match("--frandom-seed", word)
+        ]
+        return [str((self._output_base / nvcc).resolve()), *flags]
+
+    def _processes(self) -> list[psutil.Process]:
+        server = psutil.Process(int((self._output_base / "server/server.pid.txt").read_text()))
+        return [server, *server.children(recursive=True)]
+
+    def cpu_seconds(self) -> float:
+        """So far, of the server and all that it has started, workers too."""
+        return sum(sum(process.cpu_times()[:4]) for process in self._processes())
+
+    def peak_mb(self) -> float:
+        """The peak resident memory of the server and its workers."""
+        statuses = [Path(f"/proc/{each.pid}/status").read_text() for each in self._processes()]
+        return sum(map(int, re.findall(r"VmHWM:\s*(\d+)", "".join(statuses)))) / 1024
