@@ -1,0 +1,1 @@
+"""The `kernelgen` command: the generator for builds without Bazel."""
