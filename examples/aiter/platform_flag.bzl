@@ -7,7 +7,7 @@ PLATFORMS = ["host", "gfx90a"]
 def _platform_flag_impl(ctx):
     if ctx.build_setting_value not in PLATFORMS:
         fail("--{}: unknown platform {}; the valid choices are: {}".format(
-            ctx.label,
+            "//{}:{}".format(ctx.label.package, ctx.label.name),
             repr(ctx.build_setting_value),
             ", ".join(PLATFORMS),
         ))

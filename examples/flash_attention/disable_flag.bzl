@@ -12,7 +12,7 @@ def _disable_flag_impl(ctx):
     for name in names:
         if name not in _FEATURES + ["all"]:
             fail("--{}: unknown feature {}; the valid choices are: all, {}".format(
-                ctx.label,
+                "//{}:{}".format(ctx.label.package, ctx.label.name),
                 repr(name),
                 ", ".join(_FEATURES),
             ))
