@@ -60,8 +60,10 @@ def interrupt(package, flags, kill):
     """Starts a build, and calls `kill` when all points but the held one are done."""
     hold = package.write("watch/hold", "")
     build = package.module.start("build", f"//{package.name}:k", *flags, stderr=subprocess.DEVNULL)
+    # The link bazel-bin appears only when a build ends.
+    done = f"execroot/_main/bazel-out/*/bin/{package.name}/k.objects/*.cost"
     try:
-        while len(objects(package)) < len(WIDTHS) - 1:
+        while len(list(package.module.output_base.glob(done))) < len(WIDTHS) - 1:
             assert build.poll() is None, "the build ended early"
             time.sleep(0.1)
         time.sleep(3)  # Bazel writes to its caches in the background.
