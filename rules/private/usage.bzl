@@ -16,9 +16,12 @@ def _record_problem(record):
     if type(record) != "dict":
         return "it is not a complete JSON object; the file is truncated, or is not a UTF-8 usage file"
     if record.get("version") != _VERSION:
-        return "its version is {}; this release reads version {}".format(record.get("version"), _VERSION)
+        return "its version is {}; this release reads version {}".format(repr(record.get("version")), _VERSION)
     if type(record.get("library")) != "string" or type(record.get("params")) != "dict":
         return "expected a string \"library\" and an object \"params\""
+    for axis, value in record["params"].items():
+        if type(value) not in ["string", "int", "bool"]:
+            return "axis {} is {}; expected a string, an integer or a boolean".format(axis, json.encode(value))
     return None
 
 def _kernel_usage_impl(rctx):

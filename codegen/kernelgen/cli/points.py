@@ -76,6 +76,8 @@ def manifest_points(library: str, path: Path) -> list[NamedPoint]:
             )
         for point in manifest["points"]:
             named = NamedPoint(dict(point["params"]), str(point["file"]), str(point["symbol"]))
+            if not all(isinstance(value, Value) for value in named.params.values()):
+                raise ValueError(f"expected strings, integers and booleans in {named.params}")
             by_library.setdefault(str(point["library"]), []).append(named)
     except KeyError as error:
         raise UserError(f"{path} is not a manifest: it lacks the field {error}") from error
