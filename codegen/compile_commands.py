@@ -35,6 +35,7 @@ def clang_arguments(argv: Sequence[str], locate: Callable[[str], Path]) -> list[
     toolkit = locate(argv[0]).resolve().parents[1]
     archs = [word.rpartition("_")[2] for word in argv if word.startswith("arch=compute_")]
     cuda = [f"--cuda-path={toolkit}", "-Wno-unknown-cuda-version", "-nocudalib", "-std=c++17"]
+    cuda += ["-Xclang", "-target-sdk-version=12.0"]  # Or `<<<...>>>` means a call of CUDA 9.0.
     cuda += [f"--cuda-gpu-arch=sm_{arch}" for arch in archs[-1:]]
     # nvcc looks here without being told to.
     return ["clang++", "-x", "cuda", *cuda, *options, "-isystem", str(toolkit / "include/cccl")]
