@@ -33,7 +33,7 @@ kernel_library(
     template = "k.j2",
     points = product(row = range({rows}), column = range({columns})),
     deps = [":headers"],
-    **{attributes!r}
+    {attributes},
 )
 """
 
@@ -57,8 +57,9 @@ class Bazel:
             attributes["signature"] = "void(float*)"
         if not (self._root / "MODULE.bazel").exists():
             (self._root / "MODULE.bazel").write_text(_MODULE)
+        text = ", ".join(f"{name} = {value!r}" for name, value in attributes.items())
         (self._root / "BUILD.bazel").write_text(
-            _BUILD.format(rows=workload.rows, columns=workload.columns, attributes=attributes)
+            _BUILD.format(rows=workload.rows, columns=workload.columns, attributes=text)
         )
 
     def _run(self, *arguments: str) -> str:

@@ -44,6 +44,7 @@ class Ninja:
 
     def _run(self, *command: str) -> str:
         cache = {"CCACHE_DIR": str(self._cache), "CCACHE_BASEDIR": str(self._root)}
+        cache["CCACHE_NOHASHDIR"] = "1"  # Without it, ccache misses in a second checkout.
         process = subprocess.run(
             command, cwd=self._root, env=os.environ | cache, capture_output=True, text=True
         )
