@@ -36,14 +36,25 @@ std::string_view forced_backend() {
   return name;
 }
 
+// These two say where so much of a Hopper tile would be padding that the portable kernels, whose
+// tiles are smaller, are as fast.
+bool prefers_portable_forward(const Params& p) { return p.head_dim <= 32 || p.max_queries <= 64; }
+
+bool prefers_portable_backward(const Params& p) {
+  const int tiles = ceil_div(p.max_queries, 64);
+  return p.head_dim <= 32 || (p.head_dim > 128 && p.head_dim <= 160) ||
+         (p.head_dim <= 64 && (tiles == 1 || tiles == 3));
+}
+
 cudaError_t launch_forward(const Params& p, std::string_view dtype, const LaunchContext& context) {
   const bool causal = p.window_right == 0;
-  const std::string_view backend = forced_backend();
+  std::string_view backend = forced_backend();
   // Only the split-KV family appends and splits.
   if (p.new_rows > 0 || p.splits > 1 ||
       (backend != "hopper" && prefers_split_kv(p, context.multiprocessors))) {
     return split_kv::get({causal, dtype, p.head_dim})(p, context);
   }
+  if (backend.empty() && prefers_portable_forward(p)) backend = "portable";
   const forward::Key key{causal, dtype, p.head_dim};
   return backend.empty() ? forward::call(key, p, context).result
                          : forward::call_backend(backend, key, p, context).result;
@@ -51,7 +62,8 @@ cudaError_t launch_forward(const Params& p, std::string_view dtype, const Launch
 
 cudaError_t launch_backward(const BackwardParams& p, std::string_view dtype,
                             const LaunchContext& context) {
-  const std::string_view backend = forced_backend();
+  std::string_view backend = forced_backend();
+  if (backend.empty() && prefers_portable_backward(p)) backend = "portable";
   const backward::Key key{dtype, p.head_dim};
   return backend.empty() ? backward::call(key, p, context).result
                          : backward::call_backend(backend, key, p, context).result;

@@ -23,10 +23,14 @@ def allocate_results(q: Array, want_lse: bool) -> tuple[Array, Array]:
 
 def forward(q: Array, k: Array, v: Array, *options: Any, want_lse: bool) -> tuple[Array, Array]:
     """`options` are those of the op `flash_kernels::forward`, which this implements."""
-    out, lse = allocate_results(q, want_lse)
-    _extension().forward(
-        with_dense_rows(q), with_dense_rows(k), with_dense_rows(v), out, lse, *options[:-1]
-    )
+    inputs = with_dense_rows(q), with_dense_rows(k), with_dense_rows(v)
+    return forward_into(*allocate_results(q, want_lse), *inputs, options)
+
+
+def forward_into(
+    out: Array, lse: Array, q: Array, k: Array, v: Array, options: tuple[Any, ...]
+) -> tuple[Array, Array]:
+    _extension().forward(q, k, v, out, lse, *options[:-1])
     return out, lse
 
 

@@ -141,6 +141,8 @@ def forward(q: Tensor, k: Tensor, v: Tensor, *options: Any, want_lse: bool) -> A
         return _forward_op(q, k, v, *options)
     if _wants_gradients(q, k, v):
         return _EagerAttention.apply(q, k, v, *options)
+    if not want_lse and q.is_contiguous() and k.is_contiguous() and v.is_contiguous():
+        return calls.forward_into(torch.empty_like(q), None, q, k, v, options)
     return calls.forward(q, k, v, *options, want_lse=want_lse)
 
 

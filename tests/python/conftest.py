@@ -29,16 +29,10 @@ def hopper_gpu(gpu):
     return gpu
 
 
-def hopper_may_decline(test):
-    """Hopper leaves head_dim 8 to 32 and, in the backward pass, 136 to 160 to portable."""
-    head_dim = test.callspec.params.get("head_dim", 64)
-    return head_dim <= 32 or 128 < head_dim <= 160 or test.get_closest_marker("hopper_may_decline")
-
-
 def force_backend(request, monkeypatch):
     hopper = request.param == "hopper"
     device = request.getfixturevalue("hopper_gpu" if hopper else "gpu")
-    if not (hopper and hopper_may_decline(request.node)):
+    if not (hopper and request.node.get_closest_marker("hopper_may_decline")):
         monkeypatch.setenv("FLASH_KERNELS_BACKEND", request.param)
     return device
 

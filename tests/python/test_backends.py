@@ -38,7 +38,7 @@ def test_hopper_heads_the_chain(hopper_gpu, monkeypatch, forced, expected):
         (168, HOPPER),
     ],
 )
-def test_hopper_declines_tiles_that_are_mostly_padding(hopper_gpu, head_dim, expected):
+def test_portable_serves_where_hopper_tiles_are_mostly_padding(hopper_gpu, head_dim, expected):
     assert main_kernels(*random_qkv(hopper_gpu, 8, 900, 900, 8, 8, head_dim)) == expected
 
 

@@ -112,13 +112,11 @@ __global__ void __launch_bounds__(Tiles::Block::kThreads, 1)
       [&](int warp) { BackwardWarp<T, Tiles, kPlain>(p, plan, shared, warp).run(); });
 }
 
-// Returns cudaErrorNotSupported, having launched nothing, if the portable kernel is faster or TMA
-// cannot read a tensor.
+// Returns cudaErrorNotSupported, having launched nothing, if TMA cannot read a tensor.
 template <typename T, typename Tiles>
 cudaError_t launch_backward(const BackwardParams& p, const LaunchContext& context) {
   BackwardSources sources;
-  if (mostly_padding(p.head_dim, Tiles::kHeadDim) ||
-      !sources.q.map_like_q(p.q, p, Tiles::kQueries) ||
+  if (!sources.q.map_like_q(p.q, p, Tiles::kQueries) ||
       !sources.dout.map_like_q(p.dout, p, Tiles::kQueries) ||
       !sources.k.map_like_k(p.k, p, Tiles::kKeys) || !sources.v.map_like_k(p.v, p, Tiles::kKeys)) {
     return cudaErrorNotSupported;

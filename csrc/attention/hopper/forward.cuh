@@ -86,13 +86,12 @@ __global__ void __launch_bounds__(Tiles::Block::kThreads, 1)
       [&](int warp) { ForwardWarp<T, Tiles, kCausal>(p, shared, warp).run(); });
 }
 
-// Returns cudaErrorNotSupported, having launched nothing, if the portable kernel is faster or TMA
-// cannot read a tensor.
+// Returns cudaErrorNotSupported, having launched nothing, if TMA cannot read a tensor.
 template <typename T, typename Tiles, bool kCausal>
 cudaError_t launch_forward(const Params& p, const LaunchContext& context) {
   ForwardSources sources;
-  if (mostly_padding(p.head_dim, Tiles::kHeadDim) || !sources.q.map_like_q(p.q, p, Tiles::kRows) ||
-      !sources.k.map_like_k(p.k, p, Tiles::kKeys) || !sources.v.map_like_k(p.v, p, Tiles::kKeys)) {
+  if (!sources.q.map_like_q(p.q, p, Tiles::kRows) || !sources.k.map_like_k(p.k, p, Tiles::kKeys) ||
+      !sources.v.map_like_k(p.v, p, Tiles::kKeys)) {
     return cudaErrorNotSupported;
   }
   Launcher launcher(context.stream);

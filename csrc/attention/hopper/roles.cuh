@@ -8,12 +8,6 @@ namespace flash::hopper {
 
 inline constexpr int kMostSharedBytes = 227 * 1024;
 
-// Whether rounding head_dim up to `width` wastes so much that the portable kernels, which come in
-// steps of 32, are as fast.
-inline bool mostly_padding(int head_dim, int width) {
-  return 8 * round_up(head_dim, 32) <= 5 * width;
-}
-
 // The first warpgroup has three warps that load tiles and one that draws tasks. It gives most of
 // its registers to the `kGroups` warpgroups that compute.
 template <int kGroups>
