@@ -46,4 +46,8 @@ FLASH_HOST_DEVICE Span key_span(const Params& p, int batch) {
   return {appended.batch, start, end - start};
 }
 
+// The queries that a forward kernel for many queries attends. Other kinds of Params overload this,
+// and key_span().
+FLASH_HOST_DEVICE Span prefill_span(const Params& p, int batch) { return query_span(p, batch); }
+
 }  // namespace flash

@@ -42,11 +42,8 @@ FLASH_DEVICE void load_keys_and_values(TileLoader loader, const BackwardSources&
 #pragma unroll 1
   for (uint32_t turn = 0, task_turn = 0; shared.tasks.take(task, task_turn); ++turn) {
     const int kv_head = task.first_head / group;
-    ring.wait_until_free(turn);
-    loader.load(shared.keys[ring.stage(turn)].tile(), sources.k, task.keys, task.first_key, kv_head,
-                ring.full_barrier(turn));
-    loader.load(shared.values[ring.stage(turn)].tile(), sources.v, task.keys, task.first_key,
-                kv_head, ring.full_barrier(turn));
+    loader.load(shared.keys, ring, turn, sources.k, task.keys, task.first_key, kv_head);
+    loader.load(shared.values, ring, turn, sources.v, task.keys, task.first_key, kv_head);
   }
 }
 
@@ -69,17 +66,15 @@ FLASH_DEVICE void load_query_rows(TileLoader loader, const TileSource& source,
           shared.tasks.release();
         }
         const int query = task.first_query + step * Tiles::kQueries;
-        const uint32_t stage = ring.stage(turn);
-        ring.wait_until_free(turn);
+        loader.load(kTerms ? shared.queries : shared.douts, ring, turn, source, task.queries, query,
+                    head);
         if (kTerms && ptx::elect_one()) {
           constexpr int kBytes = sizeof(shared.row_terms[0]);
           ptx::arrive_expecting(ring.full_barrier(turn), kBytes);
-          ptx::copy_bytes(ptx::shared_address(shared.row_terms[stage]),
+          ptx::copy_bytes(ptx::shared_address(shared.row_terms[ring.stage(turn)]),
                           plan.row_terms + plan.dq.rows.first(task.queries, head) + query, kBytes,
                           ring.full_barrier(turn));
         }
-        loader.load((kTerms ? shared.queries : shared.douts)[stage].tile(), source, task.queries,
-                    query, head, ring.full_barrier(turn));
       }
     }
   }
@@ -96,8 +91,9 @@ __global__ void __launch_bounds__(Tiles::Block::kThreads, 1)
   shared.block.run(
       [&] {
         shared.tasks.init(Block::kTaskReaders);
-        shared.key_ring.init(2, Block::kComputeWarps);    // K and V.
-        shared.query_ring.init(3, Block::kComputeWarps);  // Q, its terms and dO.
+        shared.key_ring.init(2, Block::kComputeWarps);  // K and V.
+        // Q, its terms and dO. Each thread reads terms for itself, so each releases.
+        shared.query_ring.init(3, 32 * Block::kComputeWarps);
       },
       [&] { draw_backward_tasks<Tiles>(p, plan, tickets, shared.tasks); },
       [&](int index, TileLoader loader) {

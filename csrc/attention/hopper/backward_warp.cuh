@@ -101,7 +101,7 @@ class BackwardWarp {
     finish_products<Tiles::kOwnKeys ? 1 : 2>(dq);
     add_query_gradient(dq_sums, dq);
     finish_products<0>(dk_, dv_);
-    shared_.query_ring.release(turn_++);
+    shared_.query_ring.release_thread(turn_++);
   }
 
   FLASH_DEVICE void add_query_gradient(float* sums, const typename QueryHalves::Part& dq) const {
