@@ -96,6 +96,15 @@ def backward_call(name: str, shape: Shape, inputs: Sequence[torch.Tensor], **our
     return partial(torch.autograd.grad, out, inputs, torch.randn_like(out), retain_graph=True)
 
 
+def graphed(call: Call) -> Call:
+    """Replays the call as a CUDA graph, so that its host time does not count."""
+    call()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        call()
+    return lambda: (graph.replay(), call)  # The graph needs the call's tensors to stay alive.
+
+
 def device_seconds(call: Call, repeats: int) -> float:
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     call()  # The device works on this while the host gets ahead.

@@ -36,7 +36,7 @@ class QueryTileAttention {
       if (kStages > 1) kv.load_values(Tiles::values(stage), keys.begin + stage * kKeys, keys.end);
       ptx::commit_copies();
     }
-    const auto q = query_operand<kAhead>();
+    const auto q = hold<kAhead>(kv.query_operand(Tiles::queries(), warp_row_));
 
     int stage = 0;
 #pragma unroll 1
@@ -56,8 +56,8 @@ class QueryTileAttention {
 
       Scores scores{};
       if (working) {
-        multiply_add<T, Tiles::kHeadDim>(scores, q,
-                                         right_operand<Sum::kAlongRows>(Tiles::keys(stage), 0));
+        multiply_add<T, Tiles::kHeadDim>(scores, q, kv.key_operand(Tiles::keys(stage)));
+        kv.restore_scores(scores);
       }
       if constexpr (kStages == 1) {
         ptx::wait_copies<0>();
@@ -68,11 +68,12 @@ class QueryTileAttention {
       if (working) {
         weigh(scores, mask, key);
         multiply_add<T, kKeys>(out_, RoundedOperand<T, Scores>{scores},
-                               right_operand<Sum::kDownColumns>(Tiles::values(stage), 0));
+                               kv.value_operand(Tiles::values(stage)));
       }
       stage = stage == kStages - 1 ? 0 : stage + 1;
     }
     ptx::wait_copies<0>();
+    kv.restore_output(out_);
   }
 
   // Writes the output, and the log-sum-exp if it is wanted.
@@ -118,10 +119,10 @@ class QueryTileAttention {
     return rows_.template of<Element>(view, queries_);
   }
 
-  // `kLaterGroups` groups of copies were committed after that of the queries.
-  template <int kLaterGroups>
-  FLASH_DEVICE auto query_operand() const {
-    const auto shared = left_operand<Sum::kAlongRows>(Tiles::queries(), warp_row_);
+  // Moves the queries to registers, if the tiles say so. `kLaterGroups` groups of copies were
+  // committed after theirs.
+  template <int kLaterGroups, typename Operand>
+  static FLASH_DEVICE auto hold(const Operand& shared) {
     if constexpr (Tiles::kQueriesInRegisters) {
       ptx::wait_copies<kLaterGroups>();
       __syncthreads();

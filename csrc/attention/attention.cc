@@ -1,20 +1,16 @@
 // Chooses a family of kernels for each call, and a point of it.
 #include "csrc/attention/attention.h"
 
-#include <cstdlib>
-
 #include "csrc/attention/backward.dispatch.h"
+#include "csrc/attention/forced_backend.h"
 #include "csrc/attention/forward.dispatch.h"
 #include "csrc/attention/host.dispatch.h"
 #include "csrc/attention/split_kv.dispatch.h"
 #include "csrc/attention/validate.h"
-#include "csrc/common/check.h"
 #include "csrc/common/device.h"
 
 namespace flash {
 namespace {
-
-std::string_view dtype_axis(const Tensor& q) { return q.dtype == "float16" ? "fp16" : "bf16"; }
 
 // Split-KV is the faster family when a group's queries fit one small tile, or when there are long
 // keys and too few tiles of queries to fill the card.
@@ -24,16 +20,6 @@ bool prefers_split_kv(const Params& p, int multiprocessors) {
   const int64_t tiles = int64_t{p.batch} * p.heads * ceil_div(p.max_queries, kFewRows);
   return p.max_queries * p.group <= kFewRows ||
          (tiles <= multiprocessors && p.max_keys >= kManyKeys);
-}
-
-// FLASH_KERNELS_BACKEND, or nothing if it is not set.
-std::string_view forced_backend() {
-  const char* variable = std::getenv("FLASH_KERNELS_BACKEND");
-  const std::string_view name = variable ? variable : "";
-  if (!name.empty() && name != "hopper" && name != "portable") {
-    reject("FLASH_KERNELS_BACKEND is \"", name, "\"; expected hopper or portable, or nothing");
-  }
-  return name;
 }
 
 // These two say where so much of a Hopper tile would be padding that the portable kernels, whose

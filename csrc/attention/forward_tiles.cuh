@@ -8,9 +8,10 @@ namespace flash {
 
 // Each of `kWarpCount` warps owns `kRowsPerWarp` query rows, and all walk the keys `kKeyCount` at a
 // time. `kStageCount` tiles of keys, and as many of values, are in shared memory or on their way.
-// `kBlockCount` blocks should fit the registers of one multiprocessor.
+// `kBlockCount` blocks should fit the registers of one multiprocessor. Keys and values have
+// `kKvBytes` bytes an element.
 template <int kDim, int kWarpCount, int kRowsPerWarp, int kKeyCount, int kStageCount,
-          bool kHoldQueries, int kBlockCount>
+          bool kHoldQueries, int kBlockCount, int kKvBytes = 2>
 struct ForwardTiles {
   static constexpr int kHeadDim = kDim;
   static constexpr int kThreads = 32 * kWarpCount;
@@ -22,7 +23,7 @@ struct ForwardTiles {
   static constexpr int kResidentBlocks = kBlockCount;
 
   using QueryTile = SharedTile<kRows, kHeadDim>;
-  using KeyTile = SharedTile<kKeys, kHeadDim>;
+  using KeyTile = SharedTile<kKeys, kHeadDim * kKvBytes / 2>;
 
   static constexpr int kSharedBytes = QueryTile::kBytes + 2 * kStages * KeyTile::kBytes;
   static_assert(kSharedBytes <= kPortableSharedBytes, "the tiles must fit sm_86 and sm_89");

@@ -20,16 +20,26 @@ namespace flash {
 template <typename T, int kHeadDim>
 class HostGroup {
  public:
-  HostGroup(const Params& p, int batch, int kv_head)
+  using Row = std::array<float, kHeadDim>;
+
+  HostGroup(const Params& p, int batch, int kv_head, Span keys)
       : p_(p),
         kv_head_(kv_head),
         queries_(query_span(p, batch)),
-        keys_(key_span(p, batch)),
-        mask_{queries_.length, keys_.length, p.window_left, p.window_right} {
-    for (int key = 0; key < keys_.length; ++key) {
-      k_.push_back(load(keys_.at<T>(p.k, key, kv_head)));
-      v_.push_back(load(keys_.at<T>(p.v, key, kv_head)));
-    }
+        keys_(keys),
+        mask_{queries_.length, keys_.length, p.window_left, p.window_right} {}
+
+  // Comes first, for each of the keys in turn.
+  void add_key(const Row& key, const Row& value) {
+    k_.push_back(key);
+    v_.push_back(value);
+  }
+
+  template <typename Element>
+  Row load(const Element* from, float factor = 1) const {
+    Row row{};
+    for (int i = 0; i < p_.head_dim; ++i) row[i] = factor * static_cast<float>(from[i]);
+    return row;
   }
 
   void forward() const {
@@ -78,8 +88,6 @@ class HostGroup {
   }
 
  private:
-  using Row = std::array<float, kHeadDim>;
-
   struct Logit {
     float value;       // In base 2.
     float derivative;  // Of the natural logit, by the dot product.
@@ -107,12 +115,6 @@ class HostGroup {
       x.value -= kLog2E * slope * std::abs(mask_.diagonal(query) - key);
     }
     return x;
-  }
-
-  Row load(const T* from) const {
-    Row row{};
-    for (int i = 0; i < p_.head_dim; ++i) row[i] = static_cast<float>(from[i]);
-    return row;
   }
 
   void store(T* to, const Row& row) const {
@@ -153,7 +155,12 @@ void host_attention(const Params& p, const BackwardParams* backward) {
   for (int batch = 0; batch < p.batch; ++batch) {
     for (int kv_head = 0; kv_head < p.kv_heads; ++kv_head) {
       host_append<T>(p, batch, kv_head);
-      const HostGroup<T, kHeadDim> group(p, batch, kv_head);
+      const Span keys = key_span(p, batch);
+      HostGroup<T, kHeadDim> group(p, batch, kv_head, keys);
+      for (int key = 0; key < keys.length; ++key) {
+        group.add_key(group.load(keys.at<T>(p.k, key, kv_head)),
+                      group.load(keys.at<T>(p.v, key, kv_head)));
+      }
       backward ? group.backward(*backward) : group.forward();
     }
   }

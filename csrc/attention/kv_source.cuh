@@ -1,15 +1,43 @@
-// How tiles of keys and values get from global to shared memory.
+// Where the portable kernels find their keys and values, and how the forward loop multiplies by
+// them.
 #pragma once
 
 #include "csrc/attention/sequence.h"
-#include "csrc/common/shared_tile.cuh"
+#include "csrc/common/warp_matrix.cuh"
 
 namespace flash {
 
+// For keys and values of the queries' own type.
+struct PlainOperands {
+  template <typename Tile>
+  static FLASH_DEVICE auto query_operand(Tile tile, int row) {
+    return left_operand<Sum::kAlongRows>(tile, row);
+  }
+
+  template <typename Tile>
+  static FLASH_DEVICE auto key_operand(Tile tile) {
+    return right_operand<Sum::kAlongRows>(tile, 0);
+  }
+
+  template <typename Tile>
+  static FLASH_DEVICE auto value_operand(Tile tile) {
+    return right_operand<Sum::kDownColumns>(tile, 0);
+  }
+
+  // These undo whatever the operands changed in the products.
+  template <typename Scores>
+  static FLASH_DEVICE void restore_scores(Scores&) {}
+
+  template <typename Output>
+  static FLASH_DEVICE void restore_output(Output&) {}
+};
+
 // One KV head of one sequence, whose rows are evenly spaced.
 template <typename T, int kThreads>
-class StridedKv {
+class StridedKv : public PlainOperands {
  public:
+  using Problem = Params;
+
   FLASH_DEVICE StridedKv(const Params& p, Span keys, int kv_head)
       : p_(p), k_(keys.at<const T>(p.k, 0, kv_head)), v_(keys.at<const T>(p.v, 0, kv_head)) {}
 

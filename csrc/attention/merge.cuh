@@ -32,21 +32,22 @@ struct Partials {
   }
 };
 
-// A block merges one row. Each thread takes a column, and each warp finds the weights for itself.
-template <typename T, int kHeadDim>
-__global__ void __launch_bounds__(kHeadDim)
-    merge_kernel(const __grid_constant__ Params p, const Partials<kHeadDim> partials) {
-  const int head = blockIdx.x % p.heads;
-  const int query = blockIdx.x / p.heads % p.max_queries;
-  const Span queries = query_span(p, blockIdx.x / p.heads / p.max_queries);
-  if (query >= queries.length) return;
-  const float* lses = partials.lse(p, 0).template at<float>(queries.batch, query, head);
-  const float* outs = partials.out(p, 0).template at<float>(queries.batch, query, head);
+// Asking for few resident blocks lets ptxas spend registers on loads in flight.
+inline constexpr int kMergeBlocks = 2;
 
+// A block merges one row, from its `splits` parts. Each thread takes a column, and each warp finds
+// the weights for itself.
+template <typename T, int kHeadDim>
+FLASH_DEVICE void merge_row(const Params& p, Span queries, int query, int head, const float* outs,
+                            const float* lses, int splits) {
+  constexpr int kLaneSplits = kMaxSplits / 32;
+  float lane_lses[kLaneSplits];
   float largest = -3e38f;  // Finite, so that splits without keys weigh zero and not NaN.
-#pragma unroll 1
-  for (int split = lane_index(); split < partials.splits; split += 32) {
-    largest = fmaxf(largest, lses[split]);
+#pragma unroll
+  for (int i = 0; i < kLaneSplits; ++i) {
+    const int split = 32 * i + lane_index();
+    lane_lses[i] = split < splits ? lses[split] : -kInfinity;
+    largest = fmaxf(largest, lane_lses[i]);
   }
 #pragma unroll
   for (int distance = 16; distance > 0; distance /= 2) {
@@ -55,11 +56,23 @@ __global__ void __launch_bounds__(kHeadDim)
 
   float total = 0;
   float value = 0;
-#pragma unroll 8
-  for (int split = 0; split < partials.splits; ++split) {
-    const float weight = ptx::exp2(lses[split] - largest);
-    total += weight;
-    value += weight * outs[split * kHeadDim + threadIdx.x];
+#pragma unroll
+  for (int i = 0; i < kLaneSplits; ++i) {
+    if (32 * i >= splits) break;
+    // The time goes in waiting for loads, so 32 are on their way at once.
+    float parts[32];
+#pragma unroll
+    for (int lane = 0; lane < 32; ++lane) {
+      const int split = 32 * i + lane;
+      parts[lane] = split < splits ? outs[split * kHeadDim + threadIdx.x] : 0;
+    }
+    const float own = ptx::exp2(lane_lses[i] - largest);
+#pragma unroll
+    for (int lane = 0; lane < 32; ++lane) {
+      const float weight = __shfl_sync(ptx::kWholeWarp, own, lane);
+      total += weight;
+      value += weight * parts[lane];
+    }
   }
   value = total == 0 ? 0 : __fdividef(value, total);
   if (threadIdx.x < p.head_dim) {
@@ -68,6 +81,18 @@ __global__ void __launch_bounds__(kHeadDim)
   if (threadIdx.x == 0 && p.lse.data) {
     *queries.at<float>(p.lse, query, head) = (largest + __log2f(total)) * kLn2;
   }
+}
+
+template <typename T, int kHeadDim>
+__global__ void __launch_bounds__(kHeadDim, kMergeBlocks)
+    merge_kernel(const __grid_constant__ Params p, const Partials<kHeadDim> partials) {
+  const int head = blockIdx.x % p.heads;
+  const int query = blockIdx.x / p.heads % p.max_queries;
+  const Span queries = query_span(p, blockIdx.x / p.heads / p.max_queries);
+  if (query >= queries.length) return;
+  const float* lses = partials.lse(p, 0).template at<float>(queries.batch, query, head);
+  const float* outs = partials.out(p, 0).template at<float>(queries.batch, query, head);
+  merge_row<T, kHeadDim>(p, queries, query, head, outs, lses, partials.splits);
 }
 
 template <typename T, int kHeadDim>

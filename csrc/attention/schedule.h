@@ -107,4 +107,14 @@ FLASH_HOST_DEVICE Range tile_from_end(int rows, int tile_rows, int alignment, in
   return {greater(end - tile_rows, 0), lesser(end, rows)};
 }
 
+// One of `splits` parts of `keys`. It is whole tiles, or else it ends where `keys` ends.
+FLASH_HOST_DEVICE Range split_keys(Range keys, int tile_keys, int split, int splits) {
+  const int tiles = ceil_div(greater(keys.end - keys.begin, 0), tile_keys);
+  const int each = tiles / splits, extra = tiles % splits;
+  const auto start = [&](int part) {
+    return keys.begin + (part * each + lesser(part, extra)) * tile_keys;
+  };
+  return {start(split), lesser(start(split + 1), keys.end)};
+}
+
 }  // namespace flash

@@ -30,13 +30,10 @@ __global__ void __launch_bounds__(Tiles::kThreads, Tiles::kResidentBlocks)
   const Span keys = key_span(p, work.batch);
   const Mask mask{queries.length, keys.length, p.window_left, kCausal ? 0 : p.window_right};
   const Range seen = mask.keys_seen(rows.query(0), rows.query(row_count - 1));
-  const int share =
-      round_up(ceil_div(greater(seen.end - seen.begin, 0), partials.splits), Tiles::kKeys);
-  const int begin = seen.begin + split * share;
 
   QueryTileAttention<T, Tiles, GroupRows> attention(p, queries, rows, row_count);
   attention.template run<true>(StridedKv<T, Tiles::kThreads>(p, keys, work.head), mask,
-                               {begin, lesser(begin + share, seen.end)});
+                               split_keys(seen, Tiles::kKeys, split, partials.splits));
   if (partials.splits == 1) {
     attention.store();
   } else {

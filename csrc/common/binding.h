@@ -82,6 +82,9 @@ class FfiCall final : public Workspace {
     if (dtype == DLDataType{kDLBfloat, 16, 1}) return "bfloat16";
     if (dtype == DLDataType{kDLFloat, 32, 1}) return "float32";
     if (dtype == DLDataType{kDLInt, 32, 1}) return "int32";
+    if (dtype == DLDataType{kDLUInt, 8, 1}) return "uint8";
+    if (dtype == DLDataType{kDLFloat8_e4m3fn, 8, 1}) return "float8_e4m3fn";
+    if (dtype == DLDataType{kDLFloat8_e5m2, 8, 1}) return "float8_e5m2";
     return other_dtypes_.emplace_front(tvm::ffi::DLDataTypeToString(dtype));
   }
 

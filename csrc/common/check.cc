@@ -20,6 +20,18 @@ bool is_empty(const Tensor& tensor) {
   return std::count(tensor.shape.begin(), tensor.shape.begin() + tensor.rank, 0) > 0;
 }
 
+int element_bytes(const Tensor& tensor) {
+  if (tensor.dtype == "float16" || tensor.dtype == "bfloat16") return 2;
+  return tensor.dtype == "float32" || tensor.dtype == "int32" ? 4 : 1;
+}
+
+void check_start(std::string_view name, const Tensor& tensor, int alignment) {
+  if (const auto excess = reinterpret_cast<uintptr_t>(tensor.data) % alignment) {
+    reject(name, " starts ", excess, " bytes past a multiple of ", alignment, "; it must be ",
+           alignment, "-byte aligned");
+  }
+}
+
 }  // namespace
 
 void check_shape(std::string_view name, const Tensor& tensor, std::initializer_list<Extent> shape) {
@@ -66,13 +78,24 @@ void check_dense_rows(std::string_view name, const Tensor& tensor) {
 
 void check_aligned_rows(std::string_view name, const Tensor& tensor) {
   if (is_empty(tensor)) return;
-  if (const auto excess = reinterpret_cast<uintptr_t>(tensor.data) % 16) {
-    reject(name, " starts ", excess, " bytes past a multiple of 16; it must be 16-byte aligned");
-  }
+  check_start(name, tensor, 16);
+  const int multiple = 16 / element_bytes(tensor);
   for (int i = 0; i < tensor.rank - 1; ++i) {
-    if (tensor.shape[i] > 1 && tensor.strides[i] % 8 != 0) {
+    if (tensor.shape[i] > 1 && tensor.strides[i] % multiple != 0) {
       reject(name, " has strides ", tuple(tensor.strides, tensor.rank),
-             "; all but the last must be multiples of 8, so that rows are 16-byte aligned");
+             "; all but the last must be multiples of ", multiple,
+             ", so that rows are 16-byte aligned");
+    }
+  }
+}
+
+void check_contiguous(std::string_view name, const Tensor& tensor, int alignment) {
+  if (is_empty(tensor)) return;
+  check_start(name, tensor, alignment);
+  int64_t stride = 1;
+  for (int i = tensor.rank - 1; i >= 0; stride *= tensor.shape[i--]) {
+    if (tensor.shape[i] > 1 && tensor.strides[i] != stride) {
+      reject(name, " has strides ", tuple(tensor.strides, tensor.rank), "; it must be contiguous");
     }
   }
 }

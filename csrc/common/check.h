@@ -36,8 +36,11 @@ void check_same_device(std::string_view name, const Tensor& tensor, std::string_
 // The last dimension has stride 1.
 void check_dense_rows(std::string_view name, const Tensor& tensor);
 
-// Every row of a tensor of 16-bit elements starts on a multiple of 16 bytes.
+// Every row starts on a multiple of 16 bytes.
 void check_aligned_rows(std::string_view name, const Tensor& tensor);
+
+// The elements are in order with no gaps, from a multiple of `alignment` bytes on.
+void check_contiguous(std::string_view name, const Tensor& tensor, int alignment);
 
 // No dimension is expanded, so the tensor can be written.
 void check_not_expanded(std::string_view name, const Tensor& tensor);

@@ -66,6 +66,22 @@ FLASH_DEVICE void load_matrices(uint32_t (&to)[4], uint32_t address) {
   }
 }
 
+// Loads two. Only lanes 0 to 15 give addresses.
+template <bool kTranspose>
+FLASH_DEVICE void load_matrices(uint32_t (&to)[2], uint32_t address) {
+  if constexpr (kTranspose) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%0, %1}, [%2];"
+                 : "=r"(to[0]), "=r"(to[1])
+                 : "r"(address)
+                 : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
+                 : "=r"(to[0]), "=r"(to[1])
+                 : "r"(address)
+                 : "memory");
+  }
+}
+
 // The inverse of load_matrices<false>. Needs sm_90.
 FLASH_DEVICE void store_matrices(uint32_t address, const uint32_t (&from)[4]) {
   asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(address),
@@ -155,6 +171,17 @@ FLASH_DEVICE float2 unpack(uint32_t pair) {
         : "r"(pair));
     return values;
   }
+}
+
+// a * b + c on pairs of T.
+template <typename T>
+FLASH_DEVICE uint32_t multiply_add_pairs(uint32_t a, uint32_t b, uint32_t c) {
+  if constexpr (T::kIsBf16) {
+    asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  } else {
+    asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  }
+  return a;
 }
 
 FLASH_DEVICE float exp2(float x) {

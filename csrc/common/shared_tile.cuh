@@ -60,8 +60,12 @@ template <typename Locate>
 struct ScatteredRows {
   Locate locate;
 
-  FLASH_DEVICE auto* at(int row, int column) const { return locate(row) + column; }
-  FLASH_DEVICE auto* below(const void*, int, int row, int column) const { return at(row, column); }
+  FLASH_DEVICE auto at(int row, int column) const { return locate(row) + column; }
+
+  template <typename Pointer>
+  FLASH_DEVICE auto below(Pointer, int, int row, int column) const {
+    return at(row, column);
+  }
 };
 
 // Deals the tile's 16-byte chunks to a block's threads, neighbours to neighbours, and calls
@@ -75,14 +79,14 @@ FLASH_DEVICE void for_each_chunk(Tile tile, Rows matrix, int rows, int columns, 
   const int row = threadIdx.x / kThreadsPerRow;
   const int column = threadIdx.x % kThreadsPerRow * 8;
   if (Tile::kRows < kRowStep && row >= Tile::kRows) return;
-  const auto origin = Tile::origin(row, column);
-  auto* global = matrix.at(row, column);
+  auto global = matrix.at(row, column);
 #pragma unroll
   for (int down = 0; down < Tile::kRows; down += kRowStep) {
     if (down > 0) global = matrix.below(global, kRowStep, row + down, column);
+    const auto origin = Tile::origin(row + down % 8, column);
 #pragma unroll
     for (int right = 0; right < Tile::kColumns; right += 8 * kThreadsPerRow) {
-      visit(tile.address(origin, down, right), global + right,
+      visit(tile.address(origin, round_down(down, 8), right), global + right,
             down < rows - row && right < columns - column);
     }
   }

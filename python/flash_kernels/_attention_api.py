@@ -61,6 +61,9 @@ def flash_attn_varlen_func(
     deterministic: bool = False,
     return_attn_probs: bool = False,
     block_table: Array | None = None,
+    *,
+    k_descale: Array | None = None,
+    v_descale: Array | None = None,
 ) -> Any:
     """Attention over sequences packed end to end, with autograd.
 
@@ -72,11 +75,14 @@ def flash_attn_varlen_func(
         cu_seqlens_k: The same for k and v.
         max_seqlen_q: At least the longest sequence of q.
         max_seqlen_k: At least the longest sequence of k.
-        block_table: Must be None.
+        block_table: Makes k and v a paged cache, as in `flash_attn_with_kvcache`. cu_seqlens_k
+            then gives only the lengths, and there are no gradients.
+        k_descale: As in `flash_attn_with_kvcache`.
+        v_descale: Likewise.
 
     The other arguments and the result are those of `flash_attn_func`, but lse is (heads, total_q).
     """
-    _refuse("block_table", block_table)
+    paging = _paging(block_table, k_descale, v_descale)
     check_array("cu_seqlens_q", cu_seqlens_q)
     check_array("cu_seqlens_k", cu_seqlens_k)
     for name, length in ("max_seqlen_q", max_seqlen_q), ("max_seqlen_k", max_seqlen_k):
@@ -85,7 +91,13 @@ def flash_attn_varlen_func(
     options = _score_options(softmax_scale, causal, window_size, softcap, alibi_slopes)
     bounds = with_dense_rows(cu_seqlens_q), with_dense_rows(cu_seqlens_k)
     packing = *bounds, max_seqlen_q, max_seqlen_k
-    return _attend(q, k, v, dropout_p, return_attn_probs, *options, *packing, deterministic)
+    if not paging:
+        return _attend(q, k, v, dropout_p, return_attn_probs, *options, *packing, deterministic)
+    _check_inputs(q, k, v, dropout_p)
+    out, lse = _backend(q).forward_paged(
+        q, k, v, None, None, *options, *packing, None, 0, *paging, want_lse=return_attn_probs
+    )
+    return (out, lse, empty(q, (0,))) if return_attn_probs else out
 
 
 def flash_attn_with_kvcache(
@@ -108,6 +120,9 @@ def flash_attn_with_kvcache(
     alibi_slopes: Array | None = None,
     num_splits: int = 0,
     return_softmax_lse: bool = False,
+    *,
+    k_descale: Array | None = None,
+    v_descale: Array | None = None,
 ) -> Any:
     """Appends k and v to a cache in place, if they are given, then attends to it. No gradients.
 
@@ -124,45 +139,81 @@ def flash_attn_with_kvcache(
         cache_batch_idx: (batch,), int32: each sequence's entry in the cache. The default is its own
             index.
         cache_leftpad: (batch,), int32: rows at the start of each entry to skip.
-        block_table: Must be None.
+        block_table: (batch, pages of a sequence), int32: the pages that hold each sequence. The
+            caches are then (pages, page_size, kv_heads, head_dim), and may hold 8-bit floats. See
+            docs/paged.md.
         rotary_interleaved: Only describes rotary_cos and rotary_sin.
         num_splits: How many blocks share a sequence's keys, up to 128. 0 is automatic.
         return_softmax_lse: Returns (out, lse), where lse is (batch, heads, seqlen_q), float32.
+        k_descale: (), (1,) or (kv_heads,), float32: what 8-bit keys are multiplied by.
+        v_descale: The same for the values.
 
     The other arguments are those of `flash_attn_func`.
     """
     _refuse("rotary_cos", rotary_cos)
     _refuse("rotary_sin", rotary_sin)
-    _refuse("block_table", block_table)
+    paging = _paging(block_table, k_descale, v_descale)
     check_array("q", q)
     check_array("k_cache", k_cache)
     check_array("v_cache", v_cache)
     if cache_seqlens is not None and not is_torch(cache_seqlens):
-        cache_seqlens = _spread_length(cache_seqlens, q, k_cache, k)
-    out, lse = _backend(q).forward_kvcache(
-        q,
-        k_cache,
-        v_cache,
-        _optional_array("k", k),
-        _optional_array("v", v),
-        *_score_options(softmax_scale, causal, window_size, softcap, alibi_slopes),
-        _optional_array("cache_seqlens", cache_seqlens),
-        _optional_array("cache_batch_idx", cache_batch_idx),
-        _optional_array("cache_leftpad", cache_leftpad),
-        num_splits,
-        want_lse=return_softmax_lse,
-    )
+        cache_seqlens = _spread_length(cache_seqlens, q, k_cache, k, block_table)
+    lengths = _optional_array("cache_seqlens", cache_seqlens)
+    inputs = q, k_cache, v_cache, _optional_array("k", k), _optional_array("v", v)
+    scores = _score_options(softmax_scale, causal, window_size, softcap, alibi_slopes)
+    if paging:
+        _refuse("cache_batch_idx with a block_table", cache_batch_idx)
+        _refuse("cache_leftpad with a block_table", cache_leftpad)
+        out, lse = _backend(q).forward_paged(
+            *inputs,
+            *scores,
+            None,
+            None,
+            0,
+            0,
+            lengths,
+            num_splits,
+            *paging,
+            want_lse=return_softmax_lse,
+        )
+    else:
+        out, lse = _backend(q).forward_kvcache(
+            *inputs,
+            *scores,
+            lengths,
+            _optional_array("cache_batch_idx", cache_batch_idx),
+            _optional_array("cache_leftpad", cache_leftpad),
+            num_splits,
+            want_lse=return_softmax_lse,
+        )
     return (out, lse) if return_softmax_lse else out
 
 
 def _attend(q: Array, k: Array, v: Array, dropout_p: float, want_lse: bool, *options: Any) -> Any:
+    _check_inputs(q, k, v, dropout_p)
+    out, lse = _backend(q).forward(q, k, v, *options, want_lse=want_lse)
+    return (out, lse, empty(q, (0,))) if want_lse else out
+
+
+def _check_inputs(q: Array, k: Array, v: Array, dropout_p: float) -> None:
     if dropout_p != 0:
         raise NotImplementedError(f"dropout_p is {dropout_p}; only 0 is supported")
     check_array("q", q)
     check_array("k", k)
     check_array("v", v)
-    out, lse = _backend(q).forward(q, k, v, *options, want_lse=want_lse)
-    return (out, lse, empty(q, (0,))) if want_lse else out
+
+
+def _paging(block_table: Array, k_descale: Array, v_descale: Array) -> tuple[Array, ...]:
+    """The last options of a paged call, or none without a block_table."""
+    if block_table is None:
+        _refuse("k_descale without a block_table", k_descale)
+        _refuse("v_descale without a block_table", v_descale)
+        return ()
+    return (
+        _optional_array("block_table", block_table),
+        _optional_array("k_descale", k_descale),
+        _optional_array("v_descale", v_descale),
+    )
 
 
 def _backend(q: Array) -> Any:
@@ -200,12 +251,15 @@ def _score_options(
     return softmax_scale, bool(causal), *window_size, softcap, slopes
 
 
-def _spread_length(length: Any, q: Array, k_cache: Array, k: Array | None) -> Array:
+def _spread_length(
+    length: Any, q: Array, k_cache: Array, k: Array | None, block_table: Array | None
+) -> Array:
     """Turns one length into an array of them, after the check that an array cannot have."""
     if not isinstance(length, numbers.Integral):
         return length
     # A wrong rank is left to the extension to report.
-    room = sum(k_cache.shape[1:2]) - (0 if k is None else sum(k.shape[1:2]))
+    pages = 1 if block_table is None else sum(block_table.shape[1:2])
+    room = pages * sum(k_cache.shape[1:2]) - (0 if k is None else sum(k.shape[1:2]))
     if k_cache.ndim == 4 and not 0 <= int(length) <= room:
         raise ValueError(f"cache_seqlens is {length}; expected 0 to {room}, to fit k_cache")
     lengths = empty(q, q.shape[:1], "int32")

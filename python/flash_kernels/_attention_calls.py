@@ -1,16 +1,9 @@
 """Allocates the results of each call and runs the extension, which checks the arguments."""
 
-import functools
-import importlib
-from types import ModuleType
 from typing import Any
 
 from flash_kernels._arrays import Array, empty, empty_like, with_dense_rows
-
-
-@functools.cache
-def _extension() -> ModuleType:
-    return importlib.import_module("flash_kernels._attention")
+from flash_kernels._extensions import extension
 
 
 def allocate_results(q: Array, want_lse: bool) -> tuple[Array, Array]:
@@ -30,7 +23,7 @@ def forward(q: Array, k: Array, v: Array, *options: Any, want_lse: bool) -> tupl
 def forward_into(
     out: Array, lse: Array, q: Array, k: Array, v: Array, options: tuple[Any, ...]
 ) -> tuple[Array, Array]:
-    _extension().forward(q, k, v, out, lse, *options[:-1])
+    extension("_attention").forward(q, k, v, out, lse, *options[:-1])
     return out, lse
 
 
@@ -40,7 +33,19 @@ def forward_kvcache(
     """`options` are those of the op `flash_kernels::attend_kvcache`."""
     out, lse = allocate_results(q, want_lse)
     new = with_dense_rows(k), with_dense_rows(v)
-    _extension().forward_kvcache(with_dense_rows(q), k_cache, v_cache, out, lse, *options, *new)
+    extension("_attention").forward_kvcache(
+        with_dense_rows(q), k_cache, v_cache, out, lse, *options, *new
+    )
+    return out, lse
+
+
+def forward_paged(
+    q: Array, k_cache: Array, v_cache: Array, k: Array, v: Array, *options: Any, want_lse: bool
+) -> tuple[Array, Array]:
+    """`options` are those of the op `flash_kernels::attend_pages`."""
+    out, lse = allocate_results(q, want_lse)
+    new = with_dense_rows(k), with_dense_rows(v)
+    extension("_paged").forward(with_dense_rows(q), k_cache, v_cache, out, lse, *options, *new)
     return out, lse
 
 
@@ -54,5 +59,5 @@ def backward(
     """`options` are those that `forward` was given."""
     inputs = with_dense_rows(q), with_dense_rows(k), with_dense_rows(v)
     gradients = allocate_gradients(q, k, v)
-    _extension().backward(*inputs, out, lse, *options, dout, dlse, *gradients)
+    extension("_attention").backward(*inputs, out, lse, *options, dout, dlse, *gradients)
     return gradients

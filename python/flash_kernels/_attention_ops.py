@@ -1,8 +1,9 @@
 """The attention calls as torch custom ops, with fake implementations and autograd.
 
-`forward` and `forward_kvcache` stand in for the functions of those names in `_attention_calls`.
+The three `forward` functions stand in for those of the same names in `_attention_calls`.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -14,9 +15,11 @@ _SCORE_OPTIONS = (
     "float? softmax_scale, bool causal, SymInt window_left, SymInt window_right, float softcap, "
     "Tensor? alibi_slopes"
 )
-_OPTIONS = (
-    f"{_SCORE_OPTIONS}, Tensor? cu_seqlens_q, Tensor? cu_seqlens_k, SymInt max_seqlen_q, "
-    "SymInt max_seqlen_k, bool deterministic"
+_PACKING = "Tensor? cu_seqlens_q, Tensor? cu_seqlens_k, SymInt max_seqlen_q, SymInt max_seqlen_k"
+_OPTIONS = f"{_SCORE_OPTIONS}, {_PACKING}, bool deterministic"
+_PAGE_OPTIONS = (
+    f"{_SCORE_OPTIONS}, {_PACKING}, Tensor? cache_seqlens, SymInt num_splits, Tensor block_table, "
+    "Tensor? k_descale, Tensor? v_descale"
 )
 _CACHE_OPTIONS = (
     f"{_SCORE_OPTIONS}, Tensor? cache_seqlens, Tensor? cache_batch_idx, Tensor? cache_leftpad, "
@@ -37,14 +40,6 @@ def _backward(dout: Tensor, *arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
     return calls.backward(dout, *arguments)
 
 
-def _attend_kvcache(q: Tensor, k: Tensor, v: Tensor, *options: Any) -> tuple[Tensor, Tensor]:
-    return calls.forward_kvcache(q, k, v, None, None, *options, want_lse=True)
-
-
-def _append_and_attend_kvcache(*arguments: Any) -> tuple[Tensor, Tensor]:
-    return calls.forward_kvcache(*arguments, want_lse=True)
-
-
 _forward_op = torch.library.custom_op(
     "flash_kernels::forward",
     _forward,
@@ -57,19 +52,6 @@ _backward_op = torch.library.custom_op(
     mutates_args=(),
     schema="(Tensor dout, Tensor? dlse, Tensor out, Tensor lse, Tensor q, Tensor k, Tensor v, "
     f"{_OPTIONS}) -> (Tensor, Tensor, Tensor)",
-)
-_attend_op = torch.library.custom_op(
-    "flash_kernels::attend_kvcache",
-    _attend_kvcache,
-    mutates_args=(),
-    schema=f"(Tensor q, Tensor k_cache, Tensor v_cache, {_CACHE_OPTIONS}) -> (Tensor, Tensor)",
-)
-_append_op = torch.library.custom_op(
-    "flash_kernels::append_and_attend_kvcache",
-    _append_and_attend_kvcache,
-    mutates_args=("k_cache", "v_cache"),
-    schema="(Tensor q, Tensor(a!) k_cache, Tensor(b!) v_cache, Tensor? k, Tensor? v, "
-    f"{_CACHE_OPTIONS}) -> (Tensor, Tensor)",
 )
 
 
@@ -130,8 +112,6 @@ class _EagerAttention(torch.autograd.Function):  # type: ignore[misc, unused-ign
 
 
 _forward_op.register_fake(_fake_results)
-_attend_op.register_fake(_fake_results)
-_append_op.register_fake(_fake_results)
 _backward_op.register_fake(_fake_gradients)
 _forward_op.register_autograd(_differentiate, setup_context=_save)
 
@@ -146,17 +126,48 @@ def forward(q: Tensor, k: Tensor, v: Tensor, *options: Any, want_lse: bool) -> A
     return calls.forward(q, k, v, *options, want_lse=want_lse)
 
 
-def forward_kvcache(
-    q: Tensor,
-    k_cache: Tensor,
-    v_cache: Tensor,
-    k: Tensor | None,
-    v: Tensor | None,
-    *options: Any,
-    want_lse: bool,
-) -> Any:
-    if not (_is_watched(q, k_cache, v_cache) or _wants_gradients(q, k_cache, v_cache)):
-        return calls.forward_kvcache(q, k_cache, v_cache, k, v, *options, want_lse=want_lse)
-    if k is None and v is None:
-        return _attend_op(q, k_cache, v_cache, *options)
-    return _append_op(q, k_cache, v_cache, k, v, *options)
+def _cache_forward(name: str, call: Callable[..., Any], schema: str) -> Callable[..., Any]:
+    """Registers `call` as two ops, since only one that appends changes its arguments."""
+
+    def attend(q: Tensor, k_cache: Tensor, v_cache: Tensor, *options: Any) -> Any:
+        return call(q, k_cache, v_cache, None, None, *options, want_lse=True)
+
+    def append_and_attend(*arguments: Any) -> Any:
+        return call(*arguments, want_lse=True)
+
+    attend_op = torch.library.custom_op(
+        f"flash_kernels::attend_{name}",
+        attend,
+        mutates_args=(),
+        schema=f"(Tensor q, Tensor k_cache, Tensor v_cache, {schema}) -> (Tensor, Tensor)",
+    )
+    append_op = torch.library.custom_op(
+        f"flash_kernels::append_and_attend_{name}",
+        append_and_attend,
+        mutates_args=("k_cache", "v_cache"),
+        schema="(Tensor q, Tensor(a!) k_cache, Tensor(b!) v_cache, Tensor? k, Tensor? v, "
+        f"{schema}) -> (Tensor, Tensor)",
+    )
+    attend_op.register_fake(_fake_results)
+    append_op.register_fake(_fake_results)
+
+    def run(
+        q: Tensor,
+        k_cache: Tensor,
+        v_cache: Tensor,
+        k: Tensor | None,
+        v: Tensor | None,
+        *options: Any,
+        want_lse: bool,
+    ) -> Any:
+        if not (_is_watched(q, k_cache, v_cache) or _wants_gradients(q, k_cache, v_cache)):
+            return call(q, k_cache, v_cache, k, v, *options, want_lse=want_lse)
+        if k is None and v is None:
+            return attend_op(q, k_cache, v_cache, *options)
+        return append_op(q, k_cache, v_cache, k, v, *options)
+
+    return run
+
+
+forward_kvcache = _cache_forward("kvcache", calls.forward_kvcache, _CACHE_OPTIONS)
+forward_paged = _cache_forward("pages", calls.forward_paged, _PAGE_OPTIONS)

@@ -83,6 +83,16 @@ void test_tiles_count_from_the_end() {
   EXPECT(is_empty(tile_from_end(1, 64, 16, kMaxLength)));
 }
 
+void test_splits_are_even_and_cover_the_keys() {
+  const int starts[] = {5, 53, 85, 105};
+  for (int split = 0; split < 3; ++split) {
+    const Range part = split_keys({5, 105}, 16, split, 3);
+    EXPECT(part.begin == starts[split] && part.end == starts[split + 1]);
+  }
+  const Range spare = split_keys({0, 20}, 16, 2, 3);
+  EXPECT(spare.end <= spare.begin);
+}
+
 }  // namespace
 }  // namespace flash
 
@@ -92,5 +102,6 @@ int main() {
   flash::test_long_tiles_start_first();
   flash::test_short_sequences_do_not_pay_for_a_long_one();
   flash::test_tiles_count_from_the_end();
+  flash::test_splits_are_even_and_cover_the_keys();
   return expect::exit_status();
 }

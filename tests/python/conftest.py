@@ -29,10 +29,20 @@ def hopper_gpu(gpu):
     return gpu
 
 
+def hopper_may_decline(test):
+    """It also declines small pages and 8-bit caches."""
+    params = test.callspec.params
+    return (
+        params.get("page_size", 16) < 8
+        or params.get("kv")
+        or test.get_closest_marker("hopper_may_decline")
+    )
+
+
 def force_backend(request, monkeypatch):
     hopper = request.param == "hopper"
     device = request.getfixturevalue("hopper_gpu" if hopper else "gpu")
-    if not (hopper and request.node.get_closest_marker("hopper_may_decline")):
+    if not (hopper and hopper_may_decline(request.node)):
         monkeypatch.setenv("FLASH_KERNELS_BACKEND", request.param)
     return device
 

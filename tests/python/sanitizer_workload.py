@@ -1,19 +1,33 @@
-"""Launches every kernel of every point on small, awkward shapes. test_sanitizer.py runs this."""
+"""Launches every kernel of every point of one library on small, awkward shapes.
+
+test_sanitizer.py runs this.
+"""
 
 import itertools
 import os
+import sys
 
 import torch
 
-from flash_kernels import flash_attn_func, flash_attn_varlen_func, flash_attn_with_kvcache
+from flash_kernels import (
+    dequantize_fp4,
+    flash_attn_func,
+    flash_attn_varlen_func,
+    flash_attn_with_kvcache,
+    quantize_fp4,
+)
+
+DTYPES = torch.float16, torch.bfloat16
+HOPPER = os.environ.get("FLASH_KERNELS_BACKEND") == "hopper"
+
+
+def int32(*values):
+    return torch.tensor(values, dtype=torch.int32, device="cuda")
 
 
 def run_point(dtype, head_dim, causal):
     def random(*shape):
         return torch.randn(*shape, head_dim, dtype=dtype, device="cuda", requires_grad=True)
-
-    def int32(*values):
-        return torch.tensor(values, dtype=torch.int32, device="cuda")
 
     options = {"causal": causal}
     if causal:
@@ -46,7 +60,7 @@ def run_several_key_tiles_in_one_block():
     for head_dim in 64, 128, 256:
         q, k, v = (
             torch.randn(1, rows, 1, head_dim, device="cuda").half().requires_grad_()
-            for rows in (70, 2100, 2100)
+            for rows in (200, 2100, 2100)
         )
         flash_attn_func(q, k, v, deterministic=True).sum().backward()
 
@@ -58,14 +72,45 @@ def run_several_tasks_in_one_block():
         flash_attn_func(*qkv, causal=causal).sum().backward()
 
 
-if __name__ == "__main__":
-    hopper = os.environ.get("FLASH_KERNELS_BACKEND") == "hopper"
-    head_dims = (64, 128, 192, 256) if hopper else range(32, 257, 32)
-    dtypes = torch.float16, torch.bfloat16
-    for dtype, head_dim, causal in itertools.product(dtypes, head_dims, (False, True)):
+def run_attention():
+    head_dims = (64, 128, 192, 256) if HOPPER else range(32, 257, 32)
+    for dtype, head_dim, causal in itertools.product(DTYPES, head_dims, (False, True)):
         run_point(dtype, head_dim - 8 * causal, causal)
     run_several_key_tiles_in_one_block()
-    if hopper:
+    if HOPPER:
         run_several_tasks_in_one_block()
+
+
+def run_paged():
+    """Some page indices are out of range."""
+    kv_dtypes = [None] if HOPPER else [None, torch.float8_e4m3fn, torch.float8_e5m2]
+    table = torch.arange(-1, 41, dtype=torch.int32, device="cuda").view(2, 21)
+    for dtype, kv_dtype, head_dim in itertools.product(DTYPES, kv_dtypes, (48, 128, 256)):
+        q, new = (torch.randn(2, 35, heads, head_dim, device="cuda").to(dtype) for heads in (2, 1))
+        caches = [
+            torch.randn(40, 16, 1, head_dim, device="cuda").to(kv_dtype or dtype) for _ in range(2)
+        ]
+        packing = int32(0, 3, 70), int32(0, 275, 608), 67, 333
+        flash_attn_varlen_func(q.flatten(0, 1), *caches, *packing, block_table=table, causal=True)
+        flash_attn_with_kvcache(
+            q[:, :1], *caches, new, new, cache_seqlens=int32(3, 301), block_table=table
+        )
+
+
+def run_fp4():
+    flags = False, True
+    for dtype, format, rht, transpose in itertools.product(
+        DTYPES, ("nvfp4", "mxfp4"), flags, flags
+    ):
+        for rows in 131, 136:
+            x = torch.randn((160, rows) if transpose else (rows, 160), device="cuda").to(dtype)
+            rule = "mse" if format == "nvfp4" and rows == 131 else "static_6"
+            dequantize_fp4(
+                quantize_fp4(x, format, rule, rht, transpose), dtype if rht else "float32"
+            )
+
+
+if __name__ == "__main__":
+    {"attention": run_attention, "paged": run_paged, "fp4": run_fp4}[sys.argv[1]]()
     torch.cuda.synchronize()
     print("workload finished")

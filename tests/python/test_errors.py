@@ -29,10 +29,25 @@ def kvcache(**changes):
     return lambda: flash_kernels.flash_attn_with_kvcache(**arguments | changes)
 
 
+def paged(page_size=4, **changes):
+    caches = {"k_cache": half(5, page_size, 2, 16), "v_cache": half(5, page_size, 2, 16)}
+    return kvcache(**caches | {"block_table": np.int32([[0, 1], [4, 2]])} | changes)
+
+
 NEW = {"k": half(2, 3, 2, 16), "v": half(2, 3, 2, 16)}
 EXPANDED = np.lib.stride_tricks.as_strided(half(7, 2, 16), (2, 7, 2, 16), (0, 64, 32, 2))
 
 BAD_VALUES = {
+    "the page size is 24; expected a power of two from 1 to 256": paged(24),
+    "the page size is 512": paged(512),
+    "block_table has shape (1, 1); expected (batch=2,": paged(block_table=np.int32([[0]])),
+    "block_table has dtype int64; expected int32": paged(block_table=np.int64([[0], [1]])),
+    "v_cache has shape (4, 4, 2, 16); expected (pages=5,": paged(v_cache=half(4, 4, 2, 16)),
+    "expected float16 or float8_e4m3fn or float8_e5m2": paged(
+        k_cache=np.zeros((5, 4, 2, 16), "u1")
+    ),
+    "v_descale is given for a cache of float16": paged(v_descale=np.float32([2])),
+    "cache_seqlens is 6; expected 0 to 5": paged(cache_seqlens=6, **NEW),
     "q has dtype float32; expected float16 or bfloat16": dense(q=np.zeros((2, 5, 4, 16), "f4")),
     "v has dtype float64; expected float16": dense(v=np.zeros((2, 7, 2, 16))),
     "q has shape (5, 4, 16); expected (batch, seqlen_q, heads, head_dim)": dense(q=half(5, 4, 16)),
@@ -86,14 +101,15 @@ BAD_TYPES = {
 UNSUPPORTED = {
     "dropout_p is 0.1; only 0 is supported": dense(dropout_p=0.1),
     "dropout_p is 0.5": varlen(dropout_p=0.5),
-    "block_table is not supported": varlen(block_table=np.int32([[0]])),
-    "block_table is not supported; it must be None": kvcache(block_table=np.int32([[0]])),
+    "cache_leftpad with a block_table is not supported": paged(cache_leftpad=np.int32([0, 0])),
+    "cache_batch_idx with a block_table is not": paged(cache_batch_idx=np.int32([0, 0])),
+    "k_descale without a block_table is not supported": kvcache(k_descale=np.float32([1])),
     "rotary_cos is not supported": kvcache(rotary_cos=half(7, 8)),
     "rotary_sin is not supported": kvcache(rotary_sin=half(7, 8)),
 }
 
 
-@pytest.mark.parametrize("make_call", [dense, varlen, kvcache])
+@pytest.mark.parametrize("make_call", [dense, varlen, kvcache, paged])
 def test_the_unchanged_calls_are_valid(make_call):
     assert not make_call()().any()
 

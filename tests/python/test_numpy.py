@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -162,8 +163,23 @@ def test_backward_matches_finite_differences(random):
 def test_importing_the_package_imports_no_framework():
     script = f"""
 import sys
+from functools import partial
 sys.path = {sys.path!r}
 import flash_kernels
 assert not {{"torch", "numpy"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_paged_cache(random):
+    q, k, v = random(2, 3, 4, 16), random(2, 8, 2, 16), random(2, 8, 2, 16)
+    table = np.int32([[3, 0], [1, 2]])
+    caches = [np.full((4, 4, 2, 16), np.nan, np.float16) for _ in range(2)]
+    attend = partial(
+        flash_attn_with_kvcache, q, *caches, block_table=table, return_softmax_lse=True
+    )
+    attend(k[:, :3], v[:, :3], cache_seqlens=0)
+    out, lse = attend(k[:, 3:7], v[:, 3:7], cache_seqlens=3, causal=True)
+    np.testing.assert_equal(caches[0][3], k[0, :4])
+    for parts in zip(out, lse, q, k[:, :7], v[:, :7], strict=True):
+        assert_sequence(*parts, causal=True)

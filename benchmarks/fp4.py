@@ -1,0 +1,60 @@
+"""Measures quantize_fp4 and dequantize_fp4 as shares of the bandwidth of a copy, in one run.
+
+Prints Markdown tables. docs/kernel-benchmarks.md gives the method.
+"""
+
+import argparse
+from functools import partial
+
+import torch
+from attention import Call, graphed, print_header, print_row, race
+
+from flash_kernels import dequantize_fp4, quantize_fp4
+
+SIZE = 8192
+RULES = {
+    "nvfp4": ["static_6", "static_4", "mse", "mae", "abs_max"],
+    "mxfp4": ["static_6", "static_4"],
+}
+VARIANTS = {
+    "plain": (False, False),
+    "rht": (True, False),
+    "transpose": (False, True),
+    "both": (True, True),
+}
+
+
+def shares(x: torch.Tensor, calls: dict[str, Call], moved: list[int]) -> list[str]:
+    """`moved` is the bytes that each call reads and writes."""
+    calls = {"copy": partial(torch.empty_like(x).copy_, x)} | calls
+    copy, *seconds = race({name: graphed(call) for name, call in calls.items()}, rounds=3)
+    bandwidth = 2 * x.nbytes / copy
+    cells = (
+        f"{size / each / bandwidth:.0%}, {1e6 * each:.0f}"
+        for size, each in zip(moved, seconds, strict=True)
+    )
+    return [f"{bandwidth / 1e9:,.0f}", *cells]
+
+
+def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    print(torch.cuda.get_device_name())
+    torch.manual_seed(0)
+    x = torch.randn(SIZE, SIZE, dtype=torch.bfloat16, device="cuda")
+    title = "FP4, share of the copy's bandwidth and microseconds"
+    print_header(title, "format", "rule", "copy, GB/s", *VARIANTS, "dequantize")
+    for format, rules in RULES.items():
+        for rule in rules:
+            quantized = quantize_fp4(x, format, rule)
+            once = x.nbytes + quantized.values.nbytes + quantized.scales.nbytes
+            amax_pass = x.nbytes if format == "nvfp4" else 0
+            calls: dict[str, Call] = {
+                name: partial(quantize_fp4, x, format, rule, *flags)
+                for name, flags in VARIANTS.items()
+            }
+            calls["dequantize"] = partial(dequantize_fp4, quantized, x.dtype)
+            print_row(format, rule, *shares(x, calls, [once + amax_pass] * len(VARIANTS) + [once]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,119 @@
+// The small float types of FP4, for both host and device code.
+#pragma once
+
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "csrc/common/arithmetic.h"
+
+namespace flash::fp4 {
+
+inline constexpr float kLargestFloat = 3.40282347e38f;
+inline constexpr uint8_t kE8m0Nan = 255;
+
+FLASH_HOST_DEVICE uint32_t bits_of(float value) {
+  uint32_t bits;
+  memcpy(&bits, &value, sizeof(bits));
+  return bits;
+}
+
+FLASH_HOST_DEVICE float from_bits(uint32_t bits) {
+  float value;
+  memcpy(&value, &bits, sizeof(value));
+  return value;
+}
+
+// The larger magnitude, or NaN if either is NaN.
+FLASH_HOST_DEVICE float larger_magnitude(float a, float b) {
+#ifdef __CUDA_ARCH__
+  asm("max.NaN.f32 %0, %1, %2;" : "=f"(a) : "f"(fabsf(a)), "f"(fabsf(b)));
+  return a;
+#else
+  return from_bits(greater(bits_of(fabsf(a)), bits_of(fabsf(b))));
+#endif
+}
+
+// Clamps to [0, 1]. On the device this is a free modifier of the instruction before.
+FLASH_HOST_DEVICE float saturate(float x) {
+#ifdef __CUDA_ARCH__
+  return __saturatef(x);
+#else
+  return fminf(fmaxf(x, 0), 1);
+#endif
+}
+
+// A magnitude rounded to E2M1, which has four steps of 0.5, two of 1 and one of 2. Counting the
+// steps onto 2^23 lets the float adder round each stretch to nearest, with ties to the even code.
+class RoundedE2m1 {
+ public:
+  static constexpr float kBase = 8388608;
+  static constexpr uint32_t kBaseBits = 0x4b000000;
+
+  FLASH_HOST_DEVICE explicit RoundedE2m1(float x)
+      : to_two_(fmaf(saturate(0.5f * fabsf(x)), 4, kBase)),
+        to_four_(fmaf(saturate(fmaf(0.5f, fabsf(x), -1)), 2, to_two_)),
+        to_six_(saturate(fmaf(0.5f, fabsf(x), -2)) + to_four_) {}
+
+  // The code, plus kBaseBits.
+  FLASH_HOST_DEVICE uint32_t biased_code() const { return bits_of(to_six_); }
+
+  FLASH_HOST_DEVICE float magnitude() const {
+    return fmaf(0.5f, to_two_ - kBase, fmaf(2, to_six_ - to_four_, to_four_ - to_two_));
+  }
+
+ private:
+  float to_two_, to_four_, to_six_;
+};
+
+// Rounds eight products x[i] * factor to E2M1. The first takes the lowest four bits.
+FLASH_HOST_DEVICE uint32_t pack_e2m1(const float* x, float factor) {
+  uint32_t codes = 0;
+#ifdef __CUDA_ARCH_FEAT_SM100_ALL
+  for (int i = 6; i >= 0; i -= 2) {
+    uint32_t pair;
+    asm("{ .reg .b8 pair; cvt.rn.satfinite.e2m1x2.f32 pair, %1, %2; cvt.u32.u8 %0, pair; }"
+        : "=r"(pair)
+        : "f"(x[i + 1] * factor), "f"(x[i] * factor));
+    codes = codes << 8 | pair;
+  }
+  return codes;
+#else
+  uint32_t signs = 0;
+  for (int i = 7; i >= 0; --i) {
+    codes = 16 * codes + RoundedE2m1(x[i] * factor).biased_code();
+    signs = signs << 4 | bits_of(x[i]) >> 28;
+  }
+  return (codes - 0x11111111u * RoundedE2m1::kBaseBits) | (signs & 0x88888888u);
+#endif
+}
+
+// Reads the lowest four bits. Placed at the foot of a float's exponent, they are its value / 2^126.
+FLASH_HOST_DEVICE float decode_e2m1(uint32_t code) {
+  return from_bits((code & 8) << 28 | (code & 7) << 22) * 0x1p126f;
+}
+
+// Rounds a magnitude to nearest, ties to even, saturating.
+FLASH_HOST_DEVICE uint8_t encode_e4m3(float x) {
+  x = fminf(x, 448);
+  // The last bit of this float is worth one step of E4M3 at x.
+  const float base = from_bits(bits_of(fmaxf(x, 0x1p-6f)) & 0x7f800000u) * 0x1p20f;
+  return bits_of((x + base - base) * 0x1p-120f) >> 20;
+}
+
+FLASH_HOST_DEVICE float decode_e4m3(uint32_t code) {
+  if ((code & 127) == 127) return NAN;
+  return from_bits((code & 128) << 24 | (code & 127) << 20) * 0x1p120f;
+}
+
+// Rounds a magnitude up to a power of two, at least 2^-127.
+FLASH_HOST_DEVICE uint8_t encode_e8m0(float x) {
+  if (!(x <= kLargestFloat)) return kE8m0Nan;
+  return x <= 0x1p-127f ? 0 : (bits_of(x) + 0x7fffffu) >> 23;
+}
+
+FLASH_HOST_DEVICE float decode_e8m0(uint32_t code) {
+  return code == kE8m0Nan ? NAN : code == 0 ? 0x1p-127f : from_bits(code << 23);
+}
+
+}  // namespace flash::fp4

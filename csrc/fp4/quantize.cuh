@@ -1,0 +1,65 @@
+// Quantisation on the device. NVFP4 first takes a pass to find the largest magnitude.
+#pragma once
+
+#include "csrc/common/launch.cuh"
+#include "csrc/fp4/tile.cuh"
+
+namespace flash::fp4 {
+
+// Magnitudes, and NaN above them, are in the order of their bits.
+template <typename Tile>
+__global__ void __launch_bounds__(kTileThreads) amax_kernel(const __grid_constant__ Params p) {
+  // Backwards, so that the next pass finds its first tiles in the L2 cache.
+  const Tile tile(p, gridDim.x - 1 - blockIdx.x);
+  float largest = 0;
+#pragma unroll
+  for (int index = 0; index < kThreadRuns; ++index) {
+    largest = larger_magnitude(largest, tile.run(index).largest());
+  }
+  constexpr int kWarps = kTileThreads / 32;
+  __shared__ uint32_t of_warp[kWarps];
+  const uint32_t bits = __reduce_max_sync(ptx::kWholeWarp, bits_of(largest));
+  if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = bits;
+  __syncthreads();
+  if (threadIdx.x >= 32) return;
+  const uint32_t of_block = __reduce_max_sync(ptx::kWholeWarp, of_warp[threadIdx.x % kWarps]);
+  if (threadIdx.x == 0) atomicMax(reinterpret_cast<uint32_t*>(p.amax), of_block);
+}
+
+template <typename Tile, Format kFormat>
+__global__ void __launch_bounds__(kTileThreads) quantize_kernel(const __grid_constant__ Params p) {
+  constexpr int kBlock = block_size(kFormat);
+  const Tile tile(p, blockIdx.x);
+  const Scaler<kFormat> scaler(p);
+  const int column = tile.column();
+#pragma unroll
+  for (int index = 0; index < kThreadRuns; ++index) {
+    const Run run = tile.run(index);
+    float largest = run.largest();
+    if (kBlock > kRun) {
+      largest = larger_magnitude(largest, __shfl_xor_sync(ptx::kWholeWarp, largest, 1));
+    }
+    const BlockScale scale = scaler.choose(run, largest);
+    const int row = tile.row(index);
+    if (row < p.rows && column < p.columns) {
+      *reinterpret_cast<PackedRun*>(p.run_values(row, column)) = scale.pack(run);
+    }
+    if (column % kBlock == 0 && column / kBlock < p.scale_columns) {
+      p.scale(row, column / kBlock) = scale.code;
+    }
+  }
+}
+
+template <typename T, Format kFormat, bool kTransform, bool kTranspose>
+cudaError_t launch_quantize(const Params& p, cudaStream_t stream) {
+  using Tile = InputTile<T, kTransform, kTranspose>;
+  Launcher launcher(stream);
+  if constexpr (kFormat == Format::kNvfp4) {
+    launcher.clear(p.amax, sizeof(float));
+    launcher.launch(amax_kernel<Tile>, tile_count(p), kTileThreads, 0, p);
+  }
+  launcher.launch(quantize_kernel<Tile, kFormat>, tile_count(p), kTileThreads, 0, p);
+  return launcher.status();
+}
+
+}  // namespace flash::fp4

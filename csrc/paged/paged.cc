@@ -1,0 +1,38 @@
+// Chooses the families of kernels for each call, and a point of each.
+#include "csrc/paged/paged.h"
+
+#include "csrc/attention/forced_backend.h"
+#include "csrc/common/device.h"
+#include "csrc/paged/append.dispatch.h"
+#include "csrc/paged/decode.dispatch.h"
+#include "csrc/paged/host.dispatch.h"
+#include "csrc/paged/prefill.dispatch.h"
+#include "csrc/paged/validate.h"
+
+namespace flash {
+
+void attention_forward(const Attention& attention, const KvCache& cache, const Pages& pages,
+                       Workspace& workspace, cudaStream_t stream) {
+  const PagedParams p = validate(attention, cache, pages);
+  const std::string_view dtype = dtype_axis(attention.q), kv_dtype = dtype_axis(attention.k);
+  if (attention.q.device == kHost) return paged::host::get({dtype, p.head_dim, kv_dtype})(p);
+
+  const std::string_view backend = forced_backend();
+  const DeviceScope device(attention.q.device);
+  const LaunchContext context = device.launch_context(stream, workspace);
+  if (p.new_rows > 0) {
+    check_cuda(paged::append::get({dtype, kv_dtype})(p, context), "launching the paged append");
+  }
+  if (p.most_decode_queries > 0) {
+    check_cuda(paged::decode::get({dtype, p.head_dim, kv_dtype})(p, context),
+               "launching paged decode");
+  }
+  if (p.max_queries > p.most_decode_queries) {
+    const paged::prefill::Key key{dtype, p.head_dim, kv_dtype};
+    check_cuda(backend.empty() ? paged::prefill::call(key, p, context).result
+                               : paged::prefill::call_backend(backend, key, p, context).result,
+               "launching paged prefill");
+  }
+}
+
+}  // namespace flash

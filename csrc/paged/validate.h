@@ -1,0 +1,11 @@
+#pragma once
+
+#include "csrc/paged/paged.h"
+#include "csrc/paged/params.h"
+
+namespace flash {
+
+// Throws std::invalid_argument unless the kernels can run the call.
+PagedParams validate(const Attention& attention, const KvCache& cache, const Pages& pages);
+
+}  // namespace flash

@@ -1,0 +1,22 @@
+"""Finds the compiled modules, each of which comes from a Bazel target of its own."""
+
+import functools
+import importlib
+from types import ModuleType
+
+_TARGETS = {
+    "_attention": "//:flash_kernels",
+    "_paged": "//:paged_kernels",
+    "_fp4": "//:fp4_kernels",
+}
+
+
+@functools.cache
+def extension(name: str) -> ModuleType:
+    module = f"flash_kernels.{name}"
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if error.name != module:
+            raise
+        raise ImportError(f"{module} was not built; depend on {_TARGETS[name]}") from None
