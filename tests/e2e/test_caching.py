@@ -41,9 +41,11 @@ def test_edits_that_leave_the_text_alone_compile_nothing(package):
     assert len(build.executed("KernelGenerate")) == 4
     assert build.kernels == build.other_compiles == []
 
-    with (package.module.root / "../ruleset/codegen/kernelgen/model.py").open("a") as generator:
-        generator.write("# A comment.\n")
+    generator = package.module.root / "../ruleset/codegen/kernelgen/model.py"
+    original = generator.read_text()
+    generator.write_text(original + "# A comment.\n")
     build = package.build(":probe")
+    generator.write_text(original)
     assert len(build.executed("KernelGenerate")) == 6
     assert build.kernels == build.other_compiles == []
 
