@@ -13,12 +13,13 @@ def _wheel_impl(ctx):
         for file in runfiles.files.to_list()
         if file.short_path.startswith(root)
     }
-    files["{}.dist-info/licenses/{}".format(stem, ctx.file.license.basename)] = ctx.file.license
+    files |= {"{}.dist-info/licenses/{}".format(stem, file.basename): file for file in ctx.files.license_files}
+    metadata = ["Name: " + ctx.attr.distribution, "Version: " + ctx.attr.version] + ctx.attr.metadata
     ctx.actions.run(
         executable = ctx.executable._tool,
         arguments = [json.encode({
             "files": {name: file.path for name, file in files.items()},
-            "metadata": ["Name: " + ctx.attr.distribution, "Version: " + ctx.attr.version] + ctx.attr.metadata,
+            "metadata": metadata + ["License-File: " + file.basename for file in ctx.files.license_files],
             "output": wheel.path,
             "stem": stem,
             "tag": tag,
@@ -37,7 +38,7 @@ wheel = rule(
     attrs = {
         "deps": attr.label_list(doc = "Their runfiles under `root` are the contents."),
         "distribution": attr.string(mandatory = True),
-        "license": attr.label(allow_single_file = True, mandatory = True),
+        "license_files": attr.label_list(allow_files = True, mandatory = True),
         "metadata": attr.string_list(doc = "Further lines of the METADATA file."),
         "platform": attr.string(mandatory = True),
         "root": attr.string(doc = "The folder that becomes the wheel's top level.", mandatory = True),
