@@ -129,12 +129,11 @@ def test_a_zero_tensor(place, format, rule):
         assert not fetch(part).any()
 
 
+@pytest.mark.parametrize("place", ["cpu-bfloat16", "cuda-bfloat16"], indirect=True)
 @pytest.mark.parametrize("size", [1e-39, 1e-35, 1e37])
 @pytest.mark.parametrize(("format", "rule"), RULES)
 def test_the_ends_of_bfloat16_give_no_nan(place, format, rule, size):
     x = round_to("bfloat16", np.random.default_rng(0).standard_normal((9, 64)) * size)
-    if place.dtype != "bfloat16":
-        pytest.skip("float16 has no such numbers")
     x[:, 3] = 0
     decoded = fetch(dequantize_fp4(quantize_fp4(place(x), format, rule)))
     assert not decoded[:, 3].any()
