@@ -4,16 +4,17 @@ Prints Markdown tables. docs/kernel-benchmarks.md gives the method.
 """
 
 import argparse
+import itertools
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from attention import (
     DECODE_SHAPES,
     OURS,
     PORTABLE,
-    Call,
     Shape,
     backend,
     forward_call,
@@ -23,15 +24,19 @@ from attention import (
     race,
 )
 
-from flash_kernels import flash_attn_with_kvcache
+from flash_kernels import flash_attn_varlen_func, flash_attn_with_kvcache
 
 PEER = "cuDNN"
 KV_DTYPES = {"bf16": torch.bfloat16, "e4m3": torch.float8_e4m3fn, "e5m2": torch.float8_e5m2}
 
 
+def int32(values: Sequence[int]) -> torch.Tensor:
+    return torch.tensor(values, dtype=torch.int32, device="cuda")
+
+
 def paged_call(
     shape: Shape, lengths: Sequence[int] = (), kv: str = "bf16", page_size: int = 16
-) -> Call:
+) -> partial[Any]:
     """Attends to shuffled pages. Without `lengths`, every sequence has `shape.keys`."""
     lengths = lengths or [shape.keys] * shape.batch
     counts = [-(-length // page_size) for length in lengths]
@@ -48,7 +53,7 @@ def paged_call(
         q,
         k_cache,
         v_cache,
-        cache_seqlens=torch.tensor(lengths, dtype=torch.int32, device="cuda"),
+        cache_seqlens=int32(lengths),
         block_table=table,
         causal=shape.causal,
     )
@@ -111,6 +116,36 @@ def prefill() -> None:
     print(f"\nPages of 16 / contiguous: geometric mean {mean:.2f}, least {min(ratios):.2f}")
 
 
+def mixed_batches() -> None:
+    print_header(
+        "Mixed batches, microseconds",
+        "decoding",
+        "prefill",
+        "together",
+        "decoding alone",
+        "prefill alone",
+    )
+    for decoding, chunk in (31, 512), (255, 512), (255, 4096):
+        q_lengths = [1] * decoding + [chunk]
+        k_lengths = [2048] * decoding + [4096]
+        whole = paged_call(Shape(len(q_lengths), 0, 0, 32, 8, 128), k_lengths)
+        calls = {}
+        for name, part in (
+            ("both", slice(None)),
+            ("decode", slice(-1)),
+            ("prefill", slice(-1, None)),
+        ):
+            lengths = q_lengths[part], k_lengths[part]
+            cu_q, cu_k = (int32([0, *itertools.accumulate(each)]) for each in lengths)
+            q = torch.randn(sum(lengths[0]), 32, 128, dtype=torch.bfloat16, device="cuda")
+            arguments = q, *whole.args[1:], cu_q, cu_k, *map(max, lengths)
+            table = whole.keywords["block_table"][part]
+            attend: Callable[..., Any] = flash_attn_varlen_func
+            calls[name] = graphed(partial(attend, *arguments, causal=True, block_table=table))
+        cells = (f"{1e6 * each:,.0f}" for each in race(calls))
+        print_row(f"{decoding} of 2,048", f"{chunk:,} on 4,096", *cells)
+
+
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     print(torch.cuda.get_device_name())
@@ -118,6 +153,7 @@ def main() -> None:
     decode_grid()
     other_decodes()
     prefill()
+    mixed_batches()
 
 
 if __name__ == "__main__":

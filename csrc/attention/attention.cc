@@ -24,12 +24,17 @@ bool prefers_split_kv(const Params& p, int multiprocessors) {
 
 // These two say where so much of a Hopper tile would be padding that the portable kernels, whose
 // tiles are smaller, are as fast.
-bool prefers_portable_forward(const Params& p) { return p.head_dim <= 32 || p.max_queries <= 64; }
+bool prefers_portable_forward(const Params& p) {
+  const int width = round_up(p.head_dim, 32), tiles = ceil_div(p.max_queries, 64);
+  return width == 32 || tiles <= 1 || (width == 128 && tiles == 3);
+}
 
 bool prefers_portable_backward(const Params& p) {
-  const int tiles = ceil_div(p.max_queries, 64);
-  return p.head_dim <= 32 || (p.head_dim > 128 && p.head_dim <= 160) ||
-         (p.head_dim <= 64 && (tiles == 1 || tiles == 3));
+  const int width = round_up(p.head_dim, 32), tiles = ceil_div(p.max_queries, 64);
+  if (width == 32 || width == 160) return true;
+  if (width == 64) return tiles <= 5 && tiles % 2 == 1;
+  // Short sequences are bound by the memory of dQ, which has the width of the tile.
+  return width != 128 && width != 256 && p.max_queries <= 3 * width;
 }
 
 cudaError_t launch_forward(const Params& p, std::string_view dtype, const LaunchContext& context) {

@@ -42,6 +42,10 @@ def test_portable_serves_where_hopper_tiles_are_mostly_padding(hopper_gpu, head_
     assert main_kernels(*random_qkv(hopper_gpu, 8, 900, 900, 8, 8, head_dim)) == expected
 
 
+def test_portable_serves_short_sequences(hopper_gpu):
+    assert main_kernels(*random_qkv(hopper_gpu, 50, 60, 60, 8, 4, 64)) == PORTABLE
+
+
 def test_few_queries_take_split_kv(gpu):
     assert "flash::split_kv_kernel" in main_kernels(*random_qkv(gpu, 2, 1, 900))
 
