@@ -22,6 +22,19 @@ py_library(
 )
 """
 
+# Python imports from the wheels as they are. Bazel lists a tool's files anew for each action, so
+# two files in place of forty make the generator cheaper to run.
+_ZIPPED_PY_LIBRARY = """\
+load("@rules_python//python:defs.bzl", "py_library")
+
+py_library(
+    name = "packages",
+    data = glob(["wheels/*"]),
+    imports = glob(["wheels/*"]),
+    visibility = ["//visibility:public"],
+)
+"""
+
 # libtvm_ffi.so is only linked against: `import tvm_ffi` loads the copy that is used.
 _TVM_FFI_SDK = """\
 load("@rules_cc//cc:defs.bzl", "cc_import", "cc_library")
@@ -59,17 +72,19 @@ def _wheels_impl(rctx):
             rctx.attr.lock,
             result.stderr,
         ))
-    for wheel in rctx.path("wheels").readdir():
-        archive = "wheels/{}.zip".format(wheel.basename)
-        rctx.symlink(wheel, archive)
-        rctx.extract(archive, "site")
-    rctx.delete("wheels")
+    if rctx.attr.extract:
+        for wheel in rctx.path("wheels").readdir():
+            archive = "wheels/{}.zip".format(wheel.basename)
+            rctx.symlink(wheel, archive)
+            rctx.extract(archive, "site")
+        rctx.delete("wheels")
     rctx.file("BUILD.bazel", rctx.attr.build_file_content)
 
 _wheels = repository_rule(
     implementation = _wheels_impl,
     attrs = {
         "build_file_content": attr.string(),
+        "extract": attr.bool(default = True),
         "lock": attr.label(),
         "python_version": attr.string(default = _ANY_VERSION),
     },
@@ -112,7 +127,7 @@ def _compiled(name, other_locks = {}):
 def _pypi_impl(mctx):
     _hub(name = "kernelgen_pypi", aliases = {
         "buildbox": repr(_packages("buildbox", "buildbox", build_file_content = _BUILDBOX)),
-        "jinja2": _pure("jinja2"),
+        "jinja2": repr(_packages("jinja2", "jinja2", build_file_content = _ZIPPED_PY_LIBRARY, extract = False)),
         "numpy": _compiled("numpy", {"3.10": "numpy_3_10"}),
         "pytest": _pure("pytest"),
         "tvm_ffi": _compiled("tvm_ffi"),
