@@ -89,17 +89,20 @@ def cute(bench: Bench) -> Iterator[Row]:
 def thousand(bench: Bench) -> Iterator[Row]:
     workload = Workload("tiny.j2", 10, 100, cuda=False)
     bazel, plain, cached = bench.contenders(workload, "thousand")
-    bazel.build("--nobuild", target="//:k.srcs")
-    before = bazel.cpu_seconds()
-    bazel.build(target="//:k.srcs")
-    seconds = [bazel.cpu_seconds() - before, *[plain.generate_cpu_seconds(workload)] * 2]
-    yield ["Generate 1,000 points, CPU a point", *(f"{each:.2f} ms" for each in seconds)]
+    script = plain.generate_cpu_seconds(workload)
+    runs = []
+    for _ in range(3):
+        runs.append([bazel.generate_cpu_seconds(), bazel.generate_cpu_seconds()])
+        bazel.stop()
+    for server, ours in zip(["new", "warm"], zip(*runs, strict=True), strict=True):
+        cells = (f"{each:.1f} ms" for each in [statistics.median(ours), script, script])
+        yield [f"Generate 1,000 points, CPU a point, {server} server", *cells]
 
     yield ["Cold, 1,000 one-line C++ points", *(cell(e.build()) for e in (bazel, plain, cached))]
     repeats = [[each.build() for _ in range(5)] for each in (bazel, plain, cached)]
     medians = [
-        Result(statistics.median(run.seconds for run in runs), sum(run.compiles for run in runs))
-        for runs in repeats
+        Result(statistics.median(run.seconds for run in five), sum(run.compiles for run in five))
+        for five in repeats
     ]
     yield ["No change, 1,000 points", *map(cell, medians)]
 

@@ -104,9 +104,18 @@ class Bazel:
         server = psutil.Process(int((self._output_base / "server/server.pid.txt").read_text()))
         return [server, *server.children(recursive=True)]
 
-    def cpu_seconds(self) -> float:
+    def _cpu_seconds(self) -> float:
         """So far, of the server and all that it has started, workers too."""
         return sum(sum(process.cpu_times()[:4]) for process in self._processes())
+
+    def generate_cpu_seconds(self) -> float:
+        """Of writing every source, after the analysis. Leaves nothing built or cached."""
+        self.build("--disk_cache=", "--nobuild", target="//:k.srcs")
+        before = self._cpu_seconds()
+        self.build("--disk_cache=", target="//:k.srcs")
+        seconds = self._cpu_seconds() - before
+        self._run("clean")
+        return seconds
 
     def peak_mb(self) -> float:
         """The peak resident memory of the server and its workers."""
