@@ -1,4 +1,7 @@
 import hashlib
+import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -26,3 +29,12 @@ def second_module(tmp_path):
     module = Module.create(tmp_path)
     yield module
     module.close()
+
+
+@pytest.fixture
+def other_python_version():
+    for minor in set(range(10, 15)) - {sys.version_info.minor}:
+        python = shutil.which(f"python3.{minor}")
+        if python and subprocess.run([python, "-V"], capture_output=True).returncode == 0:
+            return f"3.{minor}"
+    pytest.skip("needs a second python3.X on PATH")

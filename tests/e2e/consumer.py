@@ -46,6 +46,10 @@ def user_environment():
     return environment
 
 
+def output_of(*command, **options):
+    return subprocess.check_output(command, env=user_environment(), text=True, **options).strip()
+
+
 def call(rule, **attributes):
     return f"{rule}({', '.join(f'{name} = {value!r}' for name, value in attributes.items())})"
 

@@ -1,9 +1,5 @@
 """Which actions really run after each kind of change."""
 
-import shutil
-import subprocess
-import sys
-
 import pytest
 from samples import TEMPLATE, ask, declare, points
 
@@ -116,15 +112,6 @@ def test_a_header_that_only_one_pass_includes_is_watched(package, condition):
 def test_wildcards_under_opt_compile_each_point_once(package):
     declare(package, language="cuda", points=points(["fp16"]))
     assert package.build("//./...", "-c", "opt").kernels == ["k_fp16_width128", "k_fp16_width64"]
-
-
-@pytest.fixture
-def other_python_version():
-    for minor in set(range(10, 15)) - {sys.version_info.minor}:
-        python = shutil.which(f"python3.{minor}")
-        if python and subprocess.run([python, "-V"], capture_output=True).returncode == 0:
-            return f"3.{minor}"
-    pytest.skip("needs a second python3.X on PATH")
 
 
 def test_another_python_version_compiles_no_kernel(package, other_python_version):

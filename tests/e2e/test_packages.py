@@ -1,11 +1,10 @@
 """The ruleset and the generator as strangers install them."""
 
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from consumer import MODULE, Package, call, user_environment
+from consumer import MODULE, Package, call, output_of
 from samples import TEMPLATE, declare
 
 OWN_BINDING = """\
@@ -41,10 +40,6 @@ int main() {
 """
 
 SUBSET = ["library=host,portable_forward", "dtype=fp16", "head_dim=32", "causal=false"]
-
-
-def output_of(*command, **options):
-    return subprocess.check_output(command, env=user_environment(), text=True, **options).strip()
 
 
 @pytest.fixture(scope="module")
