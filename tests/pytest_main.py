@@ -1,4 +1,4 @@
-"""Runs pytest under Bazel, with a report from which Bazel lists each passed and skipped test."""
+"""Runs pytest under Bazel. The log ends with what was skipped, and why."""
 
 import os
 import sys

@@ -16,7 +16,8 @@ def test_the_quick_start(examples):
     assert examples.bazel("run", "//quickstart:demo").output == "[ 0.  1.  8. 27.]\n"
 
 
-def test_their_own_tests(examples):
+def test_their_own_tests(examples, capsys):
     run = examples.bazel("test", "//...", "--test_output=errors", log=False)
-    print(run.output)
+    with capsys.disabled():  # It lists those that were skipped.
+        print(run.output)
     assert "PASSED" in run.output
