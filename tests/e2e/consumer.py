@@ -50,6 +50,13 @@ def output_of(*command, **options):
     return subprocess.check_output(command, env=user_environment(), text=True, **options).strip()
 
 
+def pip_install(folder, *packages, python=sys.executable):
+    """Makes a clean environment with these packages, and returns its folder of programs."""
+    output_of(python, "-m", "venv", folder)
+    output_of(folder / "bin/pip", "install", "--quiet", *packages)
+    return folder / "bin"
+
+
 def call(rule, **attributes):
     return f"{rule}({', '.join(f'{name} = {value!r}' for name, value in attributes.items())})"
 

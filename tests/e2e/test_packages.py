@@ -1,10 +1,9 @@
 """The ruleset and the generator as strangers install them."""
 
-import sys
 from pathlib import Path
 
 import pytest
-from consumer import MODULE, Package, call, output_of
+from consumer import MODULE, Package, call, output_of, pip_install
 from samples import TEMPLATE, declare
 
 OWN_BINDING = """\
@@ -96,18 +95,14 @@ def test_a_module_that_renames_us(restored, checkout, kind, tmp_path):
     assert [name for name in ["buildbox", "pytest", "snapshot"] if name in fetched] == []
 
 
-def install(source, folder):
-    output_of(sys.executable, "-m", "venv", folder)
-    output_of(folder / "bin/pip", "install", "--quiet", source)
-    return folder / "bin/kernelgen"
-
-
 def test_pip_installs_the_command_from_git(checkout, tmp_path):
-    assert "--manifest FILE" in output_of(install(f"git+{checkout.as_uri()}", tmp_path), "--help")
+    programs = pip_install(tmp_path, f"git+{checkout.as_uri()}")
+    assert "--manifest FILE" in output_of(programs / "kernelgen", "--help")
 
 
 def test_the_command_writes_what_the_rules_do(checkout, package, tmp_path):
-    command = [install(checkout, tmp_path / "environment"), package.folder / "k.j2"]
+    programs = pip_install(tmp_path / "environment", checkout)
+    command = [programs / "kernelgen", package.folder / "k.j2"]
     dtypes = ["fp16", "Pair<é>", "x" * 200]
     points = [{"dtype": d, "width": -1, "fused": f} for d in dtypes for f in [False, True]]
     axes = [f"--axis=dtype={','.join(dtypes)}", "--axis=width=-1", "--axis=fused=false,true"]

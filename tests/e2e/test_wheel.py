@@ -5,7 +5,7 @@ import sys
 import zipfile
 
 import pytest
-from consumer import output_of
+from consumer import output_of, pip_install
 
 SELECTIONS = {
     "flash_kernels": ["library=host", "dtype=fp16", "head_dim=64"],
@@ -61,7 +61,6 @@ def test_the_selected_points_run_and_the_others_name_their_flag(wheel, version, 
     python = sys.executable
     if version == "another":
         python = "python" + request.getfixturevalue("other_python_version")
-    output_of(python, "-m", "venv", tmp_path)
-    output_of(tmp_path / "bin/pip", "install", "--quiet", wheel, "numpy")
-    misses = output_of(tmp_path / "bin/python", "-I", "-c", USER)
+    programs = pip_install(tmp_path, wheel, "numpy", python=python)
+    misses = output_of(programs / "python", "-I", "-c", USER)
     assert [name for name in SELECTIONS if f":{name}.select=" not in misses] == []
