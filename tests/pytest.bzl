@@ -1,24 +1,53 @@
 """Runs pytest files as Bazel tests."""
 
 load("@rules_python//python:defs.bzl", "py_test")
+load("@test_machine//:found.bzl", "FOUND", "PYTHON")
 
 visibility("//tests/...")
 
-def pytest_test(*, name, srcs, deps = [], **kwargs):
-    """A py_test that runs the `test_*.py` among `srcs`.
+_SKIPPED = ["@platforms//:incompatible"]
+
+def _compatibility(name, needs):
+    for need in needs:
+        if need not in FOUND:
+            fail("{} needs {}; the valid choices are: {}".format(name, repr(need), ", ".join(FOUND)))
+    if not all([FOUND[need] for need in needs]):
+        return _SKIPPED
+    if "torch" not in needs:
+        return []
+
+    # torch imports only in the version of Python that it was installed for.
+    return select({
+        "@rules_python//python/config_settings:is_python_" + PYTHON["version"]: [],
+        "//conditions:default": _SKIPPED,
+    })
+
+def pytest_test(*, name, srcs, args = [], deps = [], env = {}, needs = [], tags = [], **kwargs):
+    """A py_test that runs the `test_*.py` among `srcs`. It fails if no case runs.
 
     Args:
         name: The test.
         srcs: Test files, and the helpers and conftest.py beside them.
-        deps: What they import, besides pytest.
+        args: Options for pytest.
+        deps: What they import, besides pytest and torch.
+        env: For py_test.
+        needs: What the machine must have, or Bazel skips the test: "torch" in the python3 on PATH,
+            a "gpu", "bwrap" on PATH, or a "second_python" there. Such a test always runs locally.
+        tags: For py_test.
         **kwargs: For py_test.
     """
+    if "torch" in needs:
+        # The version is here so that a result is not reused with another torch.
+        env = env | {"KERNELGEN_TEST_SITES": ":".join(PYTHON["sites"]), "KERNELGEN_TEST_TORCH": PYTHON["torch"] or ""}
     py_test(
         name = name,
         srcs = srcs + ["//tests:pytest_main.py"],
-        args = ["$(rootpath {})".format(src) for src in srcs if src.startswith("test_")],
+        args = args + ["$(rootpath {})".format(src) for src in srcs if src.startswith("test_")],
+        env = env,
         main = "//tests:pytest_main.py",
         legacy_create_init = False,
+        tags = tags + (["local"] if needs and "local" not in tags else []),
+        target_compatible_with = _compatibility(name, needs),
         deps = deps + ["//tools/pypi:pytest"],
         **kwargs
     )

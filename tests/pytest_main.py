@@ -1,4 +1,4 @@
-"""Runs pytest under Bazel. The log ends with what was skipped, and why."""
+"""Runs pytest under Bazel, and fails if no case ran. The log says what was skipped, and why."""
 
 import os
 import sys
@@ -6,19 +6,30 @@ import sys
 import pytest
 
 
-class SkippedFiles:
-    """pytest calls it a failure when every file skips itself on import."""
+class PassedCases:
+    count = 0
 
-    seen = False
+    def pytest_runtest_logreport(self, report):
+        self.count += report.when == "call" and report.passed
 
-    def pytest_collectreport(self, report):
-        self.seen |= report.skipped
+
+def add_the_machines_packages():
+    """Lets this process and its children import torch. Bazel's own packages still come first."""
+    if sites := os.environ.get("KERNELGEN_TEST_SITES"):
+        sys.path += sites.split(os.pathsep)
+        os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)
+        # The cases would skip themselves, where this fails.
+        import torch  # noqa: F401
 
 
 if __name__ == "__main__":
+    add_the_machines_packages()
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     options = ["-ra", "-p", "no:cacheprovider", f"--junitxml={os.environ['XML_OUTPUT_FILE']}"]
     if test_filter := os.environ.get("TESTBRIDGE_TEST_ONLY"):
         options += ["-k", test_filter]
-    skipped = SkippedFiles()
-    status = pytest.main([*options, *sys.argv[1:]], plugins=[skipped])
-    sys.exit(0 if status == pytest.ExitCode.NO_TESTS_COLLECTED and skipped.seen else status)
+    passed = PassedCases()
+    status = pytest.main([*options, *sys.argv[1:]], plugins=[passed])
+    if status in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED) and not passed.count:
+        sys.exit("No case ran. If this machine lacks something, list it in the target's `needs`.")
+    sys.exit(status)

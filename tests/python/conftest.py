@@ -9,6 +9,15 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "hopper_may_decline: in the Hopper turn, lets the chain fall back to portable"
     )
+    config.addinivalue_line("markers", "gpu: needs torch and a CUDA device")
+    config.addinivalue_line("markers", "torch: needs torch, in a file that otherwise does not")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"gpu", "cuda"} & set(item.fixturenames):
+            item.add_marker("gpu")
 
 
 @pytest.fixture
@@ -53,7 +62,7 @@ def cuda(request, monkeypatch):
     return force_backend(request, monkeypatch)
 
 
-@pytest.fixture(params=["cpu", *GPU_BACKENDS])
+@pytest.fixture(params=["cpu", *(pytest.param(x, marks=pytest.mark.gpu) for x in GPU_BACKENDS)])
 def device(request, monkeypatch):
     """The host family, and then each GPU back end."""
     if request.param != "cpu":

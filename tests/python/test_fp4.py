@@ -35,7 +35,14 @@ class Place:
         )
 
 
-@pytest.fixture(params=["numpy-float16", "cpu-bfloat16", "cuda-float16", "cuda-bfloat16"])
+@pytest.fixture(
+    params=[
+        "numpy-float16",
+        pytest.param("cpu-bfloat16", marks=pytest.mark.torch),
+        pytest.param("cuda-float16", marks=pytest.mark.gpu),
+        pytest.param("cuda-bfloat16", marks=pytest.mark.gpu),
+    ]
+)
 def place(request):
     device, dtype = request.param.split("-")
     return Place(request.getfixturevalue("gpu") if device == "cuda" else device, dtype)
@@ -123,6 +130,7 @@ def test_zero_blocks_and_underflowing_scales(place, format, rule, rht):
 
 
 @pytest.mark.parametrize(("format", "rule"), RULES)
+@pytest.mark.torch
 def test_a_zero_tensor(place, format, rule):
     result = quantize_fp4(place(np.zeros((3, 64))), format, rule, rht=True)
     for part in result.values, result.scales, dequantize_fp4(result):

@@ -1,0 +1,55 @@
+"""Looks for what some tests need of this machine, so that Bazel can list the others as skipped."""
+
+visibility("private")
+
+# Importing torch takes seconds, so this only finds it.
+_DESCRIBE_PYTHON = """\
+import importlib.metadata, importlib.util, json, sys
+print(json.dumps({
+    "version": "%d.%d" % sys.version_info[:2],
+    "sites": [folder for folder in sys.path if folder.endswith("-packages")],
+    "torch": importlib.util.find_spec("torch") and importlib.metadata.version("torch"),
+}))
+"""
+
+def _succeeds(rctx, *command):
+    return rctx.which(command[0]) != None and rctx.execute(command).return_code == 0
+
+def _has_gpu(rctx, torch):
+    """A build of torch without CUDA hides the GPU from the tests."""
+    return _succeeds(rctx, "nvidia-smi", "--list-gpus") and (
+        not torch or
+        _succeeds(rctx, "python3", "-c", "import torch; assert torch.cuda.is_available()")
+    )
+
+def _machine_impl(rctx):
+    described = rctx.execute(["python3", "-c", _DESCRIBE_PYTHON])
+    if described.return_code:
+        fail("could not run the python3 on PATH:\n" + described.stderr)
+    python = json.decode(described.stdout)
+    for site in python["sites"]:
+        rctx.watch(site + "/torch/version.py")
+    versions = [
+        version
+        for version in ["3.{}".format(minor) for minor in range(10, 15)]
+        if version == python["version"] or _succeeds(rctx, "python" + version, "-V")
+    ]
+    found = {
+        "bwrap": rctx.which("bwrap") != None,
+        "gpu": _has_gpu(rctx, python["torch"]),
+        "second_python": len(versions) > 1,
+        "torch": python["torch"] != None,
+    }
+    rctx.file("BUILD.bazel")
+    rctx.file("found.bzl", "FOUND = {}\nPYTHON = {}\n".format(repr(found), repr(python)))
+
+machine = repository_rule(
+    doc = """Writes `found.bzl`.
+
+In it, `FOUND` says whether each need of `pytest_test` is met. `PYTHON` has the `version` of the
+python3 on PATH, its package folders as `sites`, and the version of its `torch`.
+""",
+    implementation = _machine_impl,
+    environ = ["PATH"],
+    local = True,
+)
