@@ -35,14 +35,14 @@ class Place:
         )
 
 
-@pytest.fixture(
-    params=[
-        "numpy-float16",
-        pytest.param("cpu-bfloat16", marks=pytest.mark.torch),
-        pytest.param("cuda-float16", marks=pytest.mark.gpu),
-        pytest.param("cuda-bfloat16", marks=pytest.mark.gpu),
-    ]
-)
+FLOAT16_PLACES = ["numpy-float16", pytest.param("cuda-float16", marks=pytest.mark.gpu)]
+BFLOAT16_PLACES = [
+    pytest.param("cpu-bfloat16", marks=pytest.mark.torch),
+    pytest.param("cuda-bfloat16", marks=pytest.mark.gpu),
+]
+
+
+@pytest.fixture(params=FLOAT16_PLACES + BFLOAT16_PLACES)
 def place(request):
     device, dtype = request.param.split("-")
     return Place(request.getfixturevalue("gpu") if device == "cuda" else device, dtype)
@@ -130,14 +130,13 @@ def test_zero_blocks_and_underflowing_scales(place, format, rule, rht):
 
 
 @pytest.mark.parametrize(("format", "rule"), RULES)
-@pytest.mark.torch
 def test_a_zero_tensor(place, format, rule):
     result = quantize_fp4(place(np.zeros((3, 64))), format, rule, rht=True)
     for part in result.values, result.scales, dequantize_fp4(result):
         assert not fetch(part).any()
 
 
-@pytest.mark.parametrize("place", ["cpu-bfloat16", "cuda-bfloat16"], indirect=True)
+@pytest.mark.parametrize("place", BFLOAT16_PLACES, indirect=True)
 @pytest.mark.parametrize("size", [1e-39, 1e-35, 1e37])
 @pytest.mark.parametrize(("format", "rule"), RULES)
 def test_the_ends_of_bfloat16_give_no_nan(place, format, rule, size):
