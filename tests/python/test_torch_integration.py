@@ -33,6 +33,13 @@ def decode_inputs(device):
     return [q, *random_qkv(device, 2, 0, 3000)[1:], k, v, int32([2900, 17], device)]
 
 
+def compile_for(device, function, dynamic):
+    """On the CPU this stops before Inductor, whose first C++ build takes a minute."""
+    torch.compiler.reset()
+    backend = "aot_eager" if device == "cpu" else "inductor"
+    return torch.compile(function, fullgraph=True, dynamic=dynamic, backend=backend)
+
+
 def test_opcheck(device):
     ops = torch.ops.flash_kernels
     scores = None, True, -1, -1, 0.0, torch.rand(4, device=device)
@@ -51,9 +58,8 @@ def test_opcheck(device):
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("kind", ["dense", "varlen"])
 def test_compile_with_gradients(device, kind, dynamic):
-    torch.compiler.reset()
     function = {"dense": dense, "varlen": varlen}[kind]
-    compiled = torch.compile(function, fullgraph=True, dynamic=dynamic)
+    compiled = compile_for(device, function, dynamic)
     for length in 70, 90:
         inputs = random_qkv(device, 1, length, length)
         extra = {"cu_seqlens": int32([0, 30, length], device)} if kind == "varlen" else {}
@@ -68,8 +74,7 @@ def test_compile_with_gradients(device, kind, dynamic):
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("one_length", [False, True])
 def test_compile_keeps_the_append(device, one_length, dynamic):
-    torch.compiler.reset()
-    compiled = torch.compile(decode, fullgraph=True, dynamic=dynamic)
+    compiled = compile_for(device, decode, dynamic)
     for length in 5, 6, 7:
         *inputs, lengths = decode_inputs(device)
         lengths = length if one_length else lengths

@@ -27,6 +27,13 @@ def bounds(lengths):
     return [0, *itertools.accumulate(lengths)]
 
 
+def product(equation, a, b):
+    """Sums in float32 and rounds once, as a GPU does. Most CPUs are very slow on 16-bit inputs."""
+    if a.is_cpu:
+        return torch.einsum(equation, a.float(), b.float()).to(a.dtype)
+    return torch.einsum(equation, a, b)
+
+
 def attention(
     q, k, v, softmax_scale=None, causal=False, window_size=(-1, -1), softcap=0.0, alibi_slopes=None
 ):
@@ -35,7 +42,7 @@ def attention(
     keys = k.shape[1]
     k, v = (x.repeat_interleave(heads // x.shape[2], dim=2) for x in (k, v))
     scale = 1 / math.sqrt(head_dim) if softmax_scale is None else softmax_scale
-    logits = torch.einsum("bqhd,bkhd->bhqk", q * scale, k)
+    logits = product("bqhd,bkhd->bhqk", q * scale, k)
     if softcap:
         logits = softcap * torch.tanh(logits / softcap)
 
@@ -50,7 +57,7 @@ def attention(
     logits = logits.masked_fill(hidden & ~blind, -math.inf)
     weights = logits.softmax(dim=-1).masked_fill(blind, 0)
     lse = logits.logsumexp(dim=-1).masked_fill(blind[:, 0], -math.inf)
-    return torch.einsum("bhqk,bkhd->bqhd", weights, v), lse
+    return product("bhqk,bkhd->bqhd", weights, v), lse
 
 
 def sequence_options(options, index):
