@@ -1,7 +1,7 @@
 #pragma once
 
 #include "csrc/attention/attention.h"
-#include "csrc/attention/params.h"
+#include "csrc/attention/core/params.h"
 #include "csrc/common/check.h"
 
 namespace flash {

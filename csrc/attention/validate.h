@@ -2,7 +2,7 @@
 #pragma once
 
 #include "csrc/attention/attention.h"
-#include "csrc/attention/params.h"
+#include "csrc/attention/core/params.h"
 #include "csrc/attention/tensor_checker.h"
 
 namespace flash {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "csrc/paged/core/params.h"
 #include "csrc/paged/paged.h"
-#include "csrc/paged/params.h"
 
 namespace flash {
 

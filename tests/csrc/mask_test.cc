@@ -1,7 +1,7 @@
 // Compares Mask's ranges with its definition, one query and one key at a time.
-#include "csrc/attention/mask.h"
+#include "csrc/attention/core/mask.h"
 
-#include "csrc/attention/params.h"
+#include "csrc/attention/core/params.h"
 #include "tests/csrc/expect.h"
 
 namespace flash {

@@ -1,5 +1,5 @@
 // A schedule must hand out every tile once, whatever its order.
-#include "csrc/attention/schedule.h"
+#include "csrc/attention/core/schedule.h"
 
 #include <map>
 #include <tuple>

@@ -1,5 +1,5 @@
 // Lengths and indices come from device memory unchecked, so no value may lead outside a tensor.
-#include "csrc/attention/sequence.h"
+#include "csrc/attention/core/sequence.h"
 
 #include "tests/csrc/expect.h"
 

@@ -1,4 +1,4 @@
-#include "csrc/attention/split_count.h"
+#include "csrc/attention/core/split_count.h"
 
 #include "tests/csrc/expect.h"
 

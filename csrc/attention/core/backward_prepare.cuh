@@ -1,0 +1,78 @@
+// The first kernel of the backward pass. It clears dQ's sums and finds two terms for each query:
+//   x = -lse in base 2, so that a weight is P = 2^(logit + x);
+//   y = dlse - dot(dO, O), so that a logit's gradient is P * (dP + y).
+// Padding, and queries that see no key, get x = -infinity, so all their weights are zero.
+#pragma once
+
+#include "csrc/attention/core/backward_plan.cuh"
+
+namespace flash {
+
+inline constexpr int kPrepareThreads = 256;
+
+template <typename T>
+FLASH_DEVICE float dot_chunk(const T* a, const T* b) {
+  const uint4 left = *reinterpret_cast<const uint4*>(a);
+  const uint4 right = *reinterpret_cast<const uint4*>(b);
+  const auto dot_pair = [](uint32_t left_pair, uint32_t right_pair) {
+    const float2 u = ptx::unpack<T>(left_pair);
+    const float2 v = ptx::unpack<T>(right_pair);
+    return u.x * v.x + u.y * v.y;
+  };
+  return (dot_pair(left.x, right.x) + dot_pair(left.y, right.y)) +
+         (dot_pair(left.z, right.z) + dot_pair(left.w, right.w));
+}
+
+template <typename T, int kHeadDim>
+__global__ void __launch_bounds__(kPrepareThreads)
+    backward_prepare_kernel(const __grid_constant__ BackwardParams p,
+                            const BackwardPlan<kHeadDim> plan) {
+  const PaddedRows& padded = plan.dq.rows;
+  const auto [queries, head, first] = padded.block_tile();
+  if (first >= queries.length) return;
+  const int64_t first_padded = padded.first(queries, head) + first;
+
+  // Four lanes share a row.
+#pragma unroll 1
+  for (int row = threadIdx.x / 4; row < padded.tile_rows(); row += kPrepareThreads / 4) {
+    const int query = first + row;
+    const bool exists = query < queries.length;
+    float dot = 0;
+#pragma unroll
+    for (int step = 0; step < kHeadDim; step += 32) {
+      const int column = step + threadIdx.x % 4 * 8;
+      if (exists && column < p.head_dim) {
+        dot += dot_chunk(queries.at<const T>(p.dout, query, head) + column,
+                         queries.at<const T>(p.out, query, head) + column);
+      }
+    }
+    dot = row_sum(dot);
+    if (threadIdx.x % 4 != 0) continue;
+    const float lse = exists ? *queries.at<float>(p.lse, query, head) : -kInfinity;
+    float2 terms{-kInfinity, 0};
+    if (lse != -kInfinity) {
+      const float dlse = p.dlse.data ? *queries.at<float>(p.dlse, query, head) : 0;
+      terms = {-lse * kLog2E, dlse - dot};
+    }
+    plan.row_terms[first_padded + row] = terms;
+  }
+
+#pragma unroll 1
+  for (int part = 0; part < plan.dq.parts; ++part) {
+    float4* sums = reinterpret_cast<float4*>(plan.dq.at(part, first_padded, 0));
+#pragma unroll 1
+    for (int index = threadIdx.x; index < padded.tile_rows() * kHeadDim / 4;
+         index += kPrepareThreads) {
+      sums[index] = {};
+    }
+  }
+}
+
+template <typename T, int kHeadDim>
+void launch_prepare(Launcher& launcher, const BackwardParams& p,
+                    const BackwardPlan<kHeadDim>& plan) {
+  launcher.launch(backward_prepare_kernel<T, kHeadDim>, plan.dq.rows.blocks(), kPrepareThreads, 0,
+                  p, plan);
+}
+
+}  // namespace flash

@@ -1,0 +1,120 @@
+// The order in which blocks take tiles.
+#pragma once
+
+#include <stdint.h>
+
+#include "csrc/attention/core/mask.h"
+#include "csrc/attention/core/params.h"
+
+namespace flash {
+
+struct Work {
+  int batch;
+  int head;
+  int tile;  // Callers number their tiles from the most work to the least.
+};
+
+// Numbers the tiles of one head of packed sequences, with at most one unused number between two
+// sequences, however much their lengths differ.
+struct PackedTiles {
+  const int32_t* cu_seqlens;  // Null if the sequences are not packed.
+  int batch;
+  int rows;
+  int tile_rows;
+
+  FLASH_HOST_DEVICE int64_t count() const { return int64_t{rows} / tile_rows + batch; }
+
+  // The number of the first tile of `sequence`, which starts at row `start`.
+  FLASH_HOST_DEVICE int first(int sequence, int start) const {
+    return start / tile_rows + sequence;
+  }
+
+  FLASH_HOST_DEVICE Work locate(int number, int head) const {
+    const auto first_of = [this](int sequence) {
+      return first(sequence, clamp(cu_seqlens[sequence], 0, rows));
+    };
+    int low = 0;
+    for (int high = batch; high - low > 1;) {
+      const int middle = (low + high) / 2;
+      (first_of(middle) <= number ? low : high) = middle;
+    }
+    // Rows before the first sequence become a tile past its end.
+    const int tile = number - first_of(low);
+    return {low, head, tile < 0 ? ceil_div(rows, tile_rows) : tile};
+  }
+};
+
+// Tiles of one head read the same data, so they should run together. But when tiles differ in
+// work, the long ones should all start early, or the card idles at the end. So the heads of all
+// batch entries are cut into bands whose data fits the L2 cache, and a band runs tile by tile.
+class TileSchedule {
+ public:
+  // `tiles` is the count for the longest sequence, and `head_bytes` is what the tiles of one head
+  // share. `uneven` says that tiles differ in work. `packed` is used if it leaves out many tiles.
+  TileSchedule(int batch, int heads, int tiles, int64_t head_bytes, bool uneven,
+               PackedTiles packed = {})
+      : heads_(heads), all_heads_(int64_t{batch} * heads), tiles_(tiles) {
+    if (packed.cu_seqlens && 2 * packed.count() < int64_t{batch} * tiles) {
+      packed_ = packed;
+      all_heads_ = heads;
+      tiles_ = packed.count();
+    }
+    constexpr int64_t kBandBytes = 24 << 20;
+    if (uneven && all_heads_ > 0) {
+      const int64_t most = greater<int64_t>(kBandBytes / greater<int64_t>(head_bytes, 1), 1);
+      band_ = ceil_div(all_heads_, ceil_div(all_heads_, most));
+    }
+  }
+
+  int64_t blocks() const { return int64_t{all_heads_} * tiles_; }
+
+  // The tile may lie past the end of its sequence.
+  FLASH_HOST_DEVICE Work operator[](uint32_t block) const {
+    const uint32_t first_head = block / (band_ * tiles_) * band_;
+    const uint32_t within = block - first_head * tiles_;
+    const uint32_t width = lesser(band_, all_heads_ - first_head);
+    const uint32_t head = first_head + within % width;
+    const int tile = within / width;
+    if (packed_.cu_seqlens) return packed_.locate(tile, head);
+    return {static_cast<int>(head / heads_), static_cast<int>(head % heads_), tile};
+  }
+
+ private:
+  uint32_t heads_;
+  uint32_t all_heads_;
+  uint32_t tiles_;
+  uint32_t band_ = 1;
+  PackedTiles packed_{};
+};
+
+inline bool has_uneven_tiles(const Params& p) {
+  return p.window_left != kUnlimited || p.window_right != kUnlimited || p.cu_seqlens_q ||
+         p.cache_seqlens || p.cache_leftpad;
+}
+
+// For kernels that take `tile_rows` queries of one head through all their keys.
+inline TileSchedule schedule_queries(const Params& p, int tile_rows) {
+  const int64_t kv_bytes = int64_t{2} * p.max_keys * p.head_dim * sizeof(uint16_t);
+  return TileSchedule(p.batch, p.heads, ceil_div(p.max_queries, tile_rows), kv_bytes / p.group,
+                      has_uneven_tiles(p), {p.cu_seqlens_q, p.batch, p.q_rows, tile_rows});
+}
+
+// The rows of a tile, or none if there is no such tile. Under a causal mask the last queries see
+// the most keys, so tiles are counted and cut from the end, and the short one has the least work.
+// Each starts on a multiple of `alignment`, which divides `tile_rows`.
+FLASH_HOST_DEVICE Range tile_from_end(int rows, int tile_rows, int alignment, int tile) {
+  const int end = round_up(rows, alignment) - lesser(tile, ceil_div(rows, tile_rows)) * tile_rows;
+  return {greater(end - tile_rows, 0), lesser(end, rows)};
+}
+
+// One of `splits` parts of `keys`. It is whole tiles, or else it ends where `keys` ends.
+FLASH_HOST_DEVICE Range split_keys(Range keys, int tile_keys, int split, int splits) {
+  const int tiles = ceil_div(greater(keys.end - keys.begin, 0), tile_keys);
+  const int each = tiles / splits, extra = tiles % splits;
+  const auto start = [&](int part) {
+    return keys.begin + (part * each + lesser(part, extra)) * tile_keys;
+  };
+  return {start(split), lesser(start(split + 1), keys.end)};
+}
+
+}  // namespace flash

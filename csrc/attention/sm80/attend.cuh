@@ -1,0 +1,158 @@
+// The forward main loop, which the plain and the split-KV kernel share.
+#pragma once
+
+#include "csrc/attention/core/logits.cuh"
+#include "csrc/attention/core/sequence.h"
+#include "csrc/attention/core/softmax.cuh"
+#include "csrc/attention/sm80/forward_tiles.cuh"
+
+namespace flash {
+
+// One tile of query rows, attended to a range of keys by one block.
+template <typename T, typename Tiles, typename Rows>
+class QueryTileAttention {
+ public:
+  using Output = Accumulator<Tiles::kWarpRows, Tiles::kHeadDim>;
+
+  // The first `row_count` of `rows` exist.
+  FLASH_DEVICE QueryTileAttention(const Params& p, Span queries, Rows rows, int row_count)
+      : p_(p), queries_(queries), rows_(rows), row_count_(row_count) {}
+
+  // Attends to `keys`, which must end with a whole tile or with the last key that a row sees.
+  // With `kSkipIdleWarps`, warps that have no rows only help to copy.
+  template <bool kSkipIdleWarps, typename Kv>
+  FLASH_DEVICE void run(const Kv& kv, const Mask& mask, Range keys) {
+    constexpr int kKeys = Tiles::kKeys;
+    constexpr int kStages = Tiles::kStages;
+    const bool working = !kSkipIdleWarps || warp_row_ < row_count_;
+
+    load_tile_async<Tiles::kThreads>(Tiles::queries(), rows_of<const T>(p_.q), row_count_,
+                                     p_.head_dim);
+    ptx::commit_copies();
+    constexpr int kAhead = greater(kStages - 1, 1);
+#pragma unroll
+    for (int stage = 0; stage < kAhead; ++stage) {
+      kv.load_keys(Tiles::keys(stage), keys.begin + stage * kKeys, keys.end);
+      if (kStages > 1) kv.load_values(Tiles::values(stage), keys.begin + stage * kKeys, keys.end);
+      ptx::commit_copies();
+    }
+    const auto q = hold<kAhead>(kv.query_operand(Tiles::queries(), warp_row_));
+
+    int stage = 0;
+#pragma unroll 1
+    for (int key = keys.begin; key < keys.end; key += kKeys) {
+      // With one stage, values arrive during the first product and keys during the second. With
+      // more, both refill the stage that the last round used, and one barrier is enough.
+      ptx::wait_copies<kAhead - 1>();
+      __syncthreads();
+      if constexpr (kStages == 1) {
+        kv.load_values(Tiles::values(0), key, keys.end);
+      } else {
+        const int refill = stage == 0 ? kStages - 1 : stage - 1;
+        kv.load_keys(Tiles::keys(refill), key + kAhead * kKeys, keys.end);
+        kv.load_values(Tiles::values(refill), key + kAhead * kKeys, keys.end);
+      }
+      ptx::commit_copies();
+
+      Scores scores{};
+      if (working) {
+        multiply_add<T, Tiles::kHeadDim>(scores, q, kv.key_operand(Tiles::keys(stage)));
+        kv.restore_scores(scores);
+      }
+      if constexpr (kStages == 1) {
+        ptx::wait_copies<0>();
+        __syncthreads();
+        kv.load_keys(Tiles::keys(0), key + kKeys, keys.end);
+        ptx::commit_copies();
+      }
+      if (working) {
+        weigh(scores, mask, key);
+        multiply_add<T, kKeys>(out_, RoundedOperand<T, Scores>{scores},
+                               kv.value_operand(Tiles::values(stage)));
+      }
+      stage = stage == kStages - 1 ? 0 : stage + 1;
+    }
+    ptx::wait_copies<0>();
+    kv.restore_output(out_);
+  }
+
+  // Writes the output, and the log-sum-exp if it is wanted.
+  FLASH_DEVICE void store() {
+#pragma unroll
+    for (int i = 0; i < Output::kLaneRows; ++i) {
+      const float lse = finish_row(i);
+      const int row = warp_row_ + Output::row(i);
+      if (p_.lse.data && row < row_count_ && Output::first_column() == 0) {
+        *rows_of<float>(p_.lse).at(row, 0) = lse * kLn2;
+      }
+    }
+    // Going through shared memory turns the lanes' 4-byte pieces into 16-byte stores.
+    __syncthreads();
+    store_matrix<T>(Tiles::queries(), warp_row_, 0, out_);
+    __syncthreads();
+    store_tile<Tiles::kThreads>(Tiles::queries(), rows_of<T>(p_.out), row_count_, p_.head_dim);
+  }
+
+  // Writes the same in float, with the log-sum-exp in base 2, for a later merge.
+  FLASH_DEVICE void store_partial(const View& out, const View& lse) {
+#pragma unroll
+    for (int i = 0; i < Output::kLaneRows; ++i) {
+      const float row_lse = finish_row(i);
+      const int row = warp_row_ + Output::row(i);
+      if (row >= row_count_) continue;
+      const int query = rows_.query(row);
+      const int head = rows_.head(row);
+      if (Output::first_column() == 0) *lse.at<float>(queries_.batch, query, head) = row_lse;
+      float* to = out.at<float>(queries_.batch, query, head) + Output::first_column();
+#pragma unroll
+      for (int j = 0; j < Output::kLaneColumns; j += 2) {
+        *reinterpret_cast<float2*>(to + Output::column_step(j)) = {out_(i, j), out_(i, j + 1)};
+      }
+    }
+  }
+
+ private:
+  using Scores = Accumulator<Tiles::kWarpRows, Tiles::kKeys>;
+
+  template <typename Element>
+  FLASH_DEVICE auto rows_of(const View& view) const {
+    return rows_.template of<Element>(view, queries_);
+  }
+
+  // Moves the queries to registers, if the tiles say so. `kLaterGroups` groups of copies were
+  // committed after theirs.
+  template <int kLaterGroups, typename Operand>
+  static FLASH_DEVICE auto hold(const Operand& shared) {
+    if constexpr (Tiles::kQueriesInRegisters) {
+      ptx::wait_copies<kLaterGroups>();
+      __syncthreads();
+      return RegisterOperand<Tiles::kWarpRows, Tiles::kHeadDim>(shared);
+    } else {
+      return shared;
+    }
+  }
+
+  // Turns dot products into softmax weights.
+  FLASH_DEVICE void weigh(Scores& scores, const Mask& mask, int first_key) {
+    const float factor =
+        mask_scores(scores, p_.logits, mask, queries_.batch, rows_.from(warp_row_), first_key);
+    softmax_.update(scores, factor, [&](int i, float by) { out_.scale_row(i, by); });
+  }
+
+  // Normalises this lane's row `i` and returns its log-sum-exp, in base 2.
+  FLASH_DEVICE float finish_row(int i) {
+    const RowTotal total = softmax_.total(i);
+    out_.scale_row(i, total.normaliser);
+    return total.lse;
+  }
+
+  const Params& p_;
+  const Span queries_;
+  const Rows rows_;
+  const int row_count_;
+  const int warp_row_ = warp_index() * Tiles::kWarpRows;
+  Output out_{};
+  OnlineSoftmax<Tiles::kWarpRows> softmax_;
+};
+
+}  // namespace flash

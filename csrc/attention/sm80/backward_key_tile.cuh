@@ -1,0 +1,200 @@
+// The backward main loop. With weights P and dS = P * (dP + y), for each tile of queries:
+//   S = Q K^T,  dP = dO V^T,  dV += P^T dO,  dK += dS^T Q,  dQ += dS K.
+// P and dS go through shared memory, so each product is dealt to the warps in its own best shape.
+#pragma once
+
+#include "csrc/attention/core/backward_plan.cuh"
+#include "csrc/attention/core/logits.cuh"
+#include "csrc/attention/core/query_rows.cuh"
+#include "csrc/attention/core/softmax.cuh"
+#include "csrc/attention/sm80/backward_tiles.cuh"
+#include "csrc/attention/sm80/kv_source.cuh"
+
+namespace flash {
+
+// The gradients that one tile of keys takes part in, computed by one block.
+template <typename T, typename Tiles>
+class KeyTileGradients {
+ public:
+  using Plan = BackwardPlan<Tiles::kHeadDim>;
+
+  FLASH_DEVICE KeyTileGradients(const BackwardParams& p, const Plan& plan, Span queries, Span keys,
+                                int first_key, int first_head)
+      : p_(p),
+        plan_(plan),
+        queries_(queries),
+        keys_(keys),
+        first_key_(first_key),
+        first_head_(first_head) {}
+
+  // Sums dK and dV in registers, and adds to part `dq_part` of dQ.
+  FLASH_DEVICE void run(int dq_part) {
+    const Range seeing = mask().queries_seeing(first_key_, first_key_ + key_count() - 1);
+    if (seeing.end <= seeing.begin) return;
+    const int begin = round_down(seeing.begin, Tiles::kQueries);
+    const int end_head = first_head_ + plan_.block_heads;
+    const int64_t padded_start = plan_.dq.rows.first(queries_, 0);
+    const auto padded_row = [&](HeadRows rows) {
+      return padded_start + rows.first_head * plan_.dq.rows.head_rows() + rows.first;
+    };
+
+    const StridedKv<T, Tiles::kThreads> kv(p_, keys_, kv_head());
+    kv.load_keys(Tiles::keys(), first_key_, keys_.length);
+    kv.load_values(Tiles::values(), first_key_, keys_.length);
+    HeadRows rows{begin, first_head_};
+    load_queries(0, rows, padded_row(rows));
+
+    int stage = 0;
+#pragma unroll 1
+    while (rows.first_head < end_head) {
+      HeadRows next = rows.from(Tiles::kQueries);
+      if (next.first >= seeing.end) next = {begin, rows.first_head + 1};
+      const bool more = next.first_head < end_head;
+
+      ptx::wait_copies<0>();
+      __syncthreads();
+      if (Tiles::kStages == 2 && more) load_queries(stage ^ 1, next, padded_row(next));
+#pragma unroll 1
+      for (int pass = 0; pass < Tiles::kQueries; pass += Tiles::kScoreRows) {
+        differentiate_scores(stage, rows, pass + ScoreGrid::row());
+      }
+      __syncthreads();
+
+      add_key_product(dv_, Tiles::weights(), Tiles::douts(stage));
+      add_key_product(dk_, Tiles::dscores(), Tiles::queries(stage));
+      if (Tiles::kStages == 1) {
+        __syncthreads();
+        if (more) load_queries(0, next, padded_row(next));
+      }
+
+      typename QueryGrid::Part dq{};
+      multiply_add<T, Tiles::kKeys>(
+          dq, left_operand<Sum::kAlongRows>(Tiles::dscores(), QueryGrid::row()),
+          right_operand<Sum::kDownColumns>(Tiles::keys(), QueryGrid::column()));
+      Sums::add(plan_.dq.at(dq_part, padded_row(rows) + QueryGrid::row(), QueryGrid::column()), dq);
+
+      rows = next;
+      stage ^= Tiles::kStages - 1;
+    }
+    __syncthreads();
+  }
+
+  // Writes dK and dV, or this block's part of them.
+  FLASH_DEVICE void store() {
+    if (plan_.shares_groups()) {
+      plan_.store_parts(p_, keys_, first_head_, first_key_ + KeyGrid::row(), KeyGrid::column(), dk_,
+                        dv_);
+      return;
+    }
+    dk_.scale(p_.softmax_scale);
+    store_matrix<T>(Tiles::keys(), KeyGrid::row(), KeyGrid::column(), dk_);
+    store_matrix<T>(Tiles::values(), KeyGrid::row(), KeyGrid::column(), dv_);
+    __syncthreads();
+    const auto write = [&](typename Tiles::KeyTile tile, const View& to) {
+      store_tile<Tiles::kThreads>(
+          tile, StridedRows<T>{keys_.at<T>(to, first_key_, kv_head()), to.row_stride}, key_count(),
+          p_.head_dim);
+    };
+    write(Tiles::keys(), p_.dk);
+    write(Tiles::values(), p_.dv);
+    __syncthreads();
+  }
+
+ private:
+  using Sums = GradientSums<Tiles::kHeadDim>;
+  using ScoreGrid = typename Tiles::ScoreGrid;
+  using KeyGrid = typename Tiles::KeyGrid;
+  using QueryGrid = typename Tiles::QueryGrid;
+  using Scores = typename ScoreGrid::Part;
+
+  FLASH_DEVICE int kv_head() const { return first_head_ / p_.group; }
+  FLASH_DEVICE int key_count() const { return lesser(keys_.length - first_key_, Tiles::kKeys); }
+  FLASH_DEVICE Mask mask() const {
+    return {queries_.length, keys_.length, p_.window_left, p_.window_right};
+  }
+
+  // Starts copying the rows' Q, dO and terms.
+  FLASH_DEVICE void load_queries(int stage, HeadRows rows, int64_t padded_row) const {
+    const auto load = [&](typename Tiles::QueryTile tile, const View& from) {
+      load_tile_async<Tiles::kThreads>(tile, rows.of<const T>(from, queries_),
+                                       queries_.length - rows.first, p_.head_dim);
+    };
+    load(Tiles::queries(stage), p_.q);
+    load(Tiles::douts(stage), p_.dout);
+    if (threadIdx.x < Tiles::kQueries / 2) {
+      ptx::copy_async(Tiles::row_terms(stage) + 16 * threadIdx.x,
+                      plan_.row_terms + padded_row + 2 * threadIdx.x, true);
+    }
+    ptx::commit_copies();
+  }
+
+  // Puts this warp's part of P and dS, from tile row `row` on, in shared memory.
+  FLASH_DEVICE void differentiate_scores(int stage, HeadRows tile_rows, int row) const {
+    const int column = ScoreGrid::column();
+    Scores scores{};
+    multiply_add<T, Tiles::kHeadDim>(scores,
+                                     left_operand<Sum::kAlongRows>(Tiles::queries(stage), row),
+                                     right_operand<Sum::kAlongRows>(Tiles::keys(), column));
+
+    float minus_lse[Scores::kLaneRows];
+    Scores dscores;
+#pragma unroll
+    for (int i = 0; i < Scores::kLaneRows; ++i) {
+      const float2 terms = ptx::load_shared_float2(Tiles::row_terms(stage) +
+                                                   sizeof(float2) * (row + Scores::row(i)));
+      minus_lse[i] = terms.x;
+#pragma unroll
+      for (int j = 0; j < Scores::kLaneColumns; ++j) dscores(i, j) = terms.y;
+    }
+    const auto add_dweights = [&] {
+      multiply_add<T, Tiles::kHeadDim>(dscores,
+                                       left_operand<Sum::kAlongRows>(Tiles::douts(stage), row),
+                                       right_operand<Sum::kAlongRows>(Tiles::values(), column));
+    };
+    const auto weigh = [&](float factor) {
+#pragma unroll
+      for (int i = 0; i < Scores::kLaneRows; ++i) {
+#pragma unroll
+        for (int j = 0; j < Scores::kLaneColumns; ++j) {
+          scores(i, j) = recomputed_weight(scores(i, j), factor, minus_lse[i]);
+          dscores(i, j) *= scores(i, j);
+        }
+      }
+      store_matrix<T>(Tiles::weights(), row, column, scores);
+      store_matrix<T>(Tiles::dscores(), row, column, dscores);
+    };
+
+    const HeadRows rows = tile_rows.from(row);
+    const int key = first_key_ + column;
+    if (p_.logits.plain && !needs_mask<Scores>(mask(), rows, key)) {
+      // With no branch between them, the product and the exponentials overlap.
+      add_dweights();
+      weigh(p_.logits.scale);
+    } else {
+      add_dweights();
+      make_logits(scores, p_.logits, mask(), queries_.batch, rows, key,
+                  [&](int i, int j, float derivative) { dscores(i, j) *= derivative; });
+      apply_mask(scores, mask(), rows, key);
+      weigh(1);
+    }
+  }
+
+  // sum += scores^T * rows
+  static FLASH_DEVICE void add_key_product(typename KeyGrid::Part& sum,
+                                           typename Tiles::ScoreTile scores,
+                                           typename Tiles::QueryTile rows) {
+    multiply_add<T, Tiles::kQueries>(sum, left_operand<Sum::kDownColumns>(scores, KeyGrid::row()),
+                                     right_operand<Sum::kDownColumns>(rows, KeyGrid::column()));
+  }
+
+  const BackwardParams& p_;
+  const Plan& plan_;
+  const Span queries_;
+  const Span keys_;
+  const int first_key_;
+  const int first_head_;
+  typename KeyGrid::Part dk_{};
+  typename KeyGrid::Part dv_{};
+};
+
+}  // namespace flash

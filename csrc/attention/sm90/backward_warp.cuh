@@ -1,0 +1,209 @@
+// The Hopper backward main loop. It holds the scores transposed, with a key in each row, so that
+// they are the left operands of dV and dK. With weights P and dS = P * (dP + y), a step is:
+//   S^T = K Q^T,  dP^T = V dO^T,  dV += P^T dO,  dQ += dS K,  dK += dS^T Q.
+#pragma once
+
+#include "csrc/attention/core/backward_plan.cuh"
+#include "csrc/attention/core/logits.cuh"
+#include "csrc/attention/core/query_rows.cuh"
+#include "csrc/attention/core/softmax.cuh"
+#include "csrc/attention/sm90/backward_tiles.cuh"
+
+namespace flash::hopper {
+
+// One computing warp, through all the tasks of its block. `kPlain` is Logits::plain.
+template <typename T, typename Tiles, bool kPlain>
+class BackwardWarp {
+ public:
+  using Shared = typename Tiles::Shared;
+  using Plan = BackwardPlan<Tiles::kHeadDim>;
+
+  FLASH_DEVICE BackwardWarp(const BackwardParams& p, const Plan& plan, Shared& shared, int warp)
+      : p_(p), plan_(plan), shared_(shared), warp_(warp) {}
+
+  FLASH_DEVICE void run() {
+#pragma unroll 1
+    while (shared_.tasks.take(task_, task_turn_)) {
+      dk_ = {};
+      dv_ = {};
+      shared_.key_ring.wait_until_full(task_turn_ - 1);
+      const int end_query = task_.first_query + task_.head_steps * Tiles::kQueries;
+#pragma unroll 1
+      for (int head = task_.first_head; head < task_.first_head + plan_.block_heads; ++head) {
+        float* dq_sums = plan_.dq.at(
+            task_.dq_part, plan_.dq.rows.first(task_.queries, head) + QueryHalves::warp_row(warp_),
+            QueryHalves::column(warp_));
+#pragma unroll 1
+        for (int query = task_.first_query; query < end_query; query += Tiles::kQueries) {
+          step(head, query, dq_sums + int64_t{query} * Tiles::kHeadDim);
+        }
+      }
+      shared_.key_ring.release(task_turn_ - 1);
+      store();
+      // Keeps the order of the additions, which a deterministic result depends on.
+      if (Tiles::kAddDqInBulk) ptx::wait_additions();
+    }
+  }
+
+ private:
+  using Sums = GradientSums<Tiles::kHeadDim>;
+  using ScoreHalves = typename Tiles::ScoreHalves;
+  using KeyHalves = typename Tiles::KeyHalves;
+  using QueryHalves = typename Tiles::QueryHalves;
+  using Scores = typename ScoreHalves::Part;
+  using KeyGradient = typename KeyHalves::Part;
+  using Held = HeldOperand<Scores::kColumns>;
+
+  FLASH_DEVICE uint32_t stage() const { return shared_.query_ring.stage(turn_); }
+  FLASH_DEVICE uint32_t key_stage() const { return shared_.key_ring.stage(task_turn_ - 1); }
+  FLASH_DEVICE auto dscore_tile() const { return shared_.scores[turn_ % 2][0].tile(); }
+  FLASH_DEVICE auto weight_tile() const { return shared_.scores[turn_ % 2][1].tile(); }
+
+  FLASH_DEVICE void step(int head, int first_query, float* dq_sums) {
+    const auto keys = shared_.keys[key_stage()].tile();
+    const auto queries = shared_.queries[stage()].tile();
+    const auto douts = shared_.douts[stage()].tile();
+    shared_.query_ring.wait_until_full(turn_);
+
+    Scores scores, dscores;
+    start_scores(scores, keys, queries);
+    start_scores(dscores, shared_.values[key_stage()].tile(), douts);
+    weigh(scores, dscores, head, first_query + ScoreHalves::column(warp_));
+
+    Held weights, held_dscores;
+    if constexpr (!Tiles::kOwnKeys) share(weight_tile(), scores);
+    finish_products<0>(dscores);
+    for_each_score([&](int i, int j, float2 terms) {
+      dscores(i, j) = scores(i, j) * (kPlain ? dscores(i, j) + terms.y : dscores(i, j));
+    });
+    if constexpr (Tiles::kOwnKeys) {
+      held_dscores.template round<T>(dscores);
+      weights.template round<T>(scores);
+      start_key_gradient(dv_, weights, douts);
+    }
+
+    // dQ sums over the keys of both warpgroups.
+    share(dscore_tile(), dscores);
+    if (Tiles::kAddDqInBulk) ptx::wait_additions_read();  // The barrier tells the other lanes.
+    ptx::fence_async_proxy();
+    ptx::sync_named(1, 2 * kWarpgroupThreads);
+    typename QueryHalves::Part dq;
+    start_product<T, Product::kAssign, Tiles::kKeys>(
+        dq, panel_operand<Sum::kDownColumns>(dscore_tile(), QueryHalves::group_row(warp_)),
+        panel_operand<Sum::kDownColumns>(keys, QueryHalves::column(warp_)));
+
+    if constexpr (Tiles::kOwnKeys) {
+      start_key_gradient(dk_, held_dscores, queries);
+    } else {
+      start_key_gradient(dv_, panel_operand<Sum::kAlongRows>(weight_tile(), 0), douts);
+      start_key_gradient(dk_, panel_operand<Sum::kAlongRows>(dscore_tile(), 0), queries);
+    }
+    finish_products<Tiles::kOwnKeys ? 1 : 2>(dq);
+    add_query_gradient(dq_sums, dq);
+    finish_products<0>(dk_, dv_);
+    shared_.query_ring.release_thread(turn_++);
+  }
+
+  FLASH_DEVICE void add_query_gradient(float* sums, const typename QueryHalves::Part& dq) const {
+    if constexpr (Tiles::kAddDqInBulk) {
+      auto& staged = shared_.dq[warp_];
+      Sums::store(&staged[0].x, dq);
+      ptx::fence_async_proxy();
+      ptx::sync_named(2 + warp_, 32);  // compute-sanitizer does not see a __syncwarp() here.
+      if (ptx::elect_one()) {
+        ptx::add_bytes_to_global(sums, ptx::shared_address(staged), sizeof(staged));
+      }
+    } else {
+      Sums::add(sums, dq);
+    }
+  }
+
+  FLASH_DEVICE void start_scores(Scores& scores, typename Tiles::KeyTile keys,
+                                 typename Tiles::QueryTile queries) const {
+    start_product<T, Product::kAssign, Tiles::kHeadDim>(
+        scores, panel_operand<Sum::kAlongRows>(keys, ScoreHalves::group_row(warp_)),
+        panel_operand<Sum::kAlongRows>(queries, ScoreHalves::column(warp_)));
+  }
+
+  template <typename Left>
+  FLASH_DEVICE void start_key_gradient(KeyGradient& sum, const Left& scores,
+                                       typename Tiles::QueryTile rows) const {
+    start_product<T, Product::kAdd, Tiles::kQueries>(
+        sum, scores, panel_operand<Sum::kDownColumns>(rows, KeyHalves::column(warp_)));
+  }
+
+  // Turns the scores into P. Plain logits leave `dscores` running. Others also add y to it, and
+  // multiply it by the derivative of the soft cap.
+  //
+  // Keys past the end of the sequence are not masked. Their rows of K are zero, so they add nothing
+  // to dQ, and their rows of dK and dV are not stored.
+  FLASH_DEVICE void weigh(Scores& scores, Scores& dscores, int head, int first_query) const {
+    const Mask mask =
+        Mask{task_.queries.length, task_.keys.length, p_.window_left, p_.window_right}.transposed();
+    const HeadRows keys{task_.first_key + ScoreHalves::warp_row(warp_), head};
+    if constexpr (kPlain) {
+      finish_products<1>(scores);
+    } else {
+      finish_products<0>(scores, dscores);
+      for_each_score([&](int i, int j, float2 terms) { dscores(i, j) += terms.y; });
+      make_logits(scores, p_.logits, mask, task_.queries.batch, keys, first_query,
+                  [&](int i, int j, float derivative) { dscores(i, j) *= derivative; });
+    }
+    if (needs_mask<Scores>(mask, keys, first_query)) apply_mask(scores, mask, keys, first_query);
+    const float factor = kPlain ? p_.logits.scale : 1;
+    for_each_score([&](int i, int j, float2 terms) {
+      scores(i, j) = recomputed_weight(scores(i, j), factor, terms.x);
+    });
+    pin(scores);
+  }
+
+  // Calls `visit(i, j, terms)` with the terms of each element's query.
+  template <typename Visit>
+  FLASH_DEVICE void for_each_score(Visit visit) const {
+    const float2* terms =
+        shared_.row_terms[stage()] + ScoreHalves::column(warp_) + Scores::first_column();
+#pragma unroll
+    for (int j = 0; j < Scores::kLaneColumns; j += 2) {
+      const float4 pair = *reinterpret_cast<const float4*>(terms + Scores::column_step(j));
+#pragma unroll
+      for (int i = 0; i < Scores::kLaneRows; ++i) {
+        visit(i, j, float2{pair.x, pair.y});
+        visit(i, j + 1, float2{pair.z, pair.w});
+      }
+    }
+  }
+
+  FLASH_DEVICE void share(typename Tiles::ScoreTile tile, const Scores& scores) const {
+    store_matrix<T>(tile, ScoreHalves::warp_row(warp_), ScoreHalves::column(warp_), scores);
+  }
+
+  // Writes dK and dV, or this block's part of them.
+  FLASH_DEVICE void store() {
+    const int key = task_.first_key + KeyHalves::warp_row(warp_);
+    const int column = KeyHalves::column(warp_);
+    if (plan_.shares_groups()) {
+      plan_.store_parts(p_, task_.keys, task_.first_head, key, column, dk_, dv_);
+      return;
+    }
+    const int kv_head = task_.first_head / p_.group;
+    const auto write = [&](const View& to, const KeyGradient& gradient) {
+      store_rows(StridedRows<T>{task_.keys.at<T>(to, key, kv_head) + column, to.row_stride},
+                 task_.keys.length - key, p_.head_dim - column, gradient);
+    };
+    dk_.scale(p_.softmax_scale);
+    write(p_.dk, dk_);
+    write(p_.dv, dv_);
+  }
+
+  const BackwardParams& p_;
+  const Plan& plan_;
+  Shared& shared_;
+  const int warp_;
+  uint32_t task_turn_ = 0;
+  uint32_t turn_ = 0;
+
+  BackwardTask task_;
+  KeyGradient dk_, dv_;
+};
+
+}  // namespace flash::hopper

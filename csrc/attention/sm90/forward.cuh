@@ -1,0 +1,105 @@
+// The Hopper forward pass: its tasks, its copies and its launch.
+#pragma once
+
+#include "csrc/attention/sm90/forward_warp.cuh"
+
+namespace flash::hopper {
+
+template <typename KvSource>
+struct ForwardSources {
+  TileSource q;
+  KvSource k, v;
+};
+
+template <typename Tiles, typename KvSource>
+FLASH_DEVICE void draw_forward_tasks(const typename KvSource::Problem& p, const Tickets& tickets,
+                                     TaskQueue<ForwardTask>& tasks) {
+  uint32_t turn = 0;
+  tickets.for_each([&](Work work) {
+    const Span queries = prefill_span(p, work.batch);
+    const auto [first, end] =
+        tile_from_end(queries.length, Tiles::kRows, kWarpgroupRows, work.tile);
+    if (end <= first) return;
+    const Span keys = key_span(p, work.batch);
+    const Mask mask{queries.length, keys.length, p.window_left, p.window_right};
+    const Range seen = mask.keys_seen(first, end - 1);
+    const int first_key = round_down(seen.begin, KvSource::kRowAlignment);
+    const int steps = greater(ceil_div(seen.end - first_key, Tiles::kKeys), 1);
+    tasks.publish({queries, keys, work.head, first, end, first_key, steps}, turn);
+  });
+  tasks.close();
+}
+
+template <typename Tiles>
+FLASH_DEVICE void load_queries(TileLoader loader, const TileSource& q,
+                               typename Tiles::Shared& shared) {
+  ForwardTask task;
+#pragma unroll 1
+  for (uint32_t turn = 0, task_turn = 0; shared.tasks.take(task, task_turn); ++turn) {
+    loader.load(shared.queries, shared.query_ring, turn, q, task.queries, task.first_query,
+                task.head);
+  }
+}
+
+// Loads the keys, or the values.
+template <typename Tiles, typename Source>
+FLASH_DEVICE void load_keys(TileLoader loader, const Source& source, int group,
+                            const TaskQueue<ForwardTask>& tasks, const Ring<Tiles::kStages>& ring,
+                            const typename Tiles::KeyTile::Storage* stages) {
+  ForwardTask task;
+#pragma unroll 1
+  for (uint32_t turn = 0, task_turn = 0; tasks.read(task, task_turn);) {
+    const int kv_head = task.head / group;
+#pragma unroll 1
+    for (int step = 0; step < task.steps; ++step, ++turn) {
+      if (step == tasks.release_step(task.steps)) tasks.release();
+      loader.load(stages, ring, turn, source, task.keys, task.first_key + step * Tiles::kKeys,
+                  kv_head);
+    }
+  }
+}
+
+template <typename T, typename Tiles, bool kCausal, typename KvSource>
+__global__ void __launch_bounds__(Tiles::Block::kThreads, 1)
+    forward_kernel(const __grid_constant__ ForwardSources<KvSource> sources,
+                   const __grid_constant__ typename KvSource::Problem p,
+                   const __grid_constant__ Tickets tickets) {
+  using Block = typename Tiles::Block;
+  auto& shared = ptx::dynamic_shared<typename Tiles::Shared>();
+  shared.block.run(
+      [&] {
+        shared.tasks.init(Block::kTaskReaders);
+        shared.query_ring.init(1, Block::kComputeWarps);
+        shared.key_ring.init(1, Block::kComputeWarps);
+        shared.value_ring.init(1, Block::kComputeWarps);
+      },
+      [&] { draw_forward_tasks<Tiles, KvSource>(p, tickets, shared.tasks); },
+      [&](int index, TileLoader loader) {
+        if (index == 0) {
+          load_queries<Tiles>(loader, sources.q, shared);
+        } else if (index == 1) {
+          load_keys<Tiles>(loader, sources.k, p.group, shared.tasks, shared.key_ring, shared.keys);
+        } else {
+          load_keys<Tiles>(loader, sources.v, p.group, shared.tasks, shared.value_ring,
+                           shared.values);
+        }
+      },
+      [&](int warp) { ForwardWarp<T, Tiles, kCausal>(p, shared, warp).run(); });
+}
+
+// Returns cudaErrorNotSupported, having launched nothing, if TMA cannot read a tensor.
+template <typename T, typename Tiles, bool kCausal, typename KvSource = TileSource>
+cudaError_t launch_forward(const typename KvSource::Problem& p, const LaunchContext& context) {
+  ForwardSources<KvSource> sources;
+  if (!sources.q.map_like_q(p.q, p, Tiles::kRows) || !sources.k.map_like_k(p.k, p, Tiles::kKeys) ||
+      !sources.v.map_like_k(p.v, p, Tiles::kKeys)) {
+    return cudaErrorNotSupported;
+  }
+  Launcher launcher(context.stream);
+  const Tickets tickets(schedule_queries(p, Tiles::kRows), has_uneven_tiles(p), context, launcher);
+  launcher.launch(forward_kernel<T, Tiles, kCausal, KvSource>, tickets.blocks(),
+                  Tiles::Block::kThreads, sizeof(typename Tiles::Shared), sources, p, tickets);
+  return launcher.status();
+}
+
+}  // namespace flash::hopper

@@ -1,0 +1,23 @@
+"""The axes and the signature that the libraries of paged attention share."""
+
+load("//csrc/attention/core:axes.bzl", "DEVICE_TYPES", "DTYPES")
+
+visibility("//csrc/paged/...")
+
+FP8 = ["e4m3", "e5m2"]
+
+# A cache holds the queries' own type, or 8-bit floats.
+TYPES = [{"dtype": dtype, "kv_dtype": kv_dtype} for dtype in DTYPES for kv_dtype in [dtype] + FP8]
+
+POINTS = [dict(types, head_dim = head_dim) for types in TYPES for head_dim in [64, 128, 256]]
+
+# Arguments of kernel_library: for every library on a GPU, and for every one with a head_dim.
+ON_DEVICE = {
+    "signature": "cudaError_t(const flash::PagedParams&, const flash::LaunchContext&)",
+    "signature_includes": ["csrc/common/launch_context.h", "csrc/paged/core/params.h"],
+    "spellings": {
+        "dtype": DEVICE_TYPES,
+        "kv_dtype": DEVICE_TYPES | {"e4m3": "flash::E4m3", "e5m2": "flash::E5m2"},
+    },
+}
+BY_HEAD_DIM = {"key": ["dtype", "head_dim", "kv_dtype"], "round_up": ["head_dim"]}

@@ -1,0 +1,150 @@
+// Deals the keys of a decode batch to blocks in about equal shares. The lengths live on the device,
+// so the host launches as many blocks as they could ask for, and each block finds its own share.
+#pragma once
+
+#include "csrc/attention/core/mask.h"
+#include "csrc/common/warp_matrix.cuh"
+#include "csrc/paged/core/params.h"
+
+namespace flash {
+
+// The rows of a decode tile, which are queries times the heads of a group.
+inline constexpr int kDecodeRows = 16;
+
+// One share of the keys of one tile. A block does it for one KV head.
+struct alignas(16) Share {
+  int batch;  // Negative if there is no such share.
+  int tile;
+  int16_t split, splits;
+  int first_part;  // Where the results of a tile with several splits wait for their merge.
+};
+
+// A block reads the lengths of one section of the batch. Each section is cut to fill the card, and
+// has room for the most shares, parts and merges that this can give.
+class DecodePlan {
+ public:
+  // `slots` is how many blocks the card runs at once.
+  DecodePlan(const PagedParams& p, int slots)
+      : sections_(ceil_div(p.batch, kSection)), target_(greater(slots / p.kv_heads, 1)) {
+    const int64_t tiles =
+        int64_t{lesser(p.batch, kSection)} * ceil_div(p.most_decode_queries * p.group, kDecodeRows);
+    // An automatic split gives a tile one share for each whole 1 / target of the section's keys.
+    const int64_t most = tiles * (p.splits > 0 ? p.splits : kMaxSplits);
+    const int64_t parts = p.splits > 0 ? most : lesser<int64_t>(most, target_);
+    room_.shares = lesser<int64_t>(lesser(most, tiles + parts), INT32_MAX);
+    room_.parts = p.splits == 1 ? 0 : lesser<int64_t>(parts, INT32_MAX);
+    room_.merges = lesser<int64_t>(tiles, room_.parts / 2);
+  }
+
+  int64_t shares() const { return int64_t{sections_} * room_.shares; }
+  int64_t parts() const { return int64_t{sections_} * room_.parts; }
+  int64_t merges() const { return int64_t{sections_} * room_.merges; }
+
+  // A whole warp calls this. Given `merges`, the calls for all numbers together fill it with the
+  // first share of each tile that has several.
+  FLASH_DEVICE Share find(const PagedParams& p, uint32_t number, Share* merges) const {
+    const int section = number / room_.shares;
+    const int wanted = number % room_.shares;
+    const int first = section * kSection + lane_index() * kLaneSequences;
+    Sequence sequences[kLaneSequences];
+    cut(p, first, sequences);
+
+    Counts own{};
+#pragma unroll
+    for (const Sequence& sequence : sequences) own = own.plus(sequence.tiles, sequence.splits);
+    Counts before{sum_before(own.shares), sum_before(own.parts), sum_before(own.merges)};
+    Share share{-1};
+    int merge = -1;
+#pragma unroll
+    for (int i = 0; i < kLaneSequences; ++i) {
+      const int tiles = sequences[i].tiles, splits = sequences[i].splits;
+      const int within = wanted - before.shares;
+      if (within >= 0 && within < tiles * splits) {
+        const int tile = within / splits;
+        const Counts at = before.plus(tile, splits);
+        share = {first + i, tile, static_cast<int16_t>(wanted - at.shares),
+                 static_cast<int16_t>(splits), section * room_.parts + at.parts};
+        if (splits > 1 && share.split == 0) merge = at.merges;
+      }
+      before = before.plus(tiles, splits);
+    }
+    if (merges) {
+      merges += section * room_.merges;
+      if (merge >= 0) merges[merge] = share;
+      if (lane_index() == 31 && wanted >= before.merges && wanted < room_.merges) {
+        merges[wanted] = {-1};
+      }
+    }
+    return broadcast(share, __ballot_sync(ptx::kWholeWarp, share.batch >= 0));
+  }
+
+ private:
+  static constexpr int kLaneSequences = 4;
+  static constexpr int kSection = 32 * kLaneSequences;
+  static constexpr int kFewestKeys = 128;  // In a share, so that it is worth a block's fixed costs.
+
+  struct Sequence {
+    int tiles, splits;
+  };
+
+  struct Counts {
+    int shares, parts, merges;
+
+    FLASH_DEVICE Counts plus(int tiles, int splits) const {
+      const int merged = splits > 1 ? tiles : 0;
+      return {shares + tiles * splits, parts + merged * splits, merges + merged};
+    }
+  };
+
+  FLASH_DEVICE void cut(const PagedParams& p, int first,
+                        Sequence (&sequences)[kLaneSequences]) const {
+    int keys[kLaneSequences];
+    uint64_t all_keys = 0;
+#pragma unroll
+    for (int i = 0; i < kLaneSequences; ++i) {
+      const int batch = lesser(first + i, p.batch - 1);
+      const int queries = first + i < p.batch ? decode_span(p, batch).length : 0;
+      const Mask mask{queries, key_span(p, batch).length, p.window_left, p.window_right};
+      const Range seen = mask.keys_seen(0, queries - 1);
+      keys[i] = greater(seen.end - seen.begin, 0);
+      sequences[i].tiles = ceil_div(queries * p.group, kDecodeRows);
+      all_keys += int64_t{sequences[i].tiles} * keys[i];
+    }
+#pragma unroll
+    for (int distance = 16; distance > 0; distance /= 2) {
+      all_keys += __shfl_xor_sync(ptx::kWholeWarp, all_keys, distance);
+    }
+    const int share_keys = clamp<uint64_t>(ceil_div(all_keys, target_), kFewestKeys, kUnlimited);
+#pragma unroll
+    for (int i = 0; i < kLaneSequences; ++i) {
+      sequences[i].splits = p.splits > 0 ? p.splits : clamp(keys[i] / share_keys, 1, kMaxSplits);
+    }
+  }
+
+  // The sum over the lower lanes.
+  static FLASH_DEVICE int sum_before(int own) {
+    int sum = own;
+#pragma unroll
+    for (int distance = 1; distance < 32; distance *= 2) {
+      const int lower = __shfl_up_sync(ptx::kWholeWarp, sum, distance);
+      if (lane_index() >= distance) sum += lower;
+    }
+    return sum - own;
+  }
+
+  // From the lane whose bit is set, or from any if none is.
+  static FLASH_DEVICE Share broadcast(Share share, uint32_t owner) {
+    int words[sizeof(Share) / sizeof(int)];
+    memcpy(words, &share, sizeof(share));
+#pragma unroll
+    for (int& word : words) word = __shfl_sync(ptx::kWholeWarp, word, __ffs(owner) - 1);
+    memcpy(&share, words, sizeof(share));
+    return share;
+  }
+
+  int sections_;
+  int target_;  // How many shares fill the card.
+  Counts room_;
+};
+
+}  // namespace flash

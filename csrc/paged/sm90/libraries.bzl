@@ -1,0 +1,29 @@
+"""The points of the Hopper back end, which reads only 16-bit caches."""
+
+load("//csrc/attention/core:axes.bzl", "DEVICE_TYPES")
+load("//csrc/paged/core:axes.bzl", "BY_HEAD_DIM", "FP8", "ON_DEVICE", "POINTS")
+load("//rules:defs.bzl", "kernel_library")
+
+visibility("//csrc/paged")
+
+def hopper_prefill(name):
+    kernel_library(
+        name = name,
+        archs = ["90a"],
+        memory_mb = 500,
+        namespace = "flash::paged::" + name,
+        optional = True,
+        points = [
+            dict(point, keys = keys, stages = stages, warpgroups = warpgroups)
+            for head_dim, warpgroups, keys, stages in [
+                (64, 3, 128, 4),
+                (128, 2, 128, 2),
+                (256, 2, 80, 2),
+            ]
+            for point in POINTS
+            if point["head_dim"] == head_dim and point["kv_dtype"] not in FP8
+        ],
+        template = Label(":prefill.cu.j2"),
+        deps = [Label(":page_source"), Label("//csrc/attention/sm90:forward")],
+        **(ON_DEVICE | BY_HEAD_DIM | {"spellings": {"dtype": DEVICE_TYPES, "kv_dtype": DEVICE_TYPES}})
+    )
