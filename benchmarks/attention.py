@@ -55,8 +55,10 @@ class Shape:
 
     def random_inputs(self, requires_grad: bool = False) -> list[torch.Tensor]:
         sizes = [(self.queries, self.heads), *[(self.keys, self.kv_heads)] * 2]
-        options = {"dtype": torch.bfloat16, "device": "cuda", "requires_grad": requires_grad}
-        return [torch.randn(self.batch, *size, self.head_dim, **options) for size in sizes]
+        draw = partial(
+            torch.randn, dtype=torch.bfloat16, device="cuda", requires_grad=requires_grad
+        )
+        return [draw((self.batch, *size, self.head_dim)) for size in sizes]
 
     def operations(self, backward: bool) -> float:
         products = self.batch * self.heads * self.queries * self.keys * self.head_dim
@@ -84,7 +86,9 @@ def forward_call(name: str, shape: Shape, inputs: Sequence[torch.Tensor], **ours
         return partial(flash_attn_func, q, k, v, causal=shape.causal, **ours)
     return partial(
         scaled_dot_product_attention,
-        *(x.transpose(1, 2) for x in inputs),
+        q.transpose(1, 2),
+        k.transpose(1, 2),
+        v.transpose(1, 2),
         is_causal=shape.causal,
         enable_gqa=shape.heads != shape.kv_heads,
     )
@@ -102,7 +106,12 @@ def graphed(call: Call) -> Call:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         call()
-    return lambda: (graph.replay(), call)  # The graph needs the call's tensors to stay alive.
+
+    def replay() -> Call:
+        graph.replay()
+        return call  # The graph needs the call's tensors to stay alive.
+
+    return replay
 
 
 def device_seconds(call: Call, repeats: int) -> float:

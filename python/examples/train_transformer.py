@@ -22,7 +22,8 @@ Attention = Callable[[torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor]
 
 
 def flash_attention(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
-    return flash_attn_func(q, k, v, causal=True)
+    out: torch.Tensor = flash_attn_func(q, k, v, causal=True)
+    return out
 
 
 def torch_attention(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
@@ -31,7 +32,7 @@ def torch_attention(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.
     return out.transpose(1, 2)
 
 
-class Block(nn.Module):  # type: ignore[misc, unused-ignore]
+class Block(nn.Module):
     def __init__(self, attention: Attention) -> None:
         super().__init__()
         self.attention = attention
@@ -46,7 +47,8 @@ class Block(nn.Module):  # type: ignore[misc, unused-ignore]
         heads = self.to_qkv(x).unflatten(-1, (-1, HEAD_DIM))
         q, k, v = heads.split([HEADS, KV_HEADS, KV_HEADS], dim=2)
         x = x + self.from_heads(self.attention(q, k, v).flatten(2))
-        return x + self.mlp(x)
+        out: torch.Tensor = x + self.mlp(x)
+        return out
 
 
 def train(attention: Attention, steps: int, device: str) -> list[float]:
