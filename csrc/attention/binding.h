@@ -2,40 +2,76 @@
 #pragma once
 
 #include "csrc/attention/attention.h"
-#include "csrc/common/binding.h"
+#include "csrc/common/argument_reader.h"
 
 namespace flash {
 
-using OptionalFloat = tvm::ffi::Optional<double>;
+// One call from Python. An option goes straight into its field of the C++ API, if it has one here.
+struct Arguments {
+  Attention attention;
+  KvCache cache;
+  Gradients gradients;
 
-// The arguments that start every function of a module.
-inline Attention read_attention(FfiCall& call, FfiTensor q, FfiTensor k, FfiTensor v, FfiTensor out,
-                                OptionalFfiTensor lse, OptionalFloat softmax_scale, bool causal,
-                                int64_t window_left, int64_t window_right, double softcap,
-                                OptionalFfiTensor alibi_slopes) {
-  return {call.tensor(q),
-          call.tensor(k),
-          call.tensor(v),
-          call.tensor(out),
-          call.tensor(lse),
-          std::nullopt,
-          softmax_scale.has_value() ? std::optional(softmax_scale.value()) : std::nullopt,
-          causal,
-          window_left,
-          window_right,
-          softcap,
-          call.tensor(alibi_slopes)};
+  // These become Attention::packed, which is absent or whole.
+  std::optional<Tensor> cu_seqlens_q, cu_seqlens_k;
+  int64_t max_seqlen_q = 0, max_seqlen_k = 0;
+
+  // These become the Pages of csrc/paged.
+  std::optional<Tensor> block_table, k_descale, v_descale;
+};
+
+// The fields of `Options` in python/flash_kernels/_attention_options.py, in their order.
+template <typename Visit>
+void for_each_option(Arguments& a, Visit&& visit) {
+  visit("softmax_scale", a.attention.softmax_scale);
+  visit("causal", a.attention.causal);
+  visit("window_left", a.attention.window_left);
+  visit("window_right", a.attention.window_right);
+  visit("softcap", a.attention.softcap);
+  visit("alibi_slopes", a.attention.alibi_slopes);
+  visit("cu_seqlens_q", a.cu_seqlens_q);
+  visit("cu_seqlens_k", a.cu_seqlens_k);
+  visit("max_seqlen_q", a.max_seqlen_q);
+  visit("max_seqlen_k", a.max_seqlen_k);
+  visit("deterministic", a.gradients.deterministic);
+  visit("cache_seqlens", a.cache.seqlens);
+  visit("cache_batch_idx", a.cache.batch_idx);
+  visit("cache_leftpad", a.cache.leftpad);
+  visit("num_splits", a.cache.num_splits);
+  visit("block_table", a.block_table);
+  visit("k_descale", a.k_descale);
+  visit("v_descale", a.v_descale);
 }
 
-inline std::optional<PackedSequences> read_packed(FfiCall& call, OptionalFfiTensor cu_seqlens_q,
-                                                  OptionalFfiTensor cu_seqlens_k,
-                                                  int64_t max_seqlen_q, int64_t max_seqlen_k) {
-  if (cu_seqlens_q.has_value() != cu_seqlens_k.has_value()) {
+// Every function of a module starts with these tensors.
+inline void read_tensors(ArgumentReader& read, Attention& attention) {
+  read("q", attention.q);
+  read("k", attention.k);
+  read("v", attention.v);
+  read("out", attention.out);
+  read("lse", attention.lse);
+}
+
+// Every function of a module ends with the options.
+inline void read_options(ArgumentReader& read, Arguments& a) {
+  for_each_option(a, read);
+  read.expect_end();
+  if (a.cu_seqlens_q.has_value() != a.cu_seqlens_k.has_value()) {
     reject("only one of cu_seqlens_q and cu_seqlens_k is given; expected both");
   }
-  if (!cu_seqlens_q.has_value()) return std::nullopt;
-  return PackedSequences{*call.tensor(cu_seqlens_q), *call.tensor(cu_seqlens_k), max_seqlen_q,
-                         max_seqlen_k};
+  if (a.cu_seqlens_q) {
+    a.attention.packed = {*a.cu_seqlens_q, *a.cu_seqlens_k, a.max_seqlen_q, a.max_seqlen_k};
+  }
+}
+
+// The arguments of `forward_kvcache`, which both modules have.
+inline Arguments read_kvcache_call(ArgumentReader& read) {
+  Arguments a;
+  read_tensors(read, a.attention);
+  read("the new k", a.cache.new_k);
+  read("the new v", a.cache.new_v);
+  read_options(read, a);
+  return a;
 }
 
 }  // namespace flash

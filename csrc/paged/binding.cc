@@ -6,26 +6,14 @@
 namespace flash {
 namespace {
 
-void forward(FfiTensor q, FfiTensor k, FfiTensor v, FfiTensor out, OptionalFfiTensor lse,
-             OptionalFloat softmax_scale, bool causal, int64_t window_left, int64_t window_right,
-             double softcap, OptionalFfiTensor alibi_slopes, OptionalFfiTensor cu_seqlens_q,
-             OptionalFfiTensor cu_seqlens_k, int64_t max_seqlen_q, int64_t max_seqlen_k,
-             OptionalFfiTensor seqlens, int64_t num_splits, FfiTensor block_table,
-             OptionalFfiTensor k_descale, OptionalFfiTensor v_descale, OptionalFfiTensor new_k,
-             OptionalFfiTensor new_v) {
-  FfiCall call(q);
-  call.run([&] {
-    Attention attention = read_attention(call, q, k, v, out, lse, softmax_scale, causal,
-                                         window_left, window_right, softcap, alibi_slopes);
-    attention.packed = read_packed(call, cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k);
-    const KvCache cache{call.tensor(seqlens), std::nullopt,       std::nullopt,
-                        call.tensor(new_k),   call.tensor(new_v), num_splits};
-    const Pages pages{call.tensor(block_table), call.tensor(k_descale), call.tensor(v_descale)};
-    attention_forward(attention, cache, pages, call, call.stream());
-  });
+void forward_kvcache(ArgumentReader& read) {
+  const Arguments a = read_kvcache_call(read);
+  if (!a.block_table) reject("block_table is missing; a paged cache needs one");
+  const Pages pages{*a.block_table, a.k_descale, a.v_descale};
+  attention_forward(a.attention, a.cache, pages, read.call(), read.call().stream());
 }
 
 }  // namespace
 }  // namespace flash
 
-TVM_FFI_DLL_EXPORT_TYPED_FUNC(forward, flash::forward);
+FLASH_EXPORT_READER_FUNC(forward_kvcache, flash::forward_kvcache)

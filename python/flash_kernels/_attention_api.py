@@ -5,6 +5,7 @@ from typing import Any
 
 from flash_kernels import _attention_calls
 from flash_kernels._arrays import Array, check_array, empty, is_torch, with_dense_rows
+from flash_kernels._attention_options import Options
 
 
 def flash_attn_func(
@@ -40,8 +41,19 @@ def flash_attn_func(
         out, shaped like q. With return_attn_probs, (out, lse, an empty array), where lse is
         (batch, heads, seqlen_q), float32.
     """
-    options = _score_options(softmax_scale, causal, window_size, softcap, alibi_slopes)
-    return _attend(q, k, v, dropout_p, return_attn_probs, *options, None, None, 0, 0, deterministic)
+    _check_inputs(q, k, v, dropout_p)
+    left, right = _window(window_size)
+    options = Options(
+        softmax_scale=softmax_scale,
+        causal=bool(causal),
+        window_left=left,
+        window_right=right,
+        softcap=softcap,
+        alibi_slopes=_slopes(alibi_slopes),
+        deterministic=bool(deterministic),
+    )
+    out, lse = _backend(q).forward(q, k, v, options, return_attn_probs)
+    return (out, lse, empty(q, (0,))) if return_attn_probs else out
 
 
 def flash_attn_varlen_func(
@@ -82,21 +94,33 @@ def flash_attn_varlen_func(
 
     The other arguments and the result are those of `flash_attn_func`, but lse is (heads, total_q).
     """
-    paging = _paging(block_table, k_descale, v_descale)
+    _check_inputs(q, k, v, dropout_p)
     check_array("cu_seqlens_q", cu_seqlens_q)
     check_array("cu_seqlens_k", cu_seqlens_k)
     for name, length in ("max_seqlen_q", max_seqlen_q), ("max_seqlen_k", max_seqlen_k):
         if is_torch(length):
             raise TypeError(f"{name} is a tensor; expected an int, which needs no synchronisation")
-    options = _score_options(softmax_scale, causal, window_size, softcap, alibi_slopes)
-    bounds = with_dense_rows(cu_seqlens_q), with_dense_rows(cu_seqlens_k)
-    packing = *bounds, max_seqlen_q, max_seqlen_k
-    if not paging:
-        return _attend(q, k, v, dropout_p, return_attn_probs, *options, *packing, deterministic)
-    _check_inputs(q, k, v, dropout_p)
-    out, lse = _backend(q).forward_paged(
-        q, k, v, None, None, *options, *packing, None, 0, *paging, want_lse=return_attn_probs
+    left, right = _window(window_size)
+    options = Options(
+        softmax_scale=softmax_scale,
+        causal=bool(causal),
+        window_left=left,
+        window_right=right,
+        softcap=softcap,
+        alibi_slopes=_slopes(alibi_slopes),
+        cu_seqlens_q=with_dense_rows(cu_seqlens_q),
+        cu_seqlens_k=with_dense_rows(cu_seqlens_k),
+        max_seqlen_q=max_seqlen_q,
+        max_seqlen_k=max_seqlen_k,
+        deterministic=bool(deterministic),
+        block_table=_optional_array("block_table", block_table),
+        k_descale=_descale("k_descale", k_descale, block_table),
+        v_descale=_descale("v_descale", v_descale, block_table),
     )
+    if block_table is None:
+        out, lse = _backend(q).forward(q, k, v, options, return_attn_probs)
+    else:
+        out, lse = _backend(q).forward_kvcache(q, k, v, None, None, options, return_attn_probs)
     return (out, lse, empty(q, (0,))) if return_attn_probs else out
 
 
@@ -152,47 +176,34 @@ def flash_attn_with_kvcache(
     """
     _refuse("rotary_cos", rotary_cos)
     _refuse("rotary_sin", rotary_sin)
-    paging = _paging(block_table, k_descale, v_descale)
+    if block_table is not None:
+        check_array("block_table", block_table)
+        _refuse("cache_batch_idx with a block_table", cache_batch_idx)
+        _refuse("cache_leftpad with a block_table", cache_leftpad)
     check_array("q", q)
     check_array("k_cache", k_cache)
     check_array("v_cache", v_cache)
     if cache_seqlens is not None and not is_torch(cache_seqlens):
         cache_seqlens = _spread_length(cache_seqlens, q, k_cache, k, block_table)
-    lengths = _optional_array("cache_seqlens", cache_seqlens)
-    inputs = q, k_cache, v_cache, _optional_array("k", k), _optional_array("v", v)
-    scores = _score_options(softmax_scale, causal, window_size, softcap, alibi_slopes)
-    if paging:
-        _refuse("cache_batch_idx with a block_table", cache_batch_idx)
-        _refuse("cache_leftpad with a block_table", cache_leftpad)
-        out, lse = _backend(q).forward_paged(
-            *inputs,
-            *scores,
-            None,
-            None,
-            0,
-            0,
-            lengths,
-            num_splits,
-            *paging,
-            want_lse=return_softmax_lse,
-        )
-    else:
-        out, lse = _backend(q).forward_kvcache(
-            *inputs,
-            *scores,
-            lengths,
-            _optional_array("cache_batch_idx", cache_batch_idx),
-            _optional_array("cache_leftpad", cache_leftpad),
-            num_splits,
-            want_lse=return_softmax_lse,
-        )
+    left, right = _window(window_size)
+    options = Options(
+        softmax_scale=softmax_scale,
+        causal=bool(causal),
+        window_left=left,
+        window_right=right,
+        softcap=softcap,
+        alibi_slopes=_slopes(alibi_slopes),
+        cache_seqlens=_optional_array("cache_seqlens", cache_seqlens),
+        cache_batch_idx=_optional_array("cache_batch_idx", cache_batch_idx),
+        cache_leftpad=_optional_array("cache_leftpad", cache_leftpad),
+        num_splits=num_splits,
+        block_table=with_dense_rows(block_table),
+        k_descale=_descale("k_descale", k_descale, block_table),
+        v_descale=_descale("v_descale", v_descale, block_table),
+    )
+    k, v = _optional_array("k", k), _optional_array("v", v)
+    out, lse = _backend(q).forward_kvcache(q, k_cache, v_cache, k, v, options, return_softmax_lse)
     return (out, lse) if return_softmax_lse else out
-
-
-def _attend(q: Array, k: Array, v: Array, dropout_p: float, want_lse: bool, *options: Any) -> Any:
-    _check_inputs(q, k, v, dropout_p)
-    out, lse = _backend(q).forward(q, k, v, *options, want_lse=want_lse)
-    return (out, lse, empty(q, (0,))) if want_lse else out
 
 
 def _check_inputs(q: Array, k: Array, v: Array, dropout_p: float) -> None:
@@ -201,19 +212,6 @@ def _check_inputs(q: Array, k: Array, v: Array, dropout_p: float) -> None:
     check_array("q", q)
     check_array("k", k)
     check_array("v", v)
-
-
-def _paging(block_table: Array, k_descale: Array, v_descale: Array) -> tuple[Array, ...]:
-    """The last options of a paged call, or none without a block_table."""
-    if block_table is None:
-        _refuse("k_descale without a block_table", k_descale)
-        _refuse("v_descale without a block_table", v_descale)
-        return ()
-    return (
-        _optional_array("block_table", block_table),
-        _optional_array("k_descale", k_descale),
-        _optional_array("v_descale", v_descale),
-    )
 
 
 def _backend(q: Array) -> Any:
@@ -236,19 +234,26 @@ def _optional_array(name: str, array: Array | None) -> Array | None:
     return with_dense_rows(array)
 
 
-def _score_options(
-    softmax_scale: float | None,
-    causal: bool,
-    window_size: tuple[int, int],
-    softcap: float,
-    alibi_slopes: Array | None,
-) -> tuple[Any, ...]:
+def _window(window_size: tuple[int, int]) -> tuple[int, int]:
     if len(window_size) != 2:
         raise ValueError(f"window_size is {window_size}; expected (left, right)")
+    return window_size
+
+
+def _slopes(alibi_slopes: Array | None) -> Array | None:
+    if alibi_slopes is None:
+        return None
     if getattr(alibi_slopes, "requires_grad", False):
         raise NotImplementedError("alibi_slopes gets no gradient; pass alibi_slopes.detach()")
-    slopes = _optional_array("alibi_slopes", alibi_slopes)
-    return softmax_scale, bool(causal), *window_size, softcap, slopes
+    return _optional_array("alibi_slopes", alibi_slopes)
+
+
+def _descale(name: str, factors: Array | None, block_table: Array | None) -> Array | None:
+    if factors is None:
+        return None
+    if block_table is None:
+        _refuse(f"{name} without a block_table", factors)
+    return _optional_array(name, factors)
 
 
 def _spread_length(

@@ -16,6 +16,7 @@ from torch_reference import (
 )
 
 from flash_kernels import _attention, flash_attn_func, flash_attn_with_kvcache
+from flash_kernels._attention_options import Options
 
 
 def amid_nan(x):
@@ -69,17 +70,21 @@ def test_guard_values_round_the_results_stay_intact(device, head_dim, lengths, k
     """Calls the extension itself, since the public functions allocate their own results."""
     q, k, v = random_qkv(device, 2, *lengths, 2, kv_heads, head_dim)
     lse = torch.empty(2, 2, lengths[0], device=device)
-    packing = None, None, 0, 0
+    options = Options(causal=True)
     if packed:
         q, k, v = (x.flatten(0, 1) for x in (q, k, v))
         lse = torch.empty(2, 2 * lengths[0], device=device)
-        packing = *(int32(bounds([n, n]), device) for n in lengths), *lengths
+        options = options._replace(
+            cu_seqlens_q=int32(bounds([lengths[0]] * 2), device),
+            cu_seqlens_k=int32(bounds([lengths[1]] * 2), device),
+            max_seqlen_q=lengths[0],
+            max_seqlen_k=lengths[1],
+        )
     guarded = [amid_nan(torch.full_like(x, math.nan)) for x in (q, lse, q, k, v)]
     out, lse, *grads = (view for _, view in guarded)
 
-    arguments = q, k, v, out, lse, None, True, -1, -1, 0.0, None, *packing
-    _attention.forward(*arguments)
-    _attention.backward(*arguments, False, torch.randn_like(q), None, *grads)
+    _attention.forward(q, k, v, out, lse, *options)
+    _attention.backward(q, k, v, out, lse, torch.randn_like(q), None, *grads, *options)
 
     for buffer, view in guarded:
         assert not view.isnan().any()
@@ -114,9 +119,9 @@ def test_offsets_beyond_32_bits(cuda, far_apart, queries, dimension):
     spread = far_apart(compact, dimension)
     for q, k, v, out, dq, dk, dv, dout in compact, spread:
         lse = torch.empty(2, 4, queries, device=cuda)
-        arguments = q, k, v, out, lse, None, True, -1, -1, 0.0, None, None, None, 0, 0
-        _attention.forward(*arguments)
-        _attention.backward(*arguments, True, dout, None, dq, dk, dv)
+        options = Options(causal=True, deterministic=True)
+        _attention.forward(q, k, v, out, lse, *options)
+        _attention.backward(q, k, v, out, lse, dout, None, dq, dk, dv, *options)
     assert all(map(torch.equal, spread, compact))
 
 

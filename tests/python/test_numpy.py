@@ -9,6 +9,7 @@ import pytest
 
 import flash_kernels
 from flash_kernels import _attention, flash_attn_func, flash_attn_with_kvcache
+from flash_kernels._attention_options import Options
 
 OPTIONS = [
     {},
@@ -73,6 +74,12 @@ def test_dense(random, queries, keys, options):
 @pytest.mark.parametrize("head_dim", range(8, 257, 8))
 def test_every_head_dim(random, head_dim):
     check_dense(*random(3, 1, 5, 2, head_dim))
+
+
+def test_flags_may_be_none(random):
+    q = random(1, 3, 2, 8)
+    flags = {"causal": None, "deterministic": None, "return_attn_probs": None}
+    np.testing.assert_array_equal(flash_attn_func(q, q, q, **flags), flash_attn_func(q, q, q))
 
 
 def test_empty_batch(random):
@@ -147,8 +154,7 @@ def test_backward_matches_finite_differences(random):
     options = {"causal": True, "softcap": 2.0}
     out, lse, _ = flash_attn_func(*inputs, return_attn_probs=True, **options)
     grads = [np.full_like(x, np.nan) for x in inputs]
-    scores, packing = (None, True, -1, -1, 2.0, None), (None, None, 0, 0)
-    _attention.backward(*inputs, out, lse, *scores, *packing, False, dout, None, *grads)
+    _attention.backward(*inputs, out, lse, dout, None, *grads, *Options(**options))
 
     exact = [x[0].astype(float) for x in inputs]
     loss = (reference(*exact, **options)[0] * dout).sum()

@@ -1,0 +1,81 @@
+// Reads the arguments of a call from Python one after another, straight into the C++ API's structs.
+#pragma once
+
+#include <tvm/ffi/any.h>
+
+#include <optional>
+#include <string_view>
+
+#include "csrc/common/binding.h"
+
+namespace flash {
+
+class ArgumentReader {
+ public:
+  explicit ArgumentReader(tvm::ffi::PackedArgs arguments)
+      : arguments_(arguments), call_(peek<FfiTensor>("the first argument")) {}
+
+  // The stream and the temporary memory of the first argument's device.
+  FfiCall& call() { return call_; }
+
+  // Each of these takes the next argument, or raises a TypeError that has its `name`.
+  template <typename T>
+  void operator()(std::string_view name, T& field) {
+    field = take<T>(name);
+  }
+
+  void operator()(std::string_view name, Tensor& field) {
+    field = call_.tensor(take<FfiTensor>(name));
+  }
+
+  template <typename T>
+  void operator()(std::string_view name, std::optional<T>& field) {
+    if (next_ < arguments_.size() && arguments_[next_] == nullptr) {
+      ++next_;
+      field.reset();
+    } else {
+      (*this)(name, field.emplace());
+    }
+  }
+
+  void expect_end() const {
+    if (next_ == arguments_.size()) return;
+    TVM_FFI_THROW(TypeError) << "the call has " << arguments_.size() << " arguments; expected "
+                             << next_;
+  }
+
+ private:
+  template <typename T>
+  T peek(std::string_view name) const {
+    if (next_ == arguments_.size()) TVM_FFI_THROW(TypeError) << name << " is missing";
+    const tvm::ffi::AnyView argument = arguments_[next_];
+    if (const std::optional<T> value = argument.try_cast<T>()) return *value;
+    TVM_FFI_THROW(TypeError) << name << " has type " << argument.GetTypeKey() << "; expected "
+                             << tvm::ffi::TypeTraits<T>::TypeStr();
+    TVM_FFI_UNREACHABLE();
+  }
+
+  template <typename T>
+  T take(std::string_view name) {
+    const T value = peek<T>(name);
+    ++next_;
+    return value;
+  }
+
+  tvm::ffi::PackedArgs arguments_;
+  int next_ = 0;
+  FfiCall call_;
+};
+
+}  // namespace flash
+
+// Exports `void function(ArgumentReader&)` under `name`. apache-tvm-ffi's own macro needs a C++
+// parameter for each argument, and a tuple costs an allocation in every call.
+#define FLASH_EXPORT_READER_FUNC(name, function)                                                \
+  extern "C" TVM_FFI_DLL_EXPORT int __tvm_ffi_##name(void*, const TVMFFIAny* arguments,         \
+                                                     int32_t count, TVMFFIAny*) {               \
+    TVM_FFI_SAFE_CALL_BEGIN();                                                                  \
+    flash::ArgumentReader read({reinterpret_cast<const tvm::ffi::AnyView*>(arguments), count}); \
+    read.call().run([&] { function(read); });                                                   \
+    TVM_FFI_SAFE_CALL_END();                                                                    \
+  }

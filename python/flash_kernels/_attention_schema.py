@@ -1,0 +1,44 @@
+"""Spells `Options` as the flat arguments of a torch op, which cannot take a record."""
+
+from collections.abc import Iterable
+from typing import Any, get_type_hints
+
+from flash_kernels._arrays import Array
+from flash_kernels._attention_options import Options
+
+_SCHEMA_TYPES: dict[object, str] = {
+    bool: "bool",
+    int: "SymInt",
+    float: "float",
+    float | None: "float?",
+    Array | None: "Tensor?",
+}
+_TYPES = {name: _SCHEMA_TYPES[hint] for name, hint in get_type_hints(Options).items()}
+
+
+class OpOptions:
+    """The options that one op takes: all but those that cannot apply to it, in the same order."""
+
+    def __init__(self, *, without: Iterable[str]) -> None:
+        self.names = tuple(name for name in Options._fields if name not in without)
+        self.tensors = tuple(name for name in self.names if _TYPES[name] == "Tensor?")
+        self.scalars = tuple(name for name in self.names if name not in self.tensors)
+        self.schema = ", ".join(
+            f"{_TYPES[name]} {name}={Options._field_defaults[name]}" for name in self.names
+        )
+
+    def flatten(self, options: Options) -> list[Any]:
+        return [getattr(options, name) for name in self.names]
+
+    def gather(self, arguments: Iterable[Any]) -> Options:
+        """The inverse of `flatten`. torch leaves out the last arguments if they are defaults."""
+        return Options(**dict(zip(self.names, arguments, strict=False)))
+
+
+_PACKING = "cu_seqlens_q", "cu_seqlens_k", "max_seqlen_q", "max_seqlen_k"
+_ENTRIES = "cache_batch_idx", "cache_leftpad"
+_PAGING = "block_table", "k_descale", "v_descale"
+
+UNCACHED = OpOptions(without=("cache_seqlens", "num_splits", *_ENTRIES, *_PAGING))
+KVCACHE = OpOptions(without=("deterministic", *_PACKING, *_PAGING))
+PAGES = OpOptions(without=("deterministic", *_ENTRIES))
