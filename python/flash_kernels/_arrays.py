@@ -16,7 +16,7 @@ def is_torch(array: Array) -> bool:
 
 
 def check_array(name: str, array: Array) -> None:
-    if not is_torch(array) and not hasattr(array, "__array_interface__"):
+    if not hasattr(array, "requires_grad") and not hasattr(array, "__array_interface__"):
         raise TypeError(
             f"{name} is a {type(array).__name__}; expected a torch tensor or a NumPy array"
         )
@@ -46,9 +46,11 @@ def empty_like(array: Array) -> Array:
 
 def with_dense_rows(array: Array) -> Array:
     """Returns the array, or a copy of it if its last stride is not 1."""
-    if array is None or array.ndim == 0:
-        return array
+    if array is None:
+        return None
     if is_torch(array):
         return array if array.is_contiguous() or array.stride(-1) == 1 else array.contiguous()
+    if array.ndim == 0:
+        return array
     # NumPy does not export a read-only array through the DLPack version that the binding asks for.
     return array if array.strides[-1] == array.itemsize and array.flags.writeable else array.copy()
