@@ -10,6 +10,7 @@ def pytest_configure(config):
         "markers", "hopper_may_decline: in the Hopper turn, lets the chain fall back to portable"
     )
     config.addinivalue_line("markers", "gpu: needs torch and a CUDA device")
+    config.addinivalue_line("markers", "slow: takes long on the CPU, so it runs with the GPU tests")
     config.addinivalue_line("markers", "torch: needs torch, in a file that otherwise does not")
 
 

@@ -2,7 +2,15 @@
 
 import pytest
 from torch_checks import OPTIONS, check_dense
-from torch_reference import DTYPES, HEAD_DIMS, attention, gradients, random_qkv, torch
+from torch_reference import (
+    DTYPES,
+    HEAD_DIMS,
+    attention,
+    gradients,
+    random_qkv,
+    slow_above_64,
+    torch,
+)
 
 import flash_kernels
 from flash_kernels import flash_attn_func
@@ -30,7 +38,7 @@ def test_head_dim_rounds_up(device, head_dim):
     check_dense(*random_qkv(device, 1, 130, 150, 2, 2, head_dim), causal=True)
 
 
-@pytest.mark.parametrize("head_dim", [64, 128, 256])
+@pytest.mark.parametrize("head_dim", slow_above_64([64, 128, 256]))
 @pytest.mark.parametrize("lengths", [(200, 331), (331, 200), (9, 300)], ids=str)
 @pytest.mark.parametrize("option", OPTIONS)
 def test_options(device, option, lengths, head_dim):

@@ -6,6 +6,7 @@ import pytest
 EXAMPLE = Path(__file__).parents[2] / "python" / "examples" / "train_transformer.py"
 
 
+@pytest.mark.slow
 def test_transformer_trains_as_with_torch_attention(device):
     example = runpy.run_path(str(EXAMPLE))
     steps = 30 if device == "cuda" else 3

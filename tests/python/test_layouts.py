@@ -12,6 +12,7 @@ from torch_reference import (
     gradients,
     int32,
     random_qkv,
+    slow_above_64,
     torch,
 )
 
@@ -65,7 +66,7 @@ def test_any_layout_of_dout(device, view):
 @pytest.mark.parametrize("packed", [False, True])
 @pytest.mark.parametrize("kv_heads", [1, 2])
 @pytest.mark.parametrize("lengths", [(131, 77), (3, 1100)], ids=str)
-@pytest.mark.parametrize("head_dim", [d - 8 for d in HEAD_DIMS])
+@pytest.mark.parametrize("head_dim", slow_above_64(d - 8 for d in HEAD_DIMS))
 def test_guard_values_round_the_results_stay_intact(device, head_dim, lengths, kv_heads, packed):
     """Calls the extension itself, since the public functions allocate their own results."""
     q, k, v = random_qkv(device, 2, *lengths, 2, kv_heads, head_dim)

@@ -14,6 +14,11 @@ DTYPES = [pytest.param(torch.float16, id="fp16"), pytest.param(torch.bfloat16, i
 HEAD_DIMS = range(32, 257, 32)
 
 
+def slow_above_64(head_dims):
+    """The host path is the same for every head_dim, and its time grows with it."""
+    return [pytest.param(d, marks=[pytest.mark.slow] if d > 64 else []) for d in head_dims]
+
+
 def random_qkv(device, batch, queries, keys, heads=4, kv_heads=2, head_dim=64, dtype=torch.float16):
     shapes = [(queries, heads), (keys, kv_heads), (keys, kv_heads)]
     return [torch.randn(batch, *shape, head_dim, device=device, dtype=dtype) for shape in shapes]
