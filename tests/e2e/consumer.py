@@ -13,6 +13,9 @@ from pathlib import Path
 # bazelw names itself here, so that the tests use the profile that started them.
 BAZEL = os.environ.get("KERNELGEN_TEST_BAZEL", "bazel")
 
+# These servers do not live long enough to gain from the JVM's optimising compiler.
+SHORT_LIVED = ["--host_jvm_args=-XX:TieredStopAtLevel=1"]
+
 MODULE = """\
 module(name = "consumer")
 bazel_dep(name = "rules_cc", version = "0.2.14")
@@ -105,7 +108,7 @@ class Build:
 class Module:
     def __init__(self, root, output_base, bazel=BAZEL):
         self.root = root
-        self.command = [bazel, f"--output_base={output_base}", "--max_idle_secs=600"]
+        self.command = [bazel, f"--output_base={output_base}", "--max_idle_secs=600", *SHORT_LIVED]
         self._log = output_base.with_suffix(".json")
         self.output_base = output_base
 
