@@ -1,0 +1,3 @@
+from sizes._native import measure
+
+__all__ = ["measure"]
