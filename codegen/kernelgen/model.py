@@ -9,6 +9,7 @@ from typing import Any
 
 Value = str | int | bool
 Params = Mapping[str, Value]
+Request = Mapping[str, Any]  # What a rule asks of the generator, decoded from JSON.
 
 
 class UserError(Exception):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from kernelgen.values import finalize
+from kernelgen.generate.values import finalize
 
 
 def string_literal(text: str) -> str:

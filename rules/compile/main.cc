@@ -76,7 +76,7 @@ bool compile(const Words& words) {
   write_file(options.at("--unused"),
              prunes ? unused_headers(read_lines(options.at("--headers")), read_file(depfile)) : "");
   std::remove(depfile.c_str());
-  // codegen/kernelgen/report/measure.py reads this. No other output holds a measurement.
+  // codegen/kernelgen/inspect/measure.py reads this. No other output holds a measurement.
   write_file(options.at("--cost"), std::to_string(outcome.cpu_seconds) + ' ' +
                                        std::to_string(outcome.peak_kilobytes) + '\n' +
                                        output.resources);

@@ -17,7 +17,7 @@ def share(library, chosen, filters):
     Args:
         library: A struct that objects.bzl makes and describes.
         chosen: The indices of the linked points, in ascending order.
-        filters: What dropped the others: dicts that become kernelgen.advice.Filter.
+        filters: What dropped the others: dicts that become kernelgen.link.advice.Filter.
 
     Returns:
         A struct of these.

@@ -1,6 +1,6 @@
 import shlex
 
-from kernelgen.advice import Filter, how_to_build, what_was_built
+from kernelgen.link.advice import Filter, how_to_build, what_was_built
 
 
 def test_flags_survive_a_shell():

@@ -1,6 +1,6 @@
 import pytest
 
-from kernelgen.kernel_template import KernelTemplate, load_template
+from kernelgen.generate.kernel_template import KernelTemplate, load_template
 from kernelgen.model import UserError
 
 PARAMS = {"dtype": "fp16", "fused": False, "width": 64}

@@ -12,7 +12,7 @@ from pathlib import Path
 from kernelgen.cli.file_names import default_name, is_plain_name, patterned_name
 from kernelgen.cli.folder import synchronise
 from kernelgen.cli.points import NamedPoint, manifest_points, product_points
-from kernelgen.kernel_template import load_template
+from kernelgen.generate.kernel_template import load_template
 from kernelgen.model import Params, UserError, value_text
 
 

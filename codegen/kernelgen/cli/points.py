@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelgen.commands import MANIFEST_VERSION
+from kernelgen.link.manifest import MANIFEST_VERSION
 from kernelgen.model import Params, Target, UserError, Value, point_text
 
 

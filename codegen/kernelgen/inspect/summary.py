@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from kernelgen.inspect.measure import measure
+from kernelgen.inspect.reach import unreachable
 from kernelgen.model import Params, Target
-from kernelgen.report.measure import measure
-from kernelgen.report.reach import unreachable
 
 REPORT_VERSION = 1
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from kernelgen.inspect.summary import Json
 from kernelgen.model import point_text, value_text
-from kernelgen.report.summary import Json
 
 
 @dataclass(frozen=True)

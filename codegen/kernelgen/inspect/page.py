@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kernelgen import own_templates
+from kernelgen.inspect.summary import Json
+from kernelgen.inspect.tables import FIGURES, headline, tables
 from kernelgen.model import Value, point_text, value_text
-from kernelgen.report.summary import Json
-from kernelgen.report.tables import FIGURES, headline, tables
 
 
 @dataclass(frozen=True)

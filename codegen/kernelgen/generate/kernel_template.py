@@ -9,9 +9,9 @@ from pathlib import Path
 import jinja2
 from jinja2 import meta, nodes
 
+from kernelgen.generate.values import finalize, spelled, unspelled
+from kernelgen.generate.variables import free_variables
 from kernelgen.model import Params, UserError, point_text
-from kernelgen.values import finalize, spelled, unspelled
-from kernelgen.variables import free_variables
 
 
 class _Environment(jinja2.Environment):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kernelgen import own_templates
-from kernelgen.advice import Filter, how_to_build, what_was_built
+from kernelgen.link.advice import Filter, how_to_build, what_was_built
 from kernelgen.model import Interface, Point, Target, point_text
 
 _Codes = tuple[tuple[int, int, int], ...]

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
+from kernelgen.inspect.summary import Json
 from kernelgen.model import point_text
-from kernelgen.report.summary import Json
 
 
 def _over_in_size(report: Json, limit: int) -> Iterator[str]:
