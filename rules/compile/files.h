@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdio>
 #include <fstream>
 #include <sstream>
 #include <stdexcept>
@@ -16,11 +17,23 @@ inline std::string read_file(const std::string& path) {
   return bytes.str();
 }
 
-inline std::vector<std::string> read_lines(const std::string& path) {
-  std::istringstream text(read_file(path));
+// Reads a file and deletes it. One that is missing reads as empty.
+inline std::string take_file(const std::string& path) {
+  if (!std::ifstream(path)) return "";
+  const std::string bytes = read_file(path);
+  std::remove(path.c_str());
+  return bytes;
+}
+
+inline std::vector<std::string> lines_of(const std::string& bytes) {
+  std::istringstream text(bytes);
   std::vector<std::string> lines;
   for (std::string line; std::getline(text, line);) lines.push_back(line);
   return lines;
+}
+
+inline std::vector<std::string> read_lines(const std::string& path) {
+  return lines_of(read_file(path));
 }
 
 inline void write_file(const std::string& path, const std::string& bytes) {

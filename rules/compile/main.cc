@@ -1,9 +1,24 @@
-// Runs the compiler for one translation unit. rules/private/recipe.bzl writes the command line:
+// Runs the compiler for one translation unit. It knows no compiler: the rules write every argument.
 //
 //   compile --option value ... -- compiler argument ...
+//
+//   --description TEXT     Names the unit's points in messages, and salts its private symbols.
+//   --source FILE          What the compiler reads.
+//   --object FILE          What the compiler writes.
+//   --headers FILE         Lists the declared files that may be pruned.
+//   --unused FILE          Receives those of them that the compiler did not read.
+//   --cost FILE            Receives the time, the memory and ptxas's resource lines.
+//   --depfile FILE         Optional: where the compiler lists what it read, in Make's syntax.
+//                          Without it nothing is pruned.
+//   --include_log FILE     Optional: where the compiler appends more such files, one to a line.
+//   --ptxas_log show|hide  Whether the user sees ptxas's resource lines too.
+//   --names keep|hide|untouched
+//                          Whether private symbols keep their usual names as weak aliases, or
+//                          whether the object stays as the compiler wrote it.
+//
+// `%{cwd}` in a compiler's argument stands for the working directory.
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdio>
 #include <map>
 #include <string>
@@ -20,17 +35,16 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-// By default nvcc puts its process id and the absolute path of the source into the object.
-Words reproducible_nvcc_flags(const std::string& source) {
-  char folder[4096];
-  if (!getcwd(folder, sizeof folder)) throw std::runtime_error("cannot get the working directory");
-  return {"--objdir-as-tempdir", "-Xcudafe", "--orig_src_path_name=" + source, "-Xcompiler",
-          std::string("-ffile-prefix-map=") + folder + "=."};
-}
-
-bool asks_for_resources(const std::string& word) {
-  return word == "-v" || word == "--resource-usage" || word == "-res-usage" ||
-         word == "-Xptxas=-v" || word == "--ptxas-options=-v";
+Words with_working_directory(Words command) {
+  char buffer[4096];
+  if (!getcwd(buffer, sizeof buffer)) throw std::runtime_error("cannot get the working directory");
+  const std::string mark = "%{cwd}", folder = buffer;
+  for (std::string& word : command) {
+    for (size_t at = 0; (at = word.find(mark, at)) != std::string::npos; at += folder.size()) {
+      word.replace(at, mark.size(), folder);
+    }
+  }
+  return command;
 }
 
 void report_failure(const std::string& description, const Outcome& outcome) {
@@ -50,32 +64,31 @@ bool compile(const Words& words) {
   std::map<std::string, std::string> options;
   size_t next = 0;
   for (; words.at(next) != "--"; next += 2) options[words[next]] = words.at(next + 1);
-  Words command(words.begin() + next + 1, words.end());
+  const std::string& depfile = options["--depfile"];
+  const std::string& include_log = options["--include_log"];
 
-  const std::string& object = options.at("--object");
-  const std::string depfile = object + ".d";
-  const bool prunes = options.count("--headers");
-  if (prunes) command.insert(command.end(), {"-MD", "-MF", depfile});
-  const bool verbose = std::any_of(command.begin(), command.end(), asks_for_resources);
-  if (options.at("--compiler") == "nvcc") {
-    const Words flags = reproducible_nvcc_flags(options.at("--source"));
-    command.insert(command.end(), flags.begin(), flags.end());
-    command.insert(command.end(), {"-Xptxas", "-v"});
-  }
-
-  const Outcome outcome = run(command);
+  std::remove(include_log.c_str());
+  const Outcome outcome = run(with_working_directory({words.begin() + next + 1, words.end()}));
+  const std::string rule = take_file(depfile);
+  const std::string included = take_file(include_log);
   const SplitOutput output = split_ptxas_log(outcome.output);
+  const bool verbose = options.at("--ptxas_log") == "show";
   std::fputs((verbose ? outcome.output : output.messages).c_str(), stderr);
   if (!outcome.succeeded) {
     report_failure(options.at("--description"), outcome);
     return false;
   }
 
-  write_file(object, with_private_symbols(read_file(object), options.at("--description"),
-                                          options.at("--names") == "keep"));
-  write_file(options.at("--unused"),
-             prunes ? unused_headers(read_lines(options.at("--headers")), read_file(depfile)) : "");
-  std::remove(depfile.c_str());
+  const std::string& object = options.at("--object");
+  if (options.at("--names") != "untouched") {
+    write_file(object, with_private_symbols(read_file(object), options.at("--description"),
+                                            options.at("--names") == "keep"));
+  }
+  Words read = prerequisites(rule);
+  if (!read.empty()) {
+    for (const std::string& path : lines_of(included)) read.push_back(path);
+  }
+  write_file(options.at("--unused"), unused_headers(read_lines(options.at("--headers")), read));
   // codegen/kernelgen/inspect/measure.py reads this. No other output holds a measurement.
   write_file(options.at("--cost"), std::to_string(outcome.cpu_seconds) + ' ' +
                                        std::to_string(outcome.peak_kilobytes) + '\n' +

@@ -18,7 +18,8 @@ std::optional<FileId> file_id(const std::string& path) {
   return FileId{status.st_dev, status.st_ino};
 }
 
-// The words after the colon of a rule in Make's syntax.
+}  // namespace
+
 std::vector<std::string> prerequisites(const std::string& rule) {
   std::vector<std::string> words(1);
   for (size_t i = rule.find(':') + 1; i < rule.size(); ++i) {
@@ -35,11 +36,10 @@ std::vector<std::string> prerequisites(const std::string& rule) {
   return words;
 }
 
-}  // namespace
-
-std::string unused_headers(const std::vector<std::string>& declared, const std::string& depfile) {
+std::string unused_headers(const std::vector<std::string>& declared,
+                           const std::vector<std::string>& read) {
   std::set<FileId> used;
-  for (const std::string& path : prerequisites(depfile)) {
+  for (const std::string& path : read) {
     const std::optional<FileId> id = file_id(path);
     if (!id) return "";  // A needless compile is better than a stale object.
     used.insert(*id);
