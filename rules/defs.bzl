@@ -6,13 +6,13 @@ says which ones a workload used, and `kernel_chain` puts several libraries behin
 `kernel_budget_test` keeps their size, registers and spills within limits.
 """
 
-load("//rules/private:kernel_budget_test.bzl", _kernel_budget_test = "kernel_budget_test")
 load("//rules/private:kernel_chain.bzl", _kernel_chain = "kernel_chain")
 load("//rules/private:kernel_library.bzl", _kernel_library = "kernel_library")
 load("//rules/private:kernel_subset.bzl", _kernel_subset = "kernel_subset")
-load("//rules/private:product.bzl", _product = "product")
-load("//rules/private:py_extension.bzl", _py_extension = "py_extension")
-load("//rules/private:usage.bzl", _kernel_usage = "kernel_usage")
+load("//rules/private/declare:product.bzl", _product = "product")
+load("//rules/private/inspect:kernel_budget_test.bzl", _kernel_budget_test = "kernel_budget_test")
+load("//rules/private/link:usage.bzl", _kernel_usage = "kernel_usage")
+load("//rules/private/python:py_extension.bzl", _py_extension = "py_extension")
 
 kernel_budget_test = _kernel_budget_test
 kernel_chain = _kernel_chain

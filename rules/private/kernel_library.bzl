@@ -2,13 +2,13 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_library")
 load("@rules_cuda//cuda:defs.bzl", "cuda_library")
-load(":archs.bzl", "arch_specs", "archs_problem", "declared_codes")
-load(":file_names.bzl", "pattern_problem")
-load(":identity.bzl", "default_namespace", "identity")
-load(":link.bzl", "compile_attrs", "helper_attrs", "kernel_link")
-load(":objects.bzl", "kernel_objects")
+load("//rules/private/compile:objects.bzl", "kernel_objects")
+load("//rules/private/compile:recipe.bzl", "RECIPE_MARK")
+load("//rules/private/declare:archs.bzl", "arch_specs", "archs_problem", "declared_codes")
+load("//rules/private/declare:file_names.bzl", "pattern_problem")
+load("//rules/private/declare:identity.bzl", "default_namespace", "identity")
 load(
-    ":points.bzl",
+    "//rules/private/declare:points.bzl",
     "axis_lists_problem",
     "axis_values",
     "key_problem",
@@ -17,11 +17,11 @@ load(
     "points_problem",
     "spellings_problem",
 )
-load(":product.bzl", "MAX_POINTS", "count_problem")
-load(":recipe.bzl", "RECIPE_MARK")
-load(":sources.bzl", "kernel_sources")
-load(":text.bzl", "check", "unknown", "value_text")
-load(":units.bzl", "plan_units")
+load("//rules/private/declare:product.bzl", "MAX_POINTS", "count_problem")
+load("//rules/private/declare:units.bzl", "plan_units")
+load("//rules/private/generate:sources.bzl", "kernel_sources")
+load("//rules/private/link:link.bzl", "compile_attrs", "helper_attrs", "kernel_link")
+load("//rules/private/support:text.bzl", "check", "unknown", "value_text")
 
 visibility("//rules/...")
 

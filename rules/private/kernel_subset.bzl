@@ -1,6 +1,6 @@
 """The kernel_subset macro."""
 
-load(":link.bzl", "kernel_link")
+load("//rules/private/link:link.bzl", "kernel_link")
 
 visibility("//rules/...")
 

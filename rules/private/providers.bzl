@@ -1,6 +1,6 @@
 """What passes from the compile stage to the link stage."""
 
-visibility("private")
+visibility("//rules/private/...")
 
 KernelSetInfo = provider(
     "The kernel libraries inside a target, and which of their points it links.",

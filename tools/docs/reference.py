@@ -77,8 +77,8 @@ def reference() -> Iterator[str]:
     loads = [node for node in ast.walk(public) if isinstance(node, ast.Call)]
     files = {ast.literal_eval(load.keywords[0].value): load.args[0] for load in loads}
     for name, label in sorted(files.items()):
-        file = ast.literal_eval(label).rpartition(":")[2]
-        yield from _section(name, _parse(RULES / "private" / file))
+        file = ast.literal_eval(label).removeprefix("//rules/").replace(":", "/")
+        yield from _section(name, _parse(RULES / file))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ load("@rules_cc//cc:find_cc_toolchain.bzl", "find_cc_toolchain")
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 
-visibility("private")
+visibility("//rules/private/...")
 
 TABLE_ATTRS = {"_table": attr.label(default = "//rules/runtime:table", providers = [CcInfo])}
 

@@ -2,8 +2,8 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("@rules_python//python:defs.bzl", "py_library")
-load(":link.bzl", "helper_attrs", "kernel_link")
-load(":text.bzl", "check", "is_identifier", "label_text")
+load("//rules/private/link:link.bzl", "helper_attrs", "kernel_link")
+load("//rules/private/support:text.bzl", "check", "is_identifier", "label_text")
 
 visibility("//rules/...")
 

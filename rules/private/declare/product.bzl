@@ -1,6 +1,6 @@
 """The Cartesian product of axes."""
 
-load(":text.bzl", "check")
+load("//rules/private/support:text.bzl", "check")
 
 visibility("//rules/...")
 

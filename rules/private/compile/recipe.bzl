@@ -7,7 +7,7 @@ narrowed to the user's, pruning of unused headers, and //rules/compile around th
 
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 
-visibility("private")
+visibility("//rules/private/...")
 
 # In the name of every recipe, and of the helpers that its macro declares.
 RECIPE_MARK = ".compile/"

@@ -1,12 +1,12 @@
 """The cost report. It reads what the build's own compiles left, and nothing depends on it."""
 
-load(":archs.bzl", "KNOWN_GPUS")
-load(":generator.bzl", "GENERATOR_ATTRS", "generate")
-load(":providers.bzl", "KernelSetInfo", "linked_units")
-load(":script.bzl", "script_info")
-load(":text.bzl", "label_text")
+load("//rules/private:providers.bzl", "KernelSetInfo", "linked_units")
+load("//rules/private/declare:archs.bzl", "KNOWN_GPUS")
+load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate")
+load("//rules/private/support:script.bzl", "script_info")
+load("//rules/private/support:text.bzl", "label_text")
 
-visibility("private")
+visibility("//rules/private/...")
 
 def report_json(ctx, kernels, target):
     """Declares `<name>.json`.

@@ -1,9 +1,9 @@
 """The rule that renders a library's template, with one action for each translation unit."""
 
-load(":generator.bzl", "GENERATOR_ATTRS", "generate")
-load(":text.bzl", "value_text")
+load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate")
+load("//rules/private/support:text.bzl", "value_text")
 
-visibility("private")
+visibility("//rules/private/...")
 
 KernelSourcesInfo = provider(
     "A library's generated sources.",

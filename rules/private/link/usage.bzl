@@ -1,7 +1,7 @@
 """Usage records: which points a workload used. docs/selection.md gives the format."""
 
-load(":providers.bzl", "narrowed")
-load(":text.bzl", "check", "choices", "clean_line", "label_text")
+load("//rules/private:providers.bzl", "narrowed")
+load("//rules/private/support:text.bzl", "check", "choices", "clean_line", "label_text")
 
 visibility("//rules/...")
 

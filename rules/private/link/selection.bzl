@@ -1,9 +1,9 @@
 """Selections: terms such as `width=64,128`, from a flag or a BUILD file."""
 
-load(":providers.bzl", "narrowed")
-load(":text.bzl", "check", "choices", "clean_line", "unknown", "value_text")
+load("//rules/private:providers.bzl", "narrowed")
+load("//rules/private/support:text.bzl", "check", "choices", "clean_line", "unknown", "value_text")
 
-visibility("private")
+visibility("//rules/private/...")
 
 FlagInfo = provider("The value of a flag.", fields = {"value": "A string, or a list of them."})
 

@@ -1,8 +1,8 @@
 """How a library or a chain is named in symbols, records and messages."""
 
-load(":text.bzl", "label_text")
+load("//rules/private/support:text.bzl", "label_text")
 
-visibility("private")
+visibility("//rules/private/...")
 
 def identity(name):
     """The id is the same whether the module is the root or a dependency, under any repository name."""

@@ -4,10 +4,10 @@ The header depends on the names and types of the axes alone, so its users are no
 points come and go. The table is made at each link, from what is really linked.
 """
 
-load(":cc.bzl", "header_info")
-load(":generator.bzl", "generate")
+load("//rules/private/support:cc.bzl", "header_info")
+load("//rules/private/support:generator.bzl", "generate")
 
-visibility("private")
+visibility("//rules/private/...")
 
 def dispatch_header(ctx, library):
     """Returns a CcInfo with `<name>.dispatch.h`."""

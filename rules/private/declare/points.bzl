@@ -3,9 +3,9 @@
 Each returns a message, or None if all is well.
 """
 
-load(":text.bzl", "choices", "is_identifier", "point_text", "unknown")
+load("//rules/private/support:text.bzl", "choices", "is_identifier", "point_text", "unknown")
 
-visibility("private")
+visibility("//rules/private/...")
 
 # A point's keys that set how it is compiled, and their types. They are not axes.
 _SETTINGS = {"_archs": "list", "_copts": "list", "_memory_mb": "int"}

@@ -1,6 +1,6 @@
 """Makes a rule runnable."""
 
-visibility("private")
+visibility("//rules/private/...")
 
 def script_info(ctx, text, *, runfiles, files = [], tool = None):
     """Writes the executable of a rule: a shell script that starts in its runfiles folder.

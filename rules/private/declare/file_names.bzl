@@ -1,8 +1,8 @@
 """Names of generated files. A name depends on its own point alone."""
 
-load(":text.bzl", "is_file_safe", "unknown", "value_text")
+load("//rules/private/support:text.bzl", "is_file_safe", "unknown", "value_text")
 
-visibility("private")
+visibility("//rules/private/...")
 
 # Leaves room for what Bazel adds, within the 143 bytes that eCryptfs allows a path component.
 _MAX_BYTES = 120

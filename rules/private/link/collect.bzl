@@ -1,8 +1,8 @@
 """Finds the kernel libraries behind ordinary C++ targets."""
 
-load(":providers.bzl", "KernelSetInfo", "merge_kernel_sets")
+load("//rules/private:providers.bzl", "KernelSetInfo", "merge_kernel_sets")
 
-visibility("private")
+visibility("//rules/private/...")
 
 _CollectedInfo = provider("The kernels below a target.", fields = {"kernels": "KernelSetInfo"})
 

@@ -7,20 +7,20 @@ with new dispatch tables. The objects are the libraries' own, so all subsets sha
 load("@rules_cc//cc:find_cc_toolchain.bzl", "use_cc_toolchain")
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
-load(":cc.bzl", "TABLE_ATTRS", "compile_tables", "link_first")
+load("//rules/private:providers.bzl", "KernelSetInfo", "merge_kernel_sets")
+load("//rules/private/inspect:compile_commands.bzl", "compile_commands")
+load("//rules/private/inspect:report.bzl", "kernel_report")
+load("//rules/private/support:cc.bzl", "TABLE_ATTRS", "compile_tables", "link_first")
+load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate")
+load("//rules/private/support:text.bzl", "check", "label_text")
 load(":collect.bzl", "collect_aspect", "kernel_sets")
-load(":compile_commands.bzl", "compile_commands")
 load(":dispatcher.bzl", "dispatch_table")
-load(":generator.bzl", "GENERATOR_ATTRS", "generate")
-load(":providers.bzl", "KernelSetInfo", "merge_kernel_sets")
-load(":report.bzl", "kernel_report")
 load(":selection.bzl", "FlagInfo", "repeatable_flag", "select_points")
-load(":text.bzl", "check", "label_text")
 load(":usage.bzl", "UsageInfo", "select_used")
 
-visibility("private")
+visibility("//rules/private/...")
 
-_NO_USAGE = Label(":no_usage")
+_NO_USAGE = Label("//rules/private:no_usage")
 
 def _narrow(ctx, shares, target):
     shares = select_points(shares, ctx.attr.terms, "attribute", target)

@@ -4,11 +4,11 @@ Points that differ only in `batch` axes share a file. Files that differ only in 
 have one text, and share a unit whose source is named without those axes.
 """
 
+load("//rules/private/support:text.bzl", "check", "point_text")
 load(":file_names.bzl", "default_name", "patterned_name")
 load(":points.bzl", "params_of")
-load(":text.bzl", "check", "point_text")
 
-visibility("private")
+visibility("//rules/private/...")
 
 def _without(params, axes):
     return {axis: value for axis, value in params.items() if axis not in axes} if axes else params

@@ -1,6 +1,6 @@
 """How values, points and labels are written in messages, flags and names."""
 
-visibility("private")
+visibility("//rules/private/...")
 
 _BOM = "\357\273\277"
 _LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"

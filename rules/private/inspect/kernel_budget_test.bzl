@@ -1,12 +1,12 @@
 """The kernel_budget_test macro and its rule."""
 
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
-load(":collect.bzl", "collect_aspect", "kernel_sets")
-load(":generator.bzl", "GENERATOR_ATTRS", "generate")
-load(":providers.bzl", "merge_kernel_sets")
+load("//rules/private:providers.bzl", "merge_kernel_sets")
+load("//rules/private/link:collect.bzl", "collect_aspect", "kernel_sets")
+load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate")
+load("//rules/private/support:script.bzl", "script_info")
+load("//rules/private/support:text.bzl", "check", "choices", "label_text")
 load(":report.bzl", "report_json")
-load(":script.bzl", "script_info")
-load(":text.bzl", "check", "choices", "label_text")
 
 visibility("//rules/...")
 

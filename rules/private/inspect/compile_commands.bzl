@@ -1,9 +1,9 @@
 """The rule behind `.compile_commands`. It compiles no kernel."""
 
-load(":providers.bzl", "KernelSetInfo", "linked_units")
-load(":script.bzl", "script_info")
+load("//rules/private:providers.bzl", "KernelSetInfo", "linked_units")
+load("//rules/private/support:script.bzl", "script_info")
 
-visibility("private")
+visibility("//rules/private/...")
 
 def _compile_commands_impl(ctx):
     commands = {}

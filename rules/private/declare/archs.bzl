@@ -7,9 +7,9 @@ A code is a cubin (`sm_90`) or PTX (`compute_90`), with the virtual arch that it
 """
 
 load("@rules_cuda//cuda:defs.bzl", "cuda_archs")
-load(":text.bzl", "unknown")
+load("//rules/private/support:text.bzl", "unknown")
 
-visibility("private")
+visibility("//rules/private/...")
 
 _ANY_LATER = 9999
 

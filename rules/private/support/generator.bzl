@@ -1,6 +1,6 @@
 """Runs //codegen, as a persistent worker where Bazel allows it."""
 
-visibility("private")
+visibility("//rules/private/...")
 
 GENERATOR_ATTRS = {
     "_generator": attr.label(default = "//codegen:worker", executable = True, cfg = "exec"),
