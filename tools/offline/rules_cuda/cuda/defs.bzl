@@ -1,7 +1,7 @@
 """The part of rules_cuda's interface that rules_kernelgen and its examples use."""
 
-load(":archs.bzl", _CudaArchsInfo = "CudaArchsInfo", _cuda_archs = "cuda_archs")
-load(":cuda_library.bzl", _cuda_library = "cuda_library")
+load("//cuda/private:archs.bzl", _CudaArchsInfo = "CudaArchsInfo", _cuda_archs = "cuda_archs")
+load("//cuda/private:cuda_library.bzl", _cuda_library = "cuda_library")
 
 CudaArchsInfo = _CudaArchsInfo
 cuda_archs = _cuda_archs

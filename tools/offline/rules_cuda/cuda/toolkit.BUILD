@@ -1,26 +1,57 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_cuda//cuda/private:toolchain.bzl", "cuda_toolchain", "toolkit")  # buildifier: disable=bzl-visibility
 
 package(default_visibility = ["//visibility:public"])
-
-exports_files(["bin/nvcc"])
 
 filegroup(
     name = "compiler",
     srcs = glob([
         "bin/**",
         "nvvm/**",
-    ]),
+    ]) + glob(
+        ["targets/*/nvvm/**"],
+        allow_empty = True,
+    ),
 )
+
+toolkit(
+    name = "toolkit",
+    path = "%PATH%",
+    version = "%VERSION%",
+)
+
+[
+    (
+        cuda_toolchain(
+            name = name,
+            compiler = compiler,
+            files = ":compiler",
+            identifier = name,
+            toolkit = ":toolkit",
+        ),
+        toolchain(
+            name = name + "_toolchain",
+            target_settings = ["@rules_cuda//cuda:compiler_is_" + name],
+            toolchain = name,
+            toolchain_type = "@rules_cuda//cuda:toolchain_type",
+        ),
+    )
+    for name, compiler in {
+        "clang": "%CLANG%",
+        "nvcc": "%PATH%/bin/nvcc",
+    }.items()
+]
 
 [
     cc_library(
         name = name,
         srcs = [library],
         hdrs = glob(["include/**"]),
-        includes = [
-            "include",
-            "include/cccl",
-        ],
+        includes = ["include"] + glob(
+            ["include/cccl"],
+            allow_empty = True,
+            exclude_directories = 0,
+        ),
         linkopts = [
             "-ldl",
             "-lpthread",
@@ -28,7 +59,7 @@ filegroup(
         ],
     )
     for name, library in {
-        "cuda_runtime": "lib/libcudart.so.13",
+        "cuda_runtime": "lib/libcudart.so.%MAJOR%",
         "cuda_runtime_static": "lib/libcudart_static.a",
     }.items()
 ]

@@ -9,12 +9,12 @@ cuda_archs = (
 
 def _parse_target(text):
     kind, _, arch = text.partition("_")
-    if kind not in ["sm", "compute"] or arch not in cuda_archs:
-        fail("{} is not a supported cuda arch; expected sm_N or compute_N with N in {}".format(
+    if kind not in ["sm", "compute", "lto"] or arch not in cuda_archs:
+        fail("{} is not a supported cuda arch; expected sm_N, compute_N or lto_N with N in {}".format(
             repr(text),
             ", ".join(cuda_archs),
         ))
-    return struct(arch = arch, gpu = kind == "sm", lto = False, virtual = kind == "compute")
+    return struct(arch = arch, gpu = kind == "sm", lto = kind == "lto", virtual = kind == "compute")
 
 def _parse_spec(text):
     virtual, _, real = text.rpartition(":")

@@ -1,0 +1,3 @@
+"""The rule for shared libraries."""
+
+cc_shared_library = native.cc_shared_library
