@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+Command = Mapping[str, Any]  # As rules/private/inspect/compile_commands.bzl writes it.
+
 _PATH_OPTIONS = ("-I", "-iquote", "-isystem", "-include")
 _PLAIN_OPTIONS = ("-D", "-U", "-std")
 
@@ -26,22 +28,30 @@ def _language_options(argv: Sequence[str], locate: Callable[[str], Path]) -> Ite
                 yield f"-std={value}" if option == "-std" else option + value
 
 
-def clang_arguments(argv: Sequence[str], locate: Callable[[str], Path]) -> list[str]:
+def _toolkit(command: Command, locate: Callable[[str], Path]) -> Path | None:
+    if command["compiler"] == "nvcc":
+        return locate(command["argv"][0]).resolve().parents[1]
+    paths = [word.partition("=")[2] for word in command["argv"] if word.startswith("--cuda-path=")]
+    return locate(paths[-1]).resolve() if paths else None
+
+
+def clang_arguments(command: Command, locate: Callable[[str], Path]) -> list[str]:
     """A compiler's command line as clangd takes it, without a file."""
+    argv = command["argv"]
     options = list(_language_options(argv, locate))
-    if Path(argv[0]).name != "nvcc":
+    if command["compiler"] not in ("nvcc", "clang"):
         language = argv[argv.index("-x") + 1] if "-x" in argv else "c++"
         return ["clang++", "-x", language, *options]
-    toolkit = locate(argv[0]).resolve().parents[1]
-    archs = [word.rpartition("_")[2] for word in argv if word.startswith("arch=compute_")]
-    cuda = [f"--cuda-path={toolkit}", "-Wno-unknown-cuda-version", "-nocudalib", "-std=c++17"]
+    cuda = ["-Wno-unknown-cuda-version", "-nocudalib", "-std=c++17"]
     cuda += ["-Xclang", "-target-sdk-version=12.0"]  # Or `<<<...>>>` means a call of CUDA 9.0.
-    cuda += [f"--cuda-gpu-arch=sm_{arch}" for arch in archs[-1:]]
-    # nvcc looks here without being told to.
-    return ["clang++", "-x", "cuda", *cuda, *options, "-isystem", str(toolkit / "include/cccl")]
+    cuda += [f"--cuda-gpu-arch=sm_{arch}" for arch in command["archs"][-1:]]
+    if toolkit := _toolkit(command, locate):
+        cuda.insert(0, f"--cuda-path={toolkit}")
+        options += ["-isystem", str(toolkit / "include/cccl")]  # nvcc looks here by itself.
+    return ["clang++", "-x", "cuda", *cuda, *options]
 
 
-def update(database: Path, commands: Mapping[str, Sequence[str]], execroot: Path) -> None:
+def update(database: Path, commands: Mapping[str, Command], execroot: Path) -> None:
     """Replaces the entries of the files in `commands`, and keeps all others."""
     workspace = database.parent
 
@@ -54,9 +64,9 @@ def update(database: Path, commands: Mapping[str, Sequence[str]], execroot: Path
         {
             "directory": str(workspace),
             "file": str(locate(file)),
-            "arguments": [*clang_arguments(argv, locate), str(locate(file))],
+            "arguments": [*clang_arguments(command, locate), str(locate(file))],
         }
-        for file, argv in commands.items()
+        for file, command in commands.items()
     ]
     replaced = {Path(entry["file"]) for entry in entries}
     if database.exists():

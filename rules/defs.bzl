@@ -3,17 +3,20 @@
 `product` lists the points, `kernel_library` generates and compiles a source for each, and
 `py_extension` exposes them to Python. `kernel_subset` links some of the points, `kernel_usage`
 says which ones a workload used, and `kernel_chain` puts several libraries behind one dispatcher.
-`kernel_budget_test` keeps their size, registers and spills within limits.
+`kernel_budget_test` keeps their size, registers and spills within limits, and `KernelLibraryInfo`
+hands the linked points to a rule of your own.
 """
 
 load("//rules/private:kernel_chain.bzl", _kernel_chain = "kernel_chain")
 load("//rules/private:kernel_library.bzl", _kernel_library = "kernel_library")
 load("//rules/private:kernel_subset.bzl", _kernel_subset = "kernel_subset")
+load("//rules/private:providers.bzl", _KernelLibraryInfo = "KernelLibraryInfo")
+load("//rules/private:py_extension.bzl", _py_extension = "py_extension")
 load("//rules/private/declare:product.bzl", _product = "product")
 load("//rules/private/inspect:kernel_budget_test.bzl", _kernel_budget_test = "kernel_budget_test")
 load("//rules/private/link:usage.bzl", _kernel_usage = "kernel_usage")
-load("//rules/private/python:py_extension.bzl", _py_extension = "py_extension")
 
+KernelLibraryInfo = _KernelLibraryInfo
 kernel_budget_test = _kernel_budget_test
 kernel_chain = _kernel_chain
 kernel_library = _kernel_library

@@ -1,5 +1,5 @@
 """Loaded by the repositories that kernel_usage makes. Not public interface."""
 
-load("//rules/private/link:usage.bzl", _usage_points = "usage_points")
+load("//rules/private/link:usage.bzl", _usage_records = "usage_records")
 
-usage_points = _usage_points
+usage_records = _usage_records

@@ -12,11 +12,12 @@ from kernelgen.inspect.summary import summarise
 from kernelgen.inspect.tables import render_text
 from kernelgen.link import dispatcher
 from kernelgen.link.manifest import manifest
+from kernelgen.link.table import selection, table
 from kernelgen.model import Request, UserError
 
 
 def _report(request: Request) -> str:
-    report = summarise(request["target"], request["shares"], request["gpus"])
+    report = summarise(request["target"], request["shares"])
     return json.dumps(report, indent=1) + "\n"
 
 
@@ -37,8 +38,9 @@ _COMMANDS: dict[str, Callable[[Request], str]] = {
     "report": _report,
     "report_page": lambda request: render_page(_read_report(request)),
     "report_text": lambda request: render_text(_read_report(request)),
+    "selection": selection,
     "source": source,
-    "table": dispatcher.table,
+    "table": table,
 }
 
 

@@ -61,13 +61,11 @@ class Signature:
 class Interface:
     """A dispatcher's function type and key."""
 
-    signature: Signature
+    signature: str
+    includes: Sequence[str]
     key: Mapping[str, str]  # The Starlark type of each axis.
+    fields: Sequence[str]  # The order of the axes in the C++ struct.
     round_up: Sequence[str]
-
-    @classmethod
-    def parse(cls, fields: Mapping[str, Any]) -> "Interface":
-        return cls(Signature(**fields["signature"]), fields["key"], fields["round_up"])
 
     @property
     def exact_axes(self) -> list[str]:

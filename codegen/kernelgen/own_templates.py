@@ -17,6 +17,11 @@ def string_literal(text: str) -> str:
     return '"' + "".join(pieces) + '"'
 
 
+def _integer(number: int) -> str:
+    """C++ has no literal for the least int64_t: it is the negation of one that is too large."""
+    return "INT64_MIN" if number == -(2**63) else str(number)
+
+
 def _include(header: str) -> str:
     return f"#include {header}" if header.startswith("<") else f'#include "{header}"'
 
@@ -32,7 +37,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         trim_blocks=True,
     )
-    environment.filters.update(literal=string_literal, include=_include)
+    environment.filters.update(literal=string_literal, include=_include, integer=_integer)
     return environment
 
 

@@ -1,75 +1,33 @@
-"""The kernel_library macro."""
+"""The kernel_library macro, which declares a target for each stage."""
 
-load("@rules_cc//cc:defs.bzl", "cc_library")
-load("@rules_cuda//cuda:defs.bzl", "cuda_library")
+load("//rules/private/compile:languages.bzl", "LANGUAGES")
 load("//rules/private/compile:objects.bzl", "kernel_objects")
-load("//rules/private/compile:recipe.bzl", "RECIPE_MARK")
-load("//rules/private/declare:archs.bzl", "arch_specs", "archs_problem", "declared_codes")
-load("//rules/private/declare:file_names.bzl", "pattern_problem")
-load("//rules/private/declare:identity.bzl", "default_namespace", "identity")
+load("//rules/private/compile:recipes.bzl", "CC_ATTRS", "cc_attrs_problem", "declare_headers", "declare_recipes")
+load("//rules/private/compile/compilers:choice.bzl", "split_arch_options")
+load("//rules/private/declare:file_names.bzl", "default_name", "pattern_problem", "patterned_name")
+load("//rules/private/declare:identity.bzl", "default_namespace")
+load("//rules/private/declare:keys.bzl", "key_order_warning", "key_problem", "namespace_problem")
 load(
     "//rules/private/declare:points.bzl",
+    "POINTS_ADVICE",
     "axis_lists_problem",
     "axis_values",
-    "key_problem",
-    "namespace_problem",
     "params_of",
     "points_problem",
+    "settings_problem",
+    "spellings_by_text",
     "spellings_problem",
+    "spellings_warning",
 )
 load("//rules/private/declare:product.bzl", "MAX_POINTS", "count_problem")
-load("//rules/private/declare:units.bzl", "plan_units")
+load("//rules/private/declare:units.bzl", "encode_plan", "plan_units")
 load("//rules/private/generate:sources.bzl", "kernel_sources")
-load("//rules/private/link:link.bzl", "compile_attrs", "helper_attrs", "kernel_link")
-load("//rules/private/support:text.bzl", "check", "unknown", "value_text")
+load("//rules/private/link:linkable.bzl", "kernel_linkable")
+load("//rules/private/support:attrs.bzl", "COMMON_ATTRS", "attrs_problem", "helper_attrs", "linkable_attrs", "only", "select_problem")
+load("//rules/private/support:text.bzl", "check", "is_select", "unknown", "warn")
+load(":link_targets.bzl", "link_targets")
 
 visibility("//rules/...")
-
-_LANGUAGES = {
-    "c++": struct(
-        archs_flag = None,
-        compile = cc_library,
-        extension = ".cc",
-        includes = [],
-        runtime = Label("//rules/runtime:dispatch"),
-    ),
-    "cuda": struct(
-        archs_flag = Label("@rules_cuda//cuda:archs"),
-        compile = cuda_library,
-        extension = ".cu",
-        includes = ["<cuda_runtime_api.h>"],
-        runtime = Label("//rules/runtime:cuda_dispatch"),
-    ),
-}
-
-def _settings_problem(points, language, archs, virtual_arch, memory_mb):
-    for each in {repr(each): each for each in [archs] + [point.get("_archs", []) for point in points]}.values():
-        if each and language != "cuda":
-            return "archs are {}, but only the language cuda has archs".format(repr(each))
-        problem = archs_problem(each, virtual_arch)
-        if problem:
-            return problem
-    for each in [memory_mb] + [point.get("_memory_mb") for point in points]:
-        if each != None and (type(each) != "int" or each <= 0):
-            return "memory_mb is {}; expected a positive integer".format(repr(each))
-    return None
-
-def _declare_recipes(name, units, compile, deps, virtual_arch, helper):
-    specs = {}
-    recipes = []
-    for unit in units:
-        archs = tuple(unit["archs"])
-        if archs not in specs:
-            specs[archs] = {"archs": arch_specs(declared_codes(archs, virtual_arch))} if archs else {}
-        recipes.append(name + RECIPE_MARK + unit["source"].rpartition("/")[2].rpartition(".")[0])
-        compile(
-            name = recipes[-1],
-            srcs = [unit["source"]],
-            copts = unit["copts"],
-            deps = deps,
-            **(specs[archs] | helper)
-        )
-    return recipes
 
 def kernel_library(
         *,
@@ -89,11 +47,13 @@ def kernel_library(
         batch = [],
         name_only = [],
         compile = None,
+        private_symbols = True,
         signature = None,
         signature_includes = [],
         function = None,
         namespace = None,
         key = None,
+        key_order = None,
         round_up = [],
         max_points = MAX_POINTS,
         **kwargs):
@@ -103,14 +63,15 @@ def kernel_library(
     `<name>.select` and `.usage`.
 
     Args:
-        name: A target that provides `CcInfo`.
+        name: A target that provides `CcInfo` and `KernelLibraryInfo`.
         template: A jinja2 template. Every axis is a variable in it, and `symbol` is a function name
             unique to the point.
         points: Dicts from axes to strings, integers or booleans, usually from `product`. A point
             may also have `_archs` and `_memory_mb`, which replace the library's, and `_copts`,
             which follow the library's.
         template_includes: The templates that `template` includes, imports or extends.
-        spellings: For an axis, the C++ text that each of its values renders as.
+        spellings: For an axis, the C++ text that each of its values renders as. Spare entries are
+            ignored, so libraries can share one table.
         file_name: A pattern for the names of the sources. `{axis}` is a value, and `{axis:text}`
             is `text` if a boolean is true and nothing otherwise.
         language: `"cuda"` or `"c++"`.
@@ -119,14 +80,18 @@ def kernel_library(
         virtual_arch: Compiles the plain archs from this one on in one front-end pass, which is
             faster. The code then sees this arch as `__CUDA_ARCH__`.
         optional: Whether the library may be empty because it suits none of the requested archs.
-        copts: Options for the compiler.
+        copts: Options for the compiler. The archs of a `-gencode` or `-arch` among them are always
+            compiled, beside the others.
         deps: C++ targets with the headers that the template includes.
         memory_mb: What one compile needs. Bazel runs no more at once than fit its memory budget.
         batch: Points that differ only in these axes share a translation unit.
         name_only: Axes that do not reach the template. Points that differ only in them have their
             own file names and share an object.
         compile: A macro to call in place of `cuda_library` or `cc_library`, with `name`, `srcs`,
-            `copts`, `deps`, common attributes, and `archs` if there are any.
+            `copts`, `deps`, common attributes, and `archs` if there are any. It also gets
+            `local_defines` and the like, if you set them.
+        private_symbols: Whether each object gets its own copy of the inline functions and templates
+            that it uses, so that no point runs another's code. See [symbols](symbols.md).
         signature: The C++ type of the function `symbol`, such as `"void(float*, int)"`. It asks for
             a dispatcher, in the header `<name>.dispatch.h`.
         signature_includes: The headers that `signature` needs, as `"a/b.h"` or `"<vector>"`.
@@ -135,79 +100,142 @@ def kernel_library(
             `.srcs` then has the template's text alone, and other code may link to the function too.
         namespace: The dispatcher's C++ namespace. The default is `name`.
         key: The axes by which the dispatcher finds a point. The default is all of them.
+        key_order: The order of the key's fields in C++: `"written"` for that of `key`, or
+            `"alphabetical"`. The default is alphabetical, with a warning if the difference could
+            go unnoticed.
         round_up: Integer axes of the key on which the next larger built value may serve a call.
             The earlier in this list, the more an axis's smallness counts.
-        max_points: More points than this fail at once.
+        max_points: More points than this fail at once. The default is 10,000.
         **kwargs: Common attributes, such as `visibility` and `tags`. The compiles take
-            `exec_properties` and `exec_compatible_with` from these.
+            `exec_properties` and `exec_compatible_with` from these. Also these attributes of
+            `cc_library`: `hdrs`, `textual_hdrs`, `includes`, `include_prefix`,
+            `strip_include_prefix`, `defines`, `local_defines`, `cxxopts`, `linkopts`, `data`,
+            `implementation_deps`, `additional_compiler_inputs` and `additional_linker_inputs`. And
+            these of `cuda_library`: `host_copts`, `host_defines`, `host_local_defines`,
+            `host_linkopts` and `ptxasopts`. `linkopts` are for the host's linker. `alwayslink` and
+            `linkstatic` are accepted, but points are always linked whole and statically.
     """
     label = native.package_relative_label(name)
-    check(label, unknown("unknown language", [language], _LANGUAGES))
+    check(label, cc_attrs_problem(kwargs, language) or attrs_problem(kwargs, CC_ATTRS))
+    check(label, select_problem(POINTS_ADVICE, points = points))
+    check(label, select_problem(
+        "declare a library for each configuration, and choose one with alias(actual = select({...}))",
+        batch = batch,
+        file_name = file_name,
+        function = function,
+        key = key,
+        key_order = key_order,
+        language = language,
+        max_points = max_points,
+        name_only = name_only,
+        namespace = namespace,
+        round_up = round_up,
+        spellings = spellings,
+        **({"archs": archs, "virtual_arch": virtual_arch} if compile else {})
+    ))
+    check(label, unknown("unknown language", [language], LANGUAGES))
     check(label, type(points) == "list" and count_problem(len(points), max_points))
     check(label, points_problem(points))
     values = axis_values([params_of(point) for point in points])
-    check(label, spellings_problem(spellings, values))
+    check(label, spellings_problem(spellings))
+    spellings = spellings_by_text(spellings, values)
+    warn(label, spellings_warning(spellings, values))
     check(label, axis_lists_problem(values, batch = batch, name_only = name_only, key = key or [], round_up = round_up))
-    check(label, _settings_problem(points, language, archs, virtual_arch, memory_mb))
+    check(label, settings_problem(points, language, archs, virtual_arch, memory_mb))
     check(label, file_name and pattern_problem(file_name, {a: v for a, v in values.items() if a not in batch}))
 
-    traits = _LANGUAGES[language]
-    interface = None
+    fields = []
     if signature:
-        key = sorted(values if key == None else key)
         namespace = namespace or default_namespace(name)
-        check(label, key_problem(values, key, round_up) or namespace_problem(namespace))
-        signature = {"includes": traits.includes + signature_includes, "type": signature}
-        interface = {
-            "key": {axis: type(values[axis][0]) for axis in key},
-            "round_up": round_up,
-            "signature": signature,
-        }
-    elif key != None or round_up or namespace or signature_includes or function:
-        check(label, "key, round_up, namespace, function and signature_includes describe a dispatcher; set signature too")
+        check(label, key_problem(values, key, key_order, round_up) or namespace_problem(namespace))
+        written = [axis for axis in points[0] if axis in values] if key == None else key
+        warn(label, not key_order and key_order_warning(values, written))
+        fields = written if key_order == "written" else sorted(written)
+    elif key != None or key_order or round_up or namespace or signature_includes or function:
+        check(label, "key, key_order, round_up, namespace, function and signature_includes describe a dispatcher; set signature too")
 
-    plan = plan_units(
-        label = label,
+    traits = LANGUAGES[language]
+
+    def name_file(params):
+        if file_name:
+            return patterned_name(file_name, params, traits.extensions[0], None if compile else traits.extensions)
+        return default_name(name, params, traits.extensions[0])
+
+    # cuda_library refuses options that name archs, so the compile stage adds them itself.
+    uses_rules_cuda = language == "cuda" and not compile
+    split_copts = split_arch_options if uses_rules_cuda else (lambda options: ([], options))
+    arch_options, copts = split_copts(copts)
+    plan, problem = plan_units(
+        name = name,
         points = points,
-        extension = traits.extension,
-        file_name = file_name,
+        name_file = name_file,
+        split_copts = split_copts,
+        archs = None if is_select(archs) else archs,
         batch = batch,
         name_only = name_only,
         apart = bool(function),
-        archs = archs,
-        copts = copts,
-        memory_mb = memory_mb,
     )
-    helper = helper_attrs(kwargs)
+    check(label, problem)
+
+    common = only(kwargs, COMMON_ATTRS)
+    if not compile:
+        common["target_compatible_with"] = common.get("target_compatible_with", []) + traits.compatible_with
+    helper = helper_attrs(common)
+    compiling = helper | only(common, ["exec_compatible_with", "exec_properties"])
+
     kernel_sources(
         name = name + ".generate",
-        outs = [unit["source"] for unit in plan["units"]],
-        spec = json.encode({
-            "function": function,
-            "identity": identity(name) | {"name_only": name_only},
-            "plan": plan,
-            "signature": signature,
-            "spellings": {
-                axis: {value_text(value): text for value, text in spelled.items()}
-                for axis, spelled in spellings.items()
-            },
-        }),
+        outs = [unit.path for unit in plan.units],
+        function = function,
+        key = fields,
+        module = native.module_name(),
+        name_only = name_only,
+        plan = encode_plan(plan),
+        public_name = name,
+        round_up = round_up,
+        signature = signature,
+        signature_includes = traits.includes + signature_includes,
+        spellings = {"{}={}".format(axis, value): text for axis in spellings for value, text in spellings[axis].items()},
         template = template,
         template_includes = template_includes,
         **helper
     )
-    compiling = helper | compile_attrs(kwargs)
+    headers = declare_headers(name = name + ".interface", attrs = kwargs, deps = deps, helper = linkable_attrs(common))
+    implementation_deps = kwargs.get("implementation_deps") or []
+    compile_deps = headers + deps + implementation_deps
     kernel_objects(
         name = name + ".objects",
-        archs_flag = traits.archs_flag,
-        deps = deps,
-        interface = json.encode(interface),
-        namespace = namespace,
+        arch_options = arch_options,
+        archs = archs,
+        cuda = traits.settings,
+        deps = compile_deps,
+        inputs = kwargs.get("additional_compiler_inputs"),
+        memory_mb = memory_mb,
         optional = optional,
-        recipes = _declare_recipes(name, plan["units"], compile or traits.compile, deps, virtual_arch, compiling),
-        runtime = [traits.runtime] if interface else [],
+        private_symbols = private_symbols,
+        recipes = declare_recipes(
+            name = name,
+            plan = plan,
+            language = language,
+            compile = compile,
+            attrs = kwargs,
+            copts = copts,
+            deps = compile_deps,
+            virtual_arch = virtual_arch,
+            helper = compiling,
+        ),
         sources = name + ".generate",
         virtual_arch = virtual_arch,
         **compiling
     )
-    kernel_link(name = name, public_name = name, deps = [name + ".objects"], common = kwargs)
+    kernel_linkable(
+        name = name + ".linkable",
+        deps = deps,
+        headers = headers,
+        implementation_deps = implementation_deps,
+        namespace = namespace,
+        objects = name + ".objects",
+        runtime = [traits.runtime] if signature else [],
+        **linkable_attrs(common)
+    )
+    link_targets(name = name, public_name = name, deps = [name + ".linkable"], common = common)

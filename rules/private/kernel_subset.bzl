@@ -1,6 +1,8 @@
 """The kernel_subset macro."""
 
-load("//rules/private/link:link.bzl", "kernel_link")
+load("//rules/private/support:attrs.bzl", "attrs_problem")
+load("//rules/private/support:text.bzl", "check")
+load(":link_targets.bzl", "link_targets")
 
 visibility("//rules/...")
 
@@ -12,10 +14,11 @@ def kernel_subset(*, name, deps, select = [], usage = None, **kwargs):
     library's `.select`, `.report` and so on, over all of them.
 
     Args:
-        name: A target that provides `CcInfo`.
+        name: A target that provides `CcInfo` and `KernelLibraryInfo`.
         deps: Kernel libraries, or C++ targets that depend on some.
         select: Terms such as `"width=64,128"`, as the `.select` flag takes them. They intersect.
         usage: A `kernel_usage` repository. Only the points that it has records of are linked.
         **kwargs: Common attributes, such as `visibility` and `tags`.
     """
-    kernel_link(name = name, public_name = name, deps = deps, common = kwargs, terms = select, usage = usage)
+    check(native.package_relative_label(name), attrs_problem(kwargs))
+    link_targets(name = name, public_name = name, deps = deps, common = kwargs, terms = select, usage = usage)

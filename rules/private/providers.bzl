@@ -1,60 +1,170 @@
-"""What passes from the compile stage to the link stage."""
+"""What each stage hands to the next. docs/architecture.md shows the stages."""
 
-visibility("//rules/private/...")
+visibility(["//rules/...", "//tests/starlark"])
 
-KernelSetInfo = provider(
-    "The kernel libraries inside a target, and which of their points it links.",
+# From the declare stage.
+
+IdentityInfo = provider(
+    "How a library or a chain is named in symbols, records and messages.",
     fields = {
-        "owners": "list of Label: the targets whose linker inputs hold those points.",
-        "shares": "dict: a `share` for the label of each library.",
-        "sole": "The `library` that the target stands for, or None if it is a group of them.",
+        "id": "string: `@module//package:name`, which is the same in every workspace.",
+        "label": "string: the label, as it is typed in the main repository.",
+        "name": "string: the name that the user gave the macro.",
+        "name_only": "list of string: the axes that the symbols of its points leave out.",
     },
 )
 
-def share(library, chosen, filters):
-    """The part of a library that a target links.
+InterfaceInfo = provider(
+    "The C++ interface of a dispatcher.",
+    fields = {
+        "fields": "list of string: the axes of the key, in the order of the struct's fields.",
+        "includes": "list of string: the headers that `signature` needs.",
+        "key": "dict: the Starlark type of each axis of the key.",
+        "round_up": "list of string: the axes on which a larger value may serve a call.",
+        "signature": "string: the C++ type of each point's function.",
+    },
+)
 
-    Args:
-        library: A struct that objects.bzl makes and describes.
-        chosen: The indices of the linked points, in ascending order.
-        filters: What dropped the others: dicts that become kernelgen.link.advice.Filter.
+PointInfo = provider(
+    "One combination of a library's parameters.",
+    fields = {
+        "file": "string: the name of its file among the library's `.srcs`.",
+        "params": "dict: the value of each axis, in alphabetical order.",
+        "unit": "int: the index of the translation unit that holds it.",
+    },
+)
 
-    Returns:
-        A struct of these.
-    """
-    return struct(library = library, chosen = chosen, filters = filters)
+UnitInfo = provider(
+    "One translation unit. It holds one point, or several if they are batched or share a text.",
+    fields = {
+        "arch_options": "list of string: the options among its `copts` that name archs.",
+        "archs": "list of string, or None if it takes the library's.",
+        "claims": "list: each `_memory_mb` of its points, with None for those that take the library's.",
+        "members": "list of dict: the params of each text in it, in a canonical order.",
+        "path": "string: the path of its source, from the library's package.",
+    },
+)
 
-def linked_units(share):
-    """The units that hold a share's points, by their indices."""
-    indices = [share.library.points[index]["unit"] for index in share.chosen]
-    return {index: share.library.units[index] for index in indices}
+CodeInfo = provider(
+    "Device code for one arch: a cubin, which is machine code, or PTX, which the driver compiles.",
+    fields = {
+        "arch": "string: such as `90a`.",
+        "kind": "string: `sm` for a cubin, or `compute` for PTX.",
+        "name": "string: such as `sm_90a`.",
+        "virtual": "string: the arch that the compiler's front end sees.",
+    },
+)
 
-def narrowed(old, kept, **description):
-    """`old` with only the points in `kept`, remembering how to get the others back."""
-    kept = {index: None for index in kept}
-    dropped = [index for index in range(len(old.library.points)) if index not in kept]
-    return share(
-        old.library,
-        [index for index in old.chosen if index in kept],
-        old.filters + ([description | {"dropped": dropped}] if dropped else []),
-    )
+# From the generate stage.
 
-def merge_kernel_sets(sets):
-    """Returns the union of some KernelSetInfo.
+KernelSourcesInfo = provider(
+    "A library's points, and their generated sources.",
+    fields = {
+        "files": "dict: the File for the `file` of each point.",
+        "identity": "IdentityInfo",
+        "interface": "InterfaceInfo, or None if the library has no dispatcher.",
+        "linked_by_name": "bool: whether other code may link to what the template defines.",
+        "points": "list of PointInfo, in the order of declaration.",
+        "sources": "list of SourceInfo, one for each unit.",
+    },
+)
 
-    Args:
-        sets: A list of them.
+SourceInfo = provider(
+    "The generated files of one unit.",
+    fields = {
+        "file": "File: what is compiled.",
+        "unit": "UnitInfo",
+    },
+)
 
-    Returns:
-        A KernelSetInfo.
-    """
-    if len(sets) == 1:
-        return sets[0]
-    shares = {}
-    for label, new in [item for info in sets for item in info.shares.items()]:
-        old = shares.setdefault(label, new)
-        if old.chosen != new.chosen:
-            chosen = sorted({index: None for index in old.chosen + new.chosen})
-            shares[label] = share(old.library, chosen, old.filters)
-    owners = {owner: None for info in sets for owner in info.owners}
-    return KernelSetInfo(owners = owners.keys(), shares = shares, sole = None)
+# From the compile stage.
+
+ObjectInfo = provider(
+    "One compiled unit.",
+    fields = {
+        "argv": "list of string: the compiler's command line.",
+        "codes": "list of CodeInfo: what the object holds. It is empty for host code.",
+        "compiler": "string: the name of the compiler's adapter.",
+        "cost": "File: what the compile took, or None without a `file`.",
+        "declared": "list of CodeInfo: what the unit was written for. It is empty if any arch suits it.",
+        "file": "File: the object, or None if the unit suits none of the requested archs.",
+        "source": "SourceInfo",
+    },
+)
+
+KernelObjectsInfo = provider(
+    "A library with an object declared for each unit. Only the objects that are linked get built.",
+    fields = {
+        "headers": "depset of File: the headers that its template may include.",
+        "objects": "list of ObjectInfo, one for each unit.",
+        "requested_archs": "list of string: the codes that the archs flag asks for.",
+        "sources": "KernelSourcesInfo",
+    },
+)
+
+# From the link stage.
+
+LinkableInfo = provider(
+    "A library in pieces that any number of targets can link, since a linker gets each piece once.",
+    fields = {
+        "compiled": "KernelObjectsInfo",
+        "identity": "IdentityInfo",
+        "points": "list of PointInfo",
+        "table": "File: the object of the dispatcher's table of all declared points, or None.",
+        "table_input": "LinkerInput for `table`, or None.",
+        "unit_inputs": "list: the LinkerInput of each unit, or None if it has no object.",
+    },
+)
+
+FilterInfo = provider(
+    "Something that dropped points on the way to a link. A miss at run time says how to undo it.",
+    fields = {
+        "dropped": "list of int: the indices of the points that it does not let through.",
+        "kind": "string: `flag`, `attribute`, `usage` or `chain`.",
+        "name": "string: the flag, target or repository to change.",
+        "terms": "list of (axis, values), for a flag or an attribute.",
+    },
+)
+
+ShareInfo = provider(
+    "The part of one library that a target links.",
+    fields = {
+        "chosen": "list of int: the indices of the linked points, in ascending order.",
+        "filters": "list of FilterInfo: what dropped the others.",
+        "library": "LinkableInfo",
+    },
+)
+
+DispatcherInfo = provider(
+    "A library's or a chain's dispatcher, as a back end of a chain.",
+    fields = {
+        "declines": "list of string: every `declined` expression in or below it, whatever the flags say.",
+        "interface": "InterfaceInfo",
+        "routes": "list of (IdentityInfo, list of string): each library that it tries, and how that one declines.",
+    },
+)
+
+KernelSetInfo = provider(
+    "The kernel libraries in or below a target, and which of their points it links.",
+    fields = {
+        "dispatcher": "DispatcherInfo, or None unless the target stands for exactly one dispatcher.",
+        "owners": "list of Label: the targets whose linker inputs hold those points and their tables.",
+        "shares": "dict: a ShareInfo for the label of each library.",
+    },
+)
+
+# For the user's own rules.
+
+KernelLibraryInfo = provider(
+    doc = """The points that a `kernel_library`, `kernel_chain` or `kernel_subset` links.
+
+A rule of your own can read it from such a target. It follows the target's selection, and covers the
+kernel libraries below the target too. A file is built only if your rule uses it.
+""",
+    fields = {
+        "points": """A list with a struct for each point. `library` is the name of its library, and
+`id` that library's `@module//package:name`. `params` is a dict from axes to values. `source` and
+`object` are Files, which the points of a batch share. `archs` is a list of what the object holds,
+such as `"sm_90a"`.""",
+    },
+)

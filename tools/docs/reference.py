@@ -10,7 +10,7 @@ from pathlib import Path
 
 RULES = Path(__file__).resolve().parents[2] / "rules"
 
-Argument = tuple[str, str, str]  # Name, default, description.
+Argument = tuple[str, str | None, str]  # Name, default, description. A field has no default.
 
 
 def _parse(path: Path) -> ast.Module:
@@ -39,7 +39,7 @@ def _of_function(
         if default
     }
     _, *fields = re.split(r"^    (\S+): ", described, flags=re.MULTILINE)
-    arguments = [
+    arguments: list[Argument] = [
         (name, "" if name.startswith("*") else defaults.get(name, "required"), description)
         for name, description in zip(fields[::2], fields[1::2], strict=True)
     ]
@@ -48,8 +48,11 @@ def _of_function(
 
 def _of_rule(call: ast.expr) -> tuple[str, list[Argument]]:
     rule = _keywords(call)
+    if "fields" in rule:
+        fields = ast.literal_eval(rule["fields"])
+        return ast.literal_eval(rule["doc"]), [(name, None, doc) for name, doc in fields.items()]
     assert isinstance(rule["attrs"], ast.Dict)
-    arguments = [
+    arguments: list[Argument] = [
         (ast.literal_eval(name), "required", ast.literal_eval(_keywords(attribute)["doc"]))
         for name, attribute in zip(rule["attrs"].keys, rule["attrs"].values, strict=True)
         if name
@@ -63,10 +66,11 @@ def _section(name: str, module: ast.Module) -> Iterator[str]:
     text, arguments = (
         _of_function(functions[name], constants) if name in functions else _of_rule(constants[name])
     )
-    yield f"\n## {name}\n\n{text.strip()}\n\n| Argument | Default | Meaning |\n|---|---|---|"
+    titles = ["Field", "Meaning"] if arguments[0][1] is None else ["Argument", "Default", "Meaning"]
+    yield f"\n## {name}\n\n{text.strip()}\n\n| {' | '.join(titles)} |\n{'|---' * len(titles)}|"
     for argument, default, description in arguments:
-        starlark = default.replace("'", '"')
-        yield f"| `{argument}` | {starlark} | {' '.join(description.split())} |"
+        starlark = [] if default is None else [default.replace("'", '"')]
+        yield f"| {' | '.join([f'`{argument}`', *starlark, ' '.join(description.split())])} |"
 
 
 def reference() -> Iterator[str]:
@@ -76,7 +80,7 @@ def reference() -> Iterator[str]:
     yield "Load them from `@rules_kernelgen//rules:defs.bzl`."
     loads = [node for node in ast.walk(public) if isinstance(node, ast.Call)]
     files = {ast.literal_eval(load.keywords[0].value): load.args[0] for load in loads}
-    for name, label in sorted(files.items()):
+    for name, label in sorted(files.items(), key=lambda item: (item[0][0].isupper(), item[0])):
         file = ast.literal_eval(label).removeprefix("//rules/").replace(":", "/")
         yield from _section(name, _parse(RULES / file))
 

@@ -1,4 +1,4 @@
-"""Names of generated files. A test holds them equal to those of rules/private/file_names.bzl."""
+"""Names of generated files. tests/cases/file_names.bzl holds them equal to those of the rules."""
 
 import re
 
@@ -7,6 +7,7 @@ from kernelgen.model import Params, UserError, value_text
 _MAX_BYTES = 120
 _SAFE = re.compile(r"[A-Za-z0-9_.-]+")
 _FIELD = re.compile(r"\{(\w*)(?::([^{}]*))?\}")
+_EXTENSION = re.compile(r"\.[A-Za-z][^.}]*$")
 
 
 def _digest(text: str) -> str:
@@ -54,4 +55,4 @@ def patterned_name(pattern: str, params: Params, extension: str) -> str:
         return _safe(value_text(params[axis])) if if_true is None else if_true * bool(params[axis])
 
     name = _FIELD.sub(fill, pattern)
-    return _shortened(name if "." in pattern.rpartition("}")[2] else name + extension)
+    return _shortened(name if _EXTENSION.search(pattern) else name + extension)

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from kernelgen.inspect.measure import measure
-from kernelgen.inspect.reach import unreachable
 from kernelgen.model import Params, Target
 
 REPORT_VERSION = 1
@@ -54,13 +53,10 @@ def _source_digest(library: Target, source: str, members: Iterable[Params]) -> b
     return hashlib.sha256(text).digest()
 
 
-def _points_of(share: Json, objects: Mapping[str, Json], gpus: Sequence[int]) -> list[Json]:
+def _points_of(share: Json, objects: Mapping[str, Json]) -> list[Json]:
     units = [share["units"][point["unit"]] for point in share["points"]]
     sharing = Counter(unit["object"] for unit in units)
-    lost = set()
-    if share["key"] is not None:
-        rivals = [(p["params"], u["codes"]) for p, u in zip(share["points"], units, strict=True)]
-        lost = unreachable(rivals, share["key"], gpus)
+    lost = set(share["unreachable"])
     points: list[Json] = []
     for index, (point, unit) in enumerate(zip(share["points"], units, strict=True)):
         compiled, parts = objects[unit["object"]], sharing[unit["object"]]
@@ -87,8 +83,8 @@ def _points_of(share: Json, objects: Mapping[str, Json], gpus: Sequence[int]) ->
     return points
 
 
-def summarise(target: str, shares: Sequence[Json], gpus: Sequence[int]) -> Json:
-    """`shares` are the linked parts of libraries, as rules/private/report.bzl writes them."""
+def summarise(target: str, shares: Sequence[Json]) -> Json:
+    """`shares` are the linked parts of libraries, as the report rule writes them."""
     objects: dict[str, Json] = {}
     by_digest: dict[bytes, list[str]] = {}
     points: list[Json] = []
@@ -99,7 +95,7 @@ def summarise(target: str, shares: Sequence[Json], gpus: Sequence[int]) -> Json:
             objects[unit["object"]] = dataclasses.asdict(measure(unit["object"], unit["cost"]))
             digest = _source_digest(library, unit["source"], unit["members"])
             by_digest.setdefault(digest, []).append(unit["source"])
-        own = _points_of(share, objects, gpus)
+        own = _points_of(share, objects)
         total = _total(own)
         claim = math.ceil(total["peak_mb"] * _MEMORY_MARGIN / 100) * 100
         libraries.append(

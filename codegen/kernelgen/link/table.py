@@ -1,84 +1,68 @@
-"""The dispatch table of one library in one link. rules/runtime/kernelgen/table.h has its layout."""
+"""A library's table and its selections. rules/runtime/kernelgen/table.h has their layout."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from kernelgen import own_templates
-from kernelgen.link.advice import Filter, how_to_build, what_was_built
-from kernelgen.model import Interface, Point, Target, point_text
+from kernelgen.model import Interface, Point, Request, Target, point_text, value_text
 
-_Codes = tuple[tuple[int, int, int], ...]
-
-
-@dataclass(frozen=True)
-class Unit:
-    """The codes of a translation unit, as rules/private/archs.bzl describes them."""
-
-    codes: Sequence[Mapping[str, Any]]
-    declared: Sequence[Mapping[str, Any]]
+_TYPES = {bool: "Bool", int: "Int", str: "String"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class _Row:
     key: list[int]
-    symbol: str | None
-    codes: int
-    declared: int
+    index: int
     text: str
-    json: str
-    advice: str
+    built: int
+    declared: int
 
 
-def render_table(
-    library: Target,
-    interface: Interface,
-    points: Sequence[Point],
-    units: Sequence[Unit],
-    chosen: set[int],
-    filters: Sequence[Filter],
-    requested_archs: Sequence[str],
-) -> str:
+def table(request: Request) -> str:
+    """All declared points. No selection changes it."""
+    interface = Interface(**request["interface"])
+    points = [Point(**point) for point in request["points"]]
     strings = {
         axis: sorted({str(point.params[axis]) for point in points})
         for axis, kind in interface.key.items()
         if kind == "string"
     }
     positions = {axis: {text: i for i, text in enumerate(texts)} for axis, texts in strings.items()}
-    code_sets: dict[_Codes, int] = {}
 
-    def number(axis: str, point: Point) -> int:
-        value = point.params[axis]
-        return positions[axis][value] if isinstance(value, str) else int(value)
-
-    def code_set(codes: Sequence[Mapping[str, Any]]) -> int:
-        ranges = tuple((code["lowest"], code["highest"], code["rank"]) for code in codes)
-        return code_sets.setdefault(ranges, len(code_sets))
-
-    rows = [
-        _Row(
-            key=[number(axis, point) for axis in interface.table_axes],
-            symbol=library.symbol(point.params) if index in chosen else None,
-            codes=code_set(units[point.unit].codes),
-            declared=code_set(units[point.unit].declared),
-            text=point_text(point.params),
-            json=json.dumps(point.params, ensure_ascii=False),
-            advice=how_to_build(
-                index, {"file": point.file, "library": library.name, **point.params}, filters
-            ),
+    def row(index: int, point: Point) -> _Row:
+        key = [(axis, point.params[axis]) for axis in interface.table_axes]
+        values = [value_text(point.params[axis]) for axis in sorted(point.params)]
+        return _Row(
+            key=[positions[axis][v] if isinstance(v, str) else int(v) for axis, v in key],
+            index=index,
+            text="\0".join([point_text(point.params), point.file, *values]),
+            **request["units"][point.unit],
         )
-        for index, point in enumerate(points)
-    ]
-    built = [points[index] for index in sorted(chosen)]
-    code_names = dict.fromkeys(code["name"] for point in built for code in units[point.unit].codes)
+
     return own_templates.render(
         "table.cc.j2",
-        library=library,
+        library=Target(**request["library"]),
         interface=interface,
+        types={axis: _TYPES[type(value)] for axis, value in sorted(points[0].params.items())},
         strings=strings,
-        code_sets=code_sets,
-        rows=sorted(rows, key=lambda row: row.key),
-        requested_archs=";".join(requested_archs),
-        built=what_was_built([point.params for point in built], len(points), list(code_names)),
+        code_sets=request["code_sets"],
+        rows=sorted(row(index, point) for index, point in enumerate(points)),
+        requested_archs=request["requested_archs"],
+    )
+
+
+def _marks(indices: Sequence[int], count: int) -> str:
+    marked = set(indices)
+    return "".join("01"[index in marked] for index in range(count))
+
+
+def selection(request: Request) -> str:
+    """The points that one target links, and what dropped the others."""
+    library, count = Target(**request["library"]), request["declared"]
+    symbols = {index: library.symbol(params) for index, params in request["chosen"]}
+    return own_templates.render(
+        "selection.cc.j2",
+        library=library,
+        symbols=[symbols.get(index) for index in range(count)],
+        filters=[each | {"dropped": _marks(each["dropped"], count)} for each in request["filters"]],
     )

@@ -1,133 +1,136 @@
-"""The rule that declares a library's objects and its dispatch header, whatever the selection."""
+"""The rule that declares an object for each unit of a library, whatever the selection."""
 
-load("@rules_cc//cc:find_cc_toolchain.bzl", "find_cc_toolchain", "use_cc_toolchain")
+load("@rules_cc//cc:find_cc_toolchain.bzl", "use_cc_toolchain")
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
-load("@rules_cuda//cuda:defs.bzl", "CudaArchsInfo")
-load("//rules/private:providers.bzl", "KernelSetInfo", "merge_kernel_sets", "share")
-load("//rules/private/declare:archs.bzl", "declared_codes", "intersect", "requested_codes")
-load("//rules/private/generate:sources.bzl", "KernelSourcesInfo")
-load("//rules/private/link:collect.bzl", "collect_aspect", "kernel_sets")
-load("//rules/private/link:dispatcher.bzl", "dispatch_header")
-load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS")
-load("//rules/private/support:text.bzl", "check", "choices", "point_text")
-load(":recipe.bzl", "RECIPE_MARK", "compile_unit", "read_recipe", "recipe_aspect")
+load("//rules/private:providers.bzl", "KernelObjectsInfo", "KernelSourcesInfo", "ObjectInfo")
+load("//rules/private/compile/compilers:choice.bzl", "adapter_for")
+load("//rules/private/declare:archs.bzl", "archs_problem", "declared_codes")
+load("//rules/private/declare:toolkits.bzl", "codes_problem")
+load("//rules/private/support:cc.bzl", "cc_tools")
+load("//rules/private/support:text.bzl", "check", "choices", "distinct", "warn")
+load(":action.bzl", "SharedInfo", "WRAPPER_ATTRS", "compile_unit")
+load(":codes.bzl", "unit_codes")
+load(":cuda_settings.bzl", "CudaSettingsInfo", "NO_CUDA")
+load(":recipe.bzl", "read_recipe", "recipe_aspect", "runtime_of")
 
-visibility("//rules/private/...")
+visibility("//rules/private")
 
-def _header_list(ctx, deps):
+def _header_list(ctx, headers):
     file = ctx.actions.declare_file(ctx.label.name + ".headers")
-    paths = ctx.actions.args().set_param_file_format("multiline")
-    ctx.actions.write(file, paths.add_all(deps.compilation_context.headers))
+    ctx.actions.write(file, ctx.actions.args().set_param_file_format("multiline").add_all(headers))
     return file
 
-def _runtime_of(recipe):
-    """What a recipe links besides its own object, such as the CUDA runtime."""
-    inputs = recipe[CcInfo].linking_context.linker_inputs.to_list() if CcInfo in recipe else []
-    return CcInfo(linking_context = cc_common.create_linking_context(linker_inputs = depset([
-        input if RECIPE_MARK not in input.owner.name else cc_common.create_linker_input(
-            owner = input.owner,
-            user_link_flags = depset(input.user_link_flags),
-        )
-        for input in inputs
-    ], order = "topological")))
+def _objects(ctx, sources, headers, cuda):
+    label = sources.identity.label
+    tools = cc_tools(ctx)
+    host = cc_common.get_tool_for_action(feature_configuration = tools["feature_configuration"], action_name = "c++-compile")
+    compilers = {host: tools["cc_toolchain"].compiler} | cuda.compilers
+    shared = SharedInfo(
+        headers = _header_list(ctx, headers),
+        inputs = depset(ctx.files.inputs, transitive = [tools["cc_toolchain"].all_files]),
+        label = label,
+        names = "untouched" if not ctx.attr.private_symbols else "keep" if sources.linked_by_name else "hide",
+    )
 
-def _units(ctx, sources, deps, requested):
-    label = sources.identity["label"]
-    headers = _header_list(ctx, deps)
-    tools = find_cc_toolchain(ctx).all_files
-    by_archs = {}
-    units = []
-    for unit, source, recipe in zip(sources.plan["units"], sources.sources, ctx.attr.recipes):
-        archs = tuple(unit["archs"])
-        if archs not in by_archs:
-            declared = declared_codes(archs, ctx.attr.virtual_arch)
-            by_archs[archs] = declared, intersect(declared, requested)
-        declared, codes = by_archs[archs]
+    known = {}  # Most units of a library have the same archs.
+    losses = {}
+    objects = []
+    for source, recipe in zip(sources.sources, ctx.attr.recipes):
+        unit = source.unit
+        command = read_recipe(recipe)
+        check(label, not command and "the compile macro's target {} writes no .o file".format(recipe.label))
+        adapter = adapter_for(command.argv, source.file.path, compilers)
+        losses[command.argv[0]] = adapter.loses
+        recipe_options, argv = adapter.archs.split(command.argv) if adapter.archs else ([], command.argv)
 
-        compiled = {"object": None}
-        if codes or not declared:
-            command = read_recipe(recipe)
-            if not command:
-                check(label, "the compile macro's target {} writes no .o file".format(recipe.label))
-            if declared and not command.is_nvcc:
-                codes = declared
-            compiled = compile_unit(
-                ctx,
-                command = command,
-                source = source,
-                codes = codes if declared and command.is_nvcc else [],
-                memory_mb = unit["memory_mb"],
-                description = json.encode("{} ({})".format(
-                    label,
-                    "; ".join([point_text(params) for params in unit["members"]]),
-                ))[1:-1],
-                headers = headers,
-                tools = tools,
-                keep_names = bool(sources.function) or not sources.signature,
+        archs = ctx.attr.archs if unit.archs == None else unit.archs
+        own_options = ctx.attr.arch_options + unit.arch_options
+        question = adapter.name, tuple(archs), tuple(own_options), tuple(recipe_options)
+        if question not in known:
+            if cuda.lto and "code=lto_" in " ".join(recipe_options):
+                check(label, "--@rules_cuda//cuda:archs has {}, but points cannot be optimised at link time; ask for {}, or give the library archs".format(
+                    cuda.lto[0],
+                    cuda.lto[0].replace("lto", "sm"),
+                ))
+            codes, problem = unit_codes(
+                adapter = adapter,
+                archs = archs,
+                virtual_arch = ctx.attr.virtual_arch,
+                own_options = own_options,
+                recipe_options = recipe_options,
+                requested = cuda.requested,
+                toolkit = cuda.toolkit,
             )
-        units.append(struct(codes = codes, declared = declared, members = unit["members"], source = source, **compiled))
-    return units
+            check(label, problem)
+            known[question] = codes, declared_codes(archs, ctx.attr.virtual_arch)
+        codes, declared = known[question]
+
+        file, cost = None, None
+        if codes or not declared:
+            argv = argv + (adapter.archs.write(codes) if adapter.archs else own_options)
+            memory_mb = max([claim or ctx.attr.memory_mb for claim in unit.claims])
+            file, cost = compile_unit(ctx, shared, source = source, command = command, adapter = adapter, argv = argv, memory_mb = memory_mb)
+        objects.append(ObjectInfo(argv = argv, codes = codes, compiler = adapter.name, cost = cost, declared = declared, file = file, source = source))
+
+    for program, loss in losses.items():
+        warn(label, loss and "the ruleset does not know the compiler {}, so {}".format(program, loss))
+    return objects
+
+def _check_archs(ctx, label, objects, cuda):
+    declared = {code.name: code for object in objects for code in object.declared}
+    built = {code.name: None for object in objects for code in object.codes}
+    unknown = [] if cuda.requested else distinct([
+        codes_problem([code], cuda.toolkit)
+        for code in declared.values()
+        if code.kind == "sm" and code.name not in built and codes_problem([code], cuda.toolkit)
+    ])
+    if ctx.attr.optional or any([object.file for object in objects]):
+        warn(label, unknown and "left out of this build: " + "; ".join(unknown))
+    elif unknown:
+        check(label, "none of its code can be built: {}; set optional = True to link the library empty".format("; ".join(unknown)))
+    else:
+        check(label, (
+            "none of its code ({}) runs on the archs that --@rules_cuda//cuda:archs asks for ({}); " +
+            "add one of them to the flag, or set optional = True to link the library empty"
+        ).format(choices(declared), choices([code.name for code in cuda.requested])))
 
 def _kernel_objects_impl(ctx):
     sources = ctx.attr.sources[KernelSourcesInfo]
-    deps = cc_common.merge_cc_infos(cc_infos = [dep[CcInfo] for dep in ctx.attr.deps])
-    requested = requested_codes(ctx.attr.archs_flag[CudaArchsInfo]) if ctx.attr.archs_flag else []
-    units = _units(ctx, sources, deps, requested)
-    points = sources.plan["points"]
-    chosen = [index for index, point in enumerate(points) if units[point["unit"]].object]
-    if not chosen and not ctx.attr.optional:
-        check(sources.identity["label"], (
-            "none of its code ({}) runs on the archs that --@rules_cuda//cuda:archs asks for ({}); " +
-            "add one of them to the flag, or set optional = True to link the library empty"
-        ).format(
-            choices({code.name: None for unit in units for code in unit.declared}),
-            choices([code.name for code in requested]),
-        ))
-
-    library = struct(
-        identity = sources.identity,
-        # Dicts with "params", "file" and "unit".
-        points = points,
-        # The File for each "file".
-        files = sources.files,
-        headers = deps.compilation_context.headers,
-        # Structs with a `source`, its `members`, the `declared` codes, the `codes` to compile, and
-        # what compile_unit returns. If no code is left, `object` is None.
-        units = units,
-        # The function type, key and headers of the dispatcher, or None.
-        interface = json.decode(ctx.attr.interface),
-        requested_archs = [code.name for code in requested],
-    )
-    own = KernelSetInfo(
-        owners = [],
-        shares = {sources.identity["label"]: share(library, chosen, [])},
-        sole = None,
-    )
-    kernels = merge_kernel_sets([own] + kernel_sets(ctx.attr.deps))
-    header = [dispatch_header(ctx, library)] if library.interface else []
+    label = sources.identity.label
+    check(label, archs_problem(ctx.attr.archs, ctx.attr.virtual_arch))
+    check(label, ctx.attr.memory_mb < 0 and "memory_mb is {}; expected a positive integer".format(ctx.attr.memory_mb))
+    cuda = ctx.attr.cuda[CudaSettingsInfo] if ctx.attr.cuda else NO_CUDA
+    headers = depset(transitive = [dep[CcInfo].compilation_context.headers for dep in ctx.attr.deps])
+    objects = _objects(ctx, sources, headers, cuda)
+    _check_archs(ctx, label, objects, cuda)
     return [
-        KernelSetInfo(owners = kernels.owners, shares = kernels.shares, sole = library),
-        cc_common.merge_cc_infos(
-            direct_cc_infos = header,
-            cc_infos = [dep[CcInfo] for dep in ctx.attr.runtime] + [_runtime_of(ctx.attr.recipes[0]), deps],
+        KernelObjectsInfo(
+            headers = headers,
+            objects = objects,
+            requested_archs = [code.name for code in cuda.requested],
+            sources = sources,
         ),
+        runtime_of(ctx.attr.recipes[0]),
     ]
 
 kernel_objects = rule(
+    doc = "Its CcInfo links what the objects need, but not the objects.",
     implementation = _kernel_objects_impl,
-    attrs = GENERATOR_ATTRS | {
-        "archs_flag": attr.label(doc = "rules_cuda's flag, for CUDA only.", providers = [CudaArchsInfo]),
-        "deps": attr.label_list(providers = [CcInfo], aspects = [collect_aspect]),
-        "interface": attr.string(doc = "The dispatcher, as JSON."),
-        "namespace": attr.string(),
+    attrs = WRAPPER_ATTRS | {
+        "arch_options": attr.string_list(doc = "The options among the library's `copts` that name archs."),
+        "archs": attr.string_list(),
+        "cuda": attr.label(doc = "For the language cuda only.", providers = [CudaSettingsInfo]),
+        "deps": attr.label_list(providers = [CcInfo]),
+        "inputs": attr.label_list(doc = "Further inputs of each compile.", allow_files = True),
+        "memory_mb": attr.int(),
         "optional": attr.bool(),
+        "private_symbols": attr.bool(),
         "recipes": attr.label_list(doc = "One for each unit.", aspects = [recipe_aspect]),
-        "runtime": attr.label_list(doc = "What the dispatcher needs.", providers = [CcInfo]),
         "sources": attr.label(providers = [KernelSourcesInfo]),
         "virtual_arch": attr.string(),
-        "_compile": attr.label(default = "//rules/compile", executable = True, cfg = "exec"),
     },
     fragments = ["cpp"],
+    provides = [CcInfo],
     toolchains = use_cc_toolchain(),
 )

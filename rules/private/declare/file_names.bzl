@@ -1,8 +1,11 @@
-"""Names of generated files. A name depends on its own point alone."""
+"""Names of generated files. A name depends on its own point alone.
+
+The `kernelgen` command has the same in Python. tests/cases/file_names.bzl holds the two together.
+"""
 
 load("//rules/private/support:text.bzl", "is_file_safe", "unknown", "value_text")
 
-visibility("//rules/private/...")
+visibility(["//rules/private/...", "//tests/starlark"])
 
 # Leaves room for what Bazel adds, within the 143 bytes that eCryptfs allows a path component.
 _MAX_BYTES = 120
@@ -77,13 +80,14 @@ def pattern_problem(pattern, values):
         [axis for axis in values if type(values[axis][0]) == "bool"],
     )
 
-def patterned_name(pattern, params, extension):
+def patterned_name(pattern, params, extension, accepted = None):
     """Fills in a pattern that `pattern_problem` has accepted.
 
     Args:
         pattern: The `file_name` attribute.
         params: The values of its fields.
-        extension: Added if the pattern ends in none.
+        extension: Added if the pattern ends in none. An extension starts with a letter.
+        accepted: The only endings that count as extensions, if the compile rule is particular.
 
     Returns:
         The file name.
@@ -95,4 +99,6 @@ def patterned_name(pattern, params, extension):
         elif params[axis]:
             name += if_true
         name += following
-    return _shortened(name if "." in pattern.rpartition("}")[2] else name + extension)
+    _, dot, ending = pattern.rpartition("}")[2].rpartition(".")
+    is_complete = dot and ending[:1].isalpha() and (not accepted or dot + ending in accepted)
+    return _shortened(name if is_complete else name + extension)

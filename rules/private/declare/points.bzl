@@ -3,34 +3,31 @@
 Each returns a message, or None if all is well.
 """
 
-load("//rules/private/support:text.bzl", "choices", "is_identifier", "point_text", "unknown")
+load("//rules/private/support:text.bzl", "choices", "distinct", "is_identifier", "is_select", "point_text", "unknown", "value_text")
+load(":archs.bzl", "archs_problem")
 
-visibility("//rules/private/...")
+visibility(["//rules/private/...", "//tests/starlark"])
 
 # A point's keys that set how it is compiled, and their types. They are not axes.
 _SETTINGS = {"_archs": "list", "_copts": "list", "_memory_mb": "int"}
 
-_CPP_KEYWORDS = """
-alignas alignof and asm auto bool break case catch char class concept const constexpr continue
-decltype default delete do double else enum explicit export extern false float for friend goto if
-inline int long mutable namespace new noexcept not nullptr operator or private protected public
-register requires return short signed sizeof static struct switch template this throw true try
-typedef typeid typename union unsigned using virtual void volatile while xor
-""".replace("\n", " ").split(" ")
+POINTS_ADVICE = "declare the points of every configuration, and choose among them with kernel_subset(select = select({...}))"
 
 def params_of(point):
     return {axis: point[axis] for axis in sorted(point) if not axis.startswith("_")}
 
 def axis_values(all_params):
     """Maps each axis to its distinct values, in order of first use."""
-    return {axis: {params[axis]: None for params in all_params}.keys() for axis in all_params[0]}
+    return {axis: distinct([params[axis] for params in all_params]) for axis in all_params[0]}
 
 def _point_problem(point, first):
     if type(point) != "dict" or [key for key in point if type(key) != "string"]:
         return "the point {} is not a dict from axis names to values".format(repr(point))
     params = params_of(point)
     for key, value in point.items():
-        if key not in params and type(value) != _SETTINGS.get(key):
+        if is_select(value) and key != "_copts":
+            return "{} of a point cannot be a select(); {}".format(key, POINTS_ADVICE)
+        if key not in params and type(value) != _SETTINGS.get(key) and not is_select(value):
             return unknown("a point has the unknown setting", [key], _SETTINGS) or \
                    "{} is {}; expected type {}".format(key, repr(value), _SETTINGS[key])
     if params.keys() != first.keys():
@@ -81,28 +78,77 @@ def points_problem(points):
         seen[values] = None
     return None
 
-def spellings_problem(spellings, values):
-    """Checks that every spelling is a string, for a value that some point has.
+def settings_problem(points, language, archs, virtual_arch, memory_mb):
+    """Checks the archs and the memory of a library and of its points, except inside a select().
 
     Args:
-        spellings: The attribute, as the user gave it.
-        values: The result of `axis_values`.
+        points: The attribute of that name, like all that follow.
+        language: See kernel_library.
+        archs: See kernel_library.
+        virtual_arch: See kernel_library.
+        memory_mb: See kernel_library.
 
     Returns:
         A message or None.
     """
+    for each in {repr(each): each for each in [archs] + [point.get("_archs", []) for point in points]}.values():
+        if each and language != "cuda":
+            return "archs are {}, but only the language cuda has archs".format(repr(each))
+        problem = not is_select(each) and archs_problem(each, None if is_select(virtual_arch) else virtual_arch)
+        if problem:
+            return problem
+    for each in [memory_mb] + [point.get("_memory_mb") for point in points]:
+        if each != None and not is_select(each) and (type(each) != "int" or each <= 0):
+            return "memory_mb is {}; expected a positive integer".format(repr(each))
+    return None
+
+def spellings_problem(spellings):
+    """Checks the shape of the attribute. It may have spare entries, so that libraries can share it.
+
+    Args:
+        spellings: The attribute, as the user gave it.
+
+    Returns:
+        A message or None.
+    """
+    if type(spellings) != "dict":
+        return "spellings is {}; expected a dict from axes to dicts".format(repr(spellings))
     for axis, spelled in spellings.items():
-        if axis not in values:
-            return unknown("spellings names the unknown axis", [axis], values)
         if type(spelled) != "dict" or [text for text in spelled.values() if type(text) != "string"]:
             return "the spellings of {} are {}; expected a dict from values to strings".format(
                 repr(axis),
                 repr(spelled),
             )
-        problem = unknown("spellings of {} name the unknown value".format(axis), spelled, values[axis])
-        if problem:
-            return problem
     return None
+
+def spellings_by_text(spellings, values):
+    """The spellings of the axes in `values`, keyed by the text of each value."""
+    return {
+        axis: {value_text(value): text for value, text in spelled.items()}
+        for axis, spelled in spellings.items()
+        if axis in values and spelled
+    }
+
+def spellings_warning(by_text, values):
+    """Finds values without a spelling on an axis that has some, which is how a typing mistake shows.
+
+    Args:
+        by_text: The result of `spellings_by_text`.
+        values: The result of `axis_values`.
+
+    Returns:
+        A message or None.
+    """
+    return "; ".join([
+        "the spellings of {} have no entry for {}, which is therefore written as it is (they have {})".format(
+            axis,
+            repr(value),
+            choices(spelled),
+        )
+        for axis, spelled in by_text.items()
+        for value in values[axis]
+        if value_text(value) not in spelled
+    ]) or None
 
 def axis_lists_problem(values, **lists):
     """Checks attributes that are lists of axes.
@@ -115,34 +161,9 @@ def axis_lists_problem(values, **lists):
         A message or None.
     """
     for attribute, axes in lists.items():
-        if type(axes) != "list" or len({axis: None for axis in axes}) != len(axes):
+        if type(axes) != "list" or len(distinct(axes)) != len(axes):
             return "{} is {}; expected a list of distinct axes".format(attribute, repr(axes))
         problem = unknown(attribute + " names the unknown axis", axes, values)
         if problem:
             return problem
-    return None
-
-def key_problem(values, key, round_up):
-    """Checks that the key can be a C++ struct, and that its round-up axes are integers.
-
-    Args:
-        values: The result of `axis_values`.
-        key: The axes of the key.
-        round_up: The axes that round up.
-
-    Returns:
-        A message or None.
-    """
-    for axis in key:
-        if axis in _CPP_KEYWORDS:
-            return "axis {} cannot be a field of the key, as it is a C++ keyword".format(repr(axis))
-    integers = [axis for axis in key if type(values[axis][0]) == "int"]
-    return unknown("round_up takes integer axes of the key, not", round_up, integers)
-
-def namespace_problem(namespace):
-    for part in namespace.split("::"):
-        if not is_identifier(part) or part in _CPP_KEYWORDS:
-            return "{} cannot be a C++ namespace; set namespace to a name such as a::b".format(
-                repr(namespace),
-            )
     return None

@@ -1,8 +1,9 @@
 """The Cartesian product of axes."""
 
-load("//rules/private/support:text.bzl", "check")
+load("//rules/private/support:text.bzl", "check", "is_select")
+load(":points.bzl", "POINTS_ADVICE")
 
-visibility("//rules/...")
+visibility(["//rules/...", "//tests/starlark"])
 
 MAX_POINTS = 10000
 
@@ -15,6 +16,8 @@ def count_problem(count, max_points):
     return None
 
 def _axis_problem(axis, values):
+    if is_select(values):
+        return "axis {} cannot be a select(); {}".format(repr(axis), POINTS_ADVICE)
     if type(values) not in ["list", "tuple", "range"]:
         return "axis {} is {}; expected a list of values".format(repr(axis), repr(values))
     if not values:

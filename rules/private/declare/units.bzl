@@ -4,44 +4,63 @@ Points that differ only in `batch` axes share a file. Files that differ only in 
 have one text, and share a unit whose source is named without those axes.
 """
 
-load("//rules/private/support:text.bzl", "check", "point_text")
-load(":file_names.bzl", "default_name", "patterned_name")
+load("//rules/private:providers.bzl", "PointInfo", "UnitInfo")
+load("//rules/private/support:text.bzl", "point_text")
+load(":file_names.bzl", "default_name")
 load(":points.bzl", "params_of")
 
-visibility("//rules/private/...")
+visibility(["//rules/private/...", "//tests/starlark"])
+
+PlanInfo = provider(
+    "Where each point of a library goes.",
+    fields = {
+        "copts": "list: the `_copts` of each unit. They may hold a select(), so only the macro has them.",
+        "points": "list of PointInfo",
+        "units": "list of UnitInfo",
+    },
+)
 
 def _without(params, axes):
     return {axis: value for axis, value in params.items() if axis not in axes} if axes else params
 
-def _claim(label, owners, file, params):
+def _claim_problem(owners, file, params):
     # Objects are named after the part before the extension.
     owner = owners.setdefault(file.rpartition(".")[0], params)
-    if owner != params:
-        check(label, "the points ({}) and ({}) have one file name, {}; set file_name to a pattern that tells them apart".format(
-            point_text(owner),
-            point_text(params),
-            file,
-        ))
+    if owner == params:
+        return None
+    return "the points ({}) and ({}) have one file name, {}; set file_name to a pattern that tells them apart".format(
+        point_text(owner),
+        point_text(params),
+        file,
+    )
 
-def plan_units(*, label, points, extension, file_name, batch, name_only, apart, archs, copts, memory_mb):
+def _sharing_problem(unit, params, settings):
+    for setting, value in settings.items():
+        if repr(value) != repr(unit.settings[setting]):  # Two select() never compare equal.
+            return "the points ({}) and ({}) share a translation unit, but their {} are {} and {}".format(
+                point_text(unit.members.values()[0]),
+                point_text(params),
+                setting,
+                unit.settings[setting],
+                value,
+            )
+    return None
+
+def plan_units(*, name, points, name_file, split_copts, archs = None, batch = [], name_only = [], apart = False):
     """Lays a library's valid points out in files and units.
 
     Args:
-        label: The library.
+        name: Of the library.
         points: As the user gave them.
-        extension: Of a source in the library's language.
-        file_name: The attribute of that name, like all that follow.
+        name_file: A function from the params that tell a file from the others to its name.
+        split_copts: A function from a point's `_copts` to those that name archs, and the others.
+        archs: The library's, or None if they are a select().
         batch: See kernel_library.
         name_only: See kernel_library.
         apart: Whether a unit's source has more in it than the file of its points.
-        archs: See kernel_library.
-        copts: See kernel_library.
-        memory_mb: See kernel_library.
 
     Returns:
-        A dict that survives JSON. Each of its "points" has "params", a "file" name and the index
-        of its "unit". Each of its "units" has a "source" path, the params of its "members" in a
-        canonical order, "archs", "copts" and "memory_mb".
+        A PlanInfo and None, or None and a message.
     """
     placed = []
     units = {}
@@ -50,39 +69,51 @@ def plan_units(*, label, points, extension, file_name, batch, name_only, apart, 
     for point in points:
         params = params_of(point)
         named = _without(params, batch)
-        if file_name:
-            file = patterned_name(file_name, named, extension)
-        else:
-            file = default_name(label.name, named, extension)
-        _claim(label, file_owners, file, named)
+        file = name_file(named)
+        problem = _claim_problem(file_owners, file, named)
 
-        source = "{}.{}/{}".format(label.name, "units" if apart else "srcs", file)
+        path = "{}.{}/{}".format(name, "units" if apart else "srcs", file)
         if name_only:
             shared = _without(named, name_only)
-            unit_file = default_name(label.name, shared, "." + file.rpartition(".")[2])
-            _claim(label, unit_owners, unit_file, shared)
-            source = "{}.shared/{}".format(label.name, unit_file)
+            unit_file = default_name(name, shared, "." + file.rpartition(".")[2])
+            problem = problem or _claim_problem(unit_owners, unit_file, shared)
+            path = "{}.shared/{}".format(name, unit_file)
 
-        settings = {"archs": sorted(point.get("_archs", archs)), "copts": copts + point.get("_copts", [])}
-        unit = units.setdefault(source, settings | {"index": len(units), "members": {}, "memory_mb": 0})
+        own_archs = point.get("_archs", archs)
+        settings = {"archs": own_archs and sorted(own_archs), "copts": point.get("_copts", [])}
+        if path in units:
+            problem = problem or _sharing_problem(units[path], params, settings)
+        else:
+            units[path] = struct(index = len(units), settings = settings, members = {}, claims = {})
+        if problem:
+            return None, problem
         member = _without(params, name_only)
-        for setting, value in settings.items():
-            if value != unit[setting]:
-                check(label, "the points ({}) and ({}) share a translation unit, but their {} are {} and {}".format(
-                    point_text(unit["members"].values()[0]),
-                    point_text(params),
-                    setting,
-                    unit[setting],
-                    value,
-                ))
-        unit["members"][tuple(member.values())] = member
-        unit["memory_mb"] = max(unit["memory_mb"], point.get("_memory_mb", memory_mb or 0))
-        placed.append({"file": file, "params": params, "unit": unit["index"]})
+        units[path].members[tuple(member.values())] = member
+        units[path].claims[point.get("_memory_mb")] = None
+        placed.append(PointInfo(file = file, params = params, unit = units[path].index))
 
-    return {
-        "points": placed,
-        "units": [
-            unit | {"members": [unit["members"][key] for key in sorted(unit["members"])], "source": source}
-            for source, unit in units.items()
+    copts = [split_copts(unit.settings["copts"]) for unit in units.values()]
+    return PlanInfo(
+        copts = [others for _, others in copts],
+        points = placed,
+        units = [
+            UnitInfo(
+                arch_options = copts[unit.index][0],
+                archs = unit.settings["archs"],
+                claims = unit.claims.keys(),
+                members = [unit.members[key] for key in sorted(unit.members)],
+                path = path,
+            )
+            for path, unit in units.items()
         ],
-    }
+    ), None
+
+# No type of attribute takes a list of records, so a plan goes from the macro to its rule as text.
+
+def encode_plan(plan):
+    return json.encode([plan.points, plan.units])
+
+def decode_plan(text):
+    """Returns the list of PointInfo and the list of UnitInfo."""
+    points, units = json.decode(text)
+    return [PointInfo(**point) for point in points], [UnitInfo(**unit) for unit in units]

@@ -1,85 +1,86 @@
 """The rule that renders a library's template, with one action for each translation unit."""
 
+load("//rules/private:providers.bzl", "InterfaceInfo", "KernelSourcesInfo", "SourceInfo")
+load("//rules/private/declare:identity.bzl", "IDENTITY_ATTRS", "identity_of")
+load("//rules/private/declare:units.bzl", "decode_plan")
 load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate")
 load("//rules/private/support:text.bzl", "value_text")
 
-visibility("//rules/private/...")
-
-KernelSourcesInfo = provider(
-    "A library's generated sources.",
-    fields = {
-        "files": "dict: the File for each file name of a point.",
-        "function": "string or None: the template of the name of a point's function, if not `symbol`.",
-        "identity": "dict: the library's name, label and id, and the axes that its symbols leave out.",
-        "plan": "dict: the result of plan_units.",
-        "signature": "dict or None: the function type of the points, and the headers that it needs.",
-        "sources": "list of File: the source of each unit.",
-    },
-)
+visibility("//rules/private")
 
 def _template_name(file):
     """Its path from the root of its own repository."""
     path = file.short_path
     return path.split("/", 2)[2] if path.startswith("../") else path
 
-def _spelled(params, spellings):
-    return {
-        axis: spelled[value_text(params[axis])]
-        for axis, spelled in spellings.items()
-        if axis in params and value_text(params[axis]) in spelled
-    }
+def _spelled(ctx, params):
+    """Only the point's own spellings, so that a new value elsewhere does not render it again."""
+    found = {axis: ctx.attr.spellings.get("{}={}".format(axis, value_text(value))) for axis, value in params.items()}
+    return {axis: text for axis, text in found.items() if text != None}
 
-def _render(ctx, spec, unit, output, signature):
+def _render(ctx, identity, unit, output, interface):
     templates = [ctx.file.template] + ctx.files.template_includes
-    generate(
+    return generate(
         ctx,
         "source",
         output,
         inputs = templates,
-        library = spec["identity"],
+        library = identity,
         template = _template_name(ctx.file.template),
         template_paths = {_template_name(file): file.path for file in templates},
-        signature = signature,
-        function = spec["function"],
-        points = [
-            {"params": params, "spellings": _spelled(params, spec["spellings"])}
-            for params in unit["members"]
-        ],
+        signature = interface and {"includes": interface.includes, "type": interface.signature},
+        function = ctx.attr.function,
+        points = [{"params": params, "spellings": _spelled(ctx, params)} for params in unit.members],
     )
 
 def _kernel_sources_impl(ctx):
-    spec = json.decode(ctx.attr.spec)
-    plan = spec["plan"]
-    for unit, source in zip(plan["units"], ctx.outputs.outs):
-        _render(ctx, spec, unit, source, spec["signature"])
+    identity = identity_of(ctx, ctx.attr.name_only)
+    points, units = decode_plan(ctx.attr.plan)
+    interface = InterfaceInfo(
+        fields = ctx.attr.key,
+        includes = ctx.attr.signature_includes,
+        key = {axis: type(points[0].params[axis]) for axis in ctx.attr.key},
+        round_up = ctx.attr.round_up,
+        signature = ctx.attr.signature,
+    ) if ctx.attr.signature else None
+    sources = [
+        SourceInfo(file = _render(ctx, identity, unit, file, interface), unit = unit)
+        for unit, file in zip(units, ctx.outputs.outs)
+    ]
 
     files = {}
-    for point in plan["points"]:
-        name = point["file"]
-        source = ctx.outputs.outs[point["unit"]]
-        if not spec["identity"]["name_only"] and not spec["function"]:
-            files[name] = source
-        elif name not in files:
-            files[name] = ctx.actions.declare_file("{}.srcs/{}".format(spec["identity"]["name"], name))
-            if spec["function"]:
-                _render(ctx, spec, plan["units"][point["unit"]], files[name], signature = None)
+    for point in points:
+        source = sources[point.unit]
+        if not ctx.attr.name_only and not ctx.attr.function:
+            files[point.file] = source.file
+        elif point.file not in files:
+            files[point.file] = ctx.actions.declare_file("{}.srcs/{}".format(identity.name, point.file))
+            if ctx.attr.function:
+                _render(ctx, identity, source.unit, files[point.file], interface = None)
             else:
-                ctx.actions.symlink(output = files[name], target_file = source)
+                ctx.actions.symlink(output = files[point.file], target_file = source.file)
 
     return [KernelSourcesInfo(
         files = files,
-        function = spec["function"],
-        identity = spec["identity"],
-        plan = plan,
-        signature = spec["signature"],
-        sources = ctx.outputs.outs,
+        identity = identity,
+        interface = interface,
+        linked_by_name = bool(ctx.attr.function) or not interface,
+        points = points,
+        sources = sources,
     )]
 
 kernel_sources = rule(
     implementation = _kernel_sources_impl,
-    attrs = GENERATOR_ATTRS | {
+    attrs = GENERATOR_ATTRS | IDENTITY_ATTRS | {
+        "function": attr.string(),
+        "key": attr.string_list(doc = "In the order of the struct's fields."),
+        "name_only": attr.string_list(),
         "outs": attr.output_list(doc = "The source of each unit."),
-        "spec": attr.string(doc = "The library, as JSON."),
+        "plan": attr.string(doc = "The result of encode_plan."),
+        "round_up": attr.string_list(),
+        "signature": attr.string(),
+        "signature_includes": attr.string_list(),
+        "spellings": attr.string_dict(doc = "Keyed by `axis=value`."),
         "template": attr.label(allow_single_file = True, mandatory = True),
         "template_includes": attr.label_list(allow_files = True),
     },

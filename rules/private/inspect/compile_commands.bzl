@@ -1,6 +1,7 @@
 """The rule behind `.compile_commands`. It compiles no kernel."""
 
-load("//rules/private:providers.bzl", "KernelSetInfo", "linked_units")
+load("//rules/private:providers.bzl", "KernelSetInfo")
+load("//rules/private/link:shares.bzl", "linked_objects")
 load("//rules/private/support:script.bzl", "script_info")
 
 visibility("//rules/private/...")
@@ -9,15 +10,17 @@ def _compile_commands_impl(ctx):
     commands = {}
     generated = []
     for share in ctx.attr.kernels[KernelSetInfo].shares.values():
-        units = linked_units(share).values()
-        for unit in units:
-            commands[unit.source.path] = unit.argv
-            generated.append(unit.source)
-        for header in share.library.headers.to_list() if units else []:
+        linked = {
+            object.source.file: {"archs": [code.virtual for code in object.codes], "argv": object.argv, "compiler": object.compiler}
+            for object in linked_objects(share).values()
+        }
+        commands |= {source.path: command for source, command in linked.items()}
+        generated += linked.keys()
+        for header in share.library.compiled.headers.to_list() if linked else []:
             if not header.is_source:
                 generated.append(header)
             elif not header.owner.repo_name:
-                commands.setdefault(header.path, units[0].argv)
+                commands.setdefault(header.path, commands[linked.keys()[0].path])
     file = ctx.actions.declare_file(ctx.label.name + ".json")
     ctx.actions.write(file, json.encode(commands))
     return [script_info(ctx, "exec {tool} {0}", runfiles = [file] + generated, tool = ctx.attr._tool)]

@@ -1,19 +1,25 @@
 """The kernel_budget_test macro and its rule."""
 
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
-load("//rules/private:providers.bzl", "merge_kernel_sets")
 load("//rules/private/link:collect.bzl", "collect_aspect", "kernel_sets")
+load("//rules/private/link:shares.bzl", "merge_kernel_sets")
 load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate")
 load("//rules/private/support:script.bzl", "script_info")
-load("//rules/private/support:text.bzl", "check", "choices", "label_text")
+load("//rules/private/support:text.bzl", "check", "choices", "is_select", "label_text")
 load(":report.bzl", "report_json")
 
 visibility("//rules/...")
+
+_FIGURES = ["object_bytes", "registers", "spill_bytes"]
 
 def _budget_test_impl(ctx):
     names = choices([label_text(dep.label) for dep in ctx.attr.deps])
     sets = kernel_sets(ctx.attr.deps)
     check(ctx.label, not sets and "there is no kernel library in or below deps: " + names)
+    limits = {figure: getattr(ctx.attr, "max_" + figure) for figure in _FIGURES}
+    limits["object_bytes"] += ctx.attr.further_gibibytes << 30
+    limits = {figure: limit for figure, limit in limits.items() if limit >= 0}
+    check(ctx.label, not limits and "it has no limit; set max_object_bytes, max_registers or max_spill_bytes")
     report = report_json(ctx, merge_kernel_sets(sets), names)
     excesses = generate(
         ctx,
@@ -21,7 +27,7 @@ def _budget_test_impl(ctx):
         ctx.actions.declare_file(ctx.label.name + ".txt"),
         [report],
         report = report.path,
-        limits = json.decode(ctx.attr.limits),
+        limits = limits,
     )
     return [script_info(ctx, "cat {0} && test ! -s {0}", runfiles = [excesses], files = [report])]
 
@@ -29,8 +35,8 @@ _budget_test = rule(
     implementation = _budget_test_impl,
     attrs = GENERATOR_ATTRS | {
         "deps": attr.label_list(providers = [CcInfo], aspects = [collect_aspect]),
-        "limits": attr.string(doc = "As JSON."),
-    },
+        "further_gibibytes": attr.int(doc = "Adds to max_object_bytes, since an attribute holds only 32 bits."),
+    } | {"max_" + figure: attr.int(default = -1) for figure in _FIGURES},
     test = True,
 )
 
@@ -45,11 +51,10 @@ def kernel_budget_test(*, name, deps, max_object_bytes = None, max_registers = N
         max_spill_bytes: Of spill stores in any one kernel, on any arch.
         **kwargs: Common attributes of tests, such as `tags`.
     """
-    label = native.package_relative_label(name)
-    limits = {"object_bytes": max_object_bytes, "registers": max_registers, "spill_bytes": max_spill_bytes}
-    limits = {figure: limit for figure, limit in limits.items() if limit != None}
-    check(label, not limits and "it has no limit; set max_object_bytes, max_registers or max_spill_bytes")
-    for figure, limit in limits.items():
-        if type(limit) != "int" or limit < 0:
-            check(label, "max_{} is {}; expected an integer of at least 0".format(figure, repr(limit)))
-    _budget_test(name = name, deps = deps, limits = json.encode(limits), **({"size": "small"} | kwargs))
+    limits = {"max_object_bytes": max_object_bytes, "max_registers": max_registers, "max_spill_bytes": max_spill_bytes}
+    for attribute, limit in limits.items():
+        if limit != None and not is_select(limit) and (type(limit) != "int" or limit < 0):
+            check(native.package_relative_label(name), "{} is {}; expected an integer of at least 0".format(attribute, repr(limit)))
+    if type(max_object_bytes) == "int":
+        limits |= {"further_gibibytes": max_object_bytes >> 30, "max_object_bytes": max_object_bytes % (1 << 30)}
+    _budget_test(name = name, deps = deps, **({"size": "small"} | limits | kwargs))

@@ -1,12 +1,25 @@
 """The cost report. It reads what the build's own compiles left, and nothing depends on it."""
 
-load("//rules/private:providers.bzl", "KernelSetInfo", "linked_units")
-load("//rules/private/declare:archs.bzl", "KNOWN_GPUS")
+load("//rules/private:providers.bzl", "KernelSetInfo")
+load("//rules/private/declare:archs.bzl", "winners")
+load("//rules/private/link:shares.bzl", "linked_objects", "linked_points")
 load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate")
 load("//rules/private/support:script.bzl", "script_info")
 load("//rules/private/support:text.bzl", "label_text")
 
 visibility("//rules/private/...")
+
+def _unreachable(share):
+    """The positions, among the linked points, of those that lose to another with their key on every GPU."""
+    interface = share.library.compiled.sources.interface
+    by_key = {}
+    for position, (point, object) in enumerate(linked_points(share) if interface else []):
+        by_key.setdefault(tuple([point.params[axis] for axis in interface.fields]), {})[position] = object.codes
+    losers = []
+    for rivals in by_key.values():
+        won = winners(rivals.values())
+        losers += [position for index, position in enumerate(rivals) if index not in won]
+    return losers
 
 def report_json(ctx, kernels, target):
     """Declares `<name>.json`.
@@ -22,23 +35,19 @@ def report_json(ctx, kernels, target):
     inputs = []
     shares = []
     for share in [share for share in kernels.shares.values() if share.chosen]:
-        library = share.library
-        units = [None] * len(library.units)
-        for index, unit in linked_units(share).items():
-            files = {"cost": unit.cost, "object": unit.object, "source": unit.source}
+        units = [None] * len(share.library.compiled.objects)
+        for index, object in linked_objects(share).items():
+            files = {"cost": object.cost, "object": object.file, "source": object.source.file}
             inputs += files.values()
-            units[index] = {name: file.path for name, file in files.items()} | {
-                "codes": unit.codes,
-                "members": unit.members,
-            }
+            units[index] = {name: file.path for name, file in files.items()} | {"members": object.source.unit.members}
         shares.append({
-            "key": library.interface["key"].keys() if library.interface else None,
-            "library": library.identity,
-            "points": [library.points[index] for index in share.chosen],
+            "library": share.library.identity,
+            "points": [point for point, _ in linked_points(share)],
+            "unreachable": _unreachable(share),
             "units": units,
         })
     output = ctx.actions.declare_file(ctx.label.name + ".json")
-    return generate(ctx, "report", output, inputs, target = target, shares = shares, gpus = KNOWN_GPUS)
+    return generate(ctx, "report", output, inputs, target = target, shares = shares)
 
 def _kernel_report_impl(ctx):
     target = label_text(ctx.label).removesuffix(".report")

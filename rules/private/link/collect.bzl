@@ -1,6 +1,7 @@
 """Finds the kernel libraries behind ordinary C++ targets."""
 
-load("//rules/private:providers.bzl", "KernelSetInfo", "merge_kernel_sets")
+load("//rules/private:providers.bzl", "KernelSetInfo")
+load(":shares.bzl", "merge_kernel_sets")
 
 visibility("//rules/private/...")
 

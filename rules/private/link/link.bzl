@@ -1,37 +1,44 @@
-"""The link stage, which every public macro ends in.
+"""The rule that every public macro ends in.
 
-It takes the kernels out of its dependencies' linker inputs, narrows them, and links what is left
-with new dispatch tables. The objects are the libraries' own, so all subsets share them.
+It takes the kernels out of its dependencies' linker inputs, applies its selections, and puts back
+what is left, with a list of those points for each dispatcher. No configuration changes on the way,
+so all selections share the objects.
 """
 
 load("@rules_cc//cc:find_cc_toolchain.bzl", "use_cc_toolchain")
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
-load("//rules/private:providers.bzl", "KernelSetInfo", "merge_kernel_sets")
-load("//rules/private/inspect:compile_commands.bzl", "compile_commands")
-load("//rules/private/inspect:report.bzl", "kernel_report")
-load("//rules/private/support:cc.bzl", "TABLE_ATTRS", "compile_tables", "link_first")
+load("//rules/private:providers.bzl", "KernelLibraryInfo", "KernelSetInfo")
+load("//rules/private/support:cc.bzl", "TABLE_ATTRS", "archive", "cc_tools", "compile_tables", "linker_input", "linking_info", "runfiles_of")
+load("//rules/private/support:flags.bzl", "FlagInfo")
 load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate")
-load("//rules/private/support:text.bzl", "check", "label_text")
+load("//rules/private/support:text.bzl", "check", "label_text", "warn")
 load(":collect.bzl", "collect_aspect", "kernel_sets")
-load(":dispatcher.bzl", "dispatch_table")
-load(":selection.bzl", "FlagInfo", "repeatable_flag", "select_points")
+load(":selection.bzl", "select_points")
+load(":shares.bzl", "linked_objects", "linked_points", "merge_kernel_sets")
 load(":usage.bzl", "UsageInfo", "select_used")
 
-visibility("//rules/private/...")
+visibility("//rules/private")
 
-_NO_USAGE = Label("//rules/private:no_usage")
+NO_USAGE = Label("//rules/private:no_usage")
 
 def _narrow(ctx, shares, target):
-    shares = select_points(shares, ctx.attr.terms, "attribute", target)
-    shares = select_points(shares, ctx.attr.select_flag[FlagInfo].value, "flag", "--{}.select".format(target))
+    for terms, kind, name in [
+        (ctx.attr.terms, "attribute", target),
+        (ctx.attr.select_flag[FlagInfo].value, "flag", "--{}.select".format(target)),
+    ]:
+        shares, problem = select_points(shares, terms, kind, name)
+        check(name, problem)
     for usage in [ctx.attr.usage, ctx.attr.usage_flag]:
-        if usage and usage.label != _NO_USAGE:
+        if usage and usage.label != NO_USAGE:
             if UsageInfo not in usage:
                 check(target, "usage is {}; expected a kernel_usage repository, such as @workload".format(
                     label_text(usage.label),
                 ))
-            shares = select_used(shares, usage, target)
+            shares, warnings, problem = select_used(shares, usage[UsageInfo].records, "@" + usage.label.name)
+            for warning in warnings:
+                warn(target, warning)
+            check(target, problem)
     return shares
 
 def _manifest(ctx, shares):
@@ -43,42 +50,80 @@ def _manifest(ctx, shares):
             {
                 "library": share.library.identity,
                 "points": [
-                    point | {"archs": [code.name for code in share.library.units[point["unit"]].codes]}
-                    for point in [share.library.points[index] for index in share.chosen]
+                    {"archs": [code.name for code in object.codes], "file": point.file, "params": point.params}
+                    for point, object in linked_points(share)
                 ],
             }
             for share in shares
         ],
     )
 
+def _selection_source(ctx, share):
+    library = share.library
+    label = library.identity.label
+    name = "{}.selections/{}_{}.cc".format(ctx.label.name, label.replace("/", ":").split(":")[-1], "%x" % (hash(label) & 0xffffffff))
+    return generate(
+        ctx,
+        "selection",
+        ctx.actions.declare_file(name),
+        library = library.identity,
+        declared = len(library.points),
+        chosen = [(index, library.points[index].params) for index in share.chosen],
+        filters = share.filters,
+    )
+
+def _public_info(shares):
+    return KernelLibraryInfo(points = [
+        struct(
+            archs = [code.name for code in object.codes],
+            id = share.library.identity.id,
+            library = share.library.identity.name,
+            object = object.file,
+            params = point.params,
+            source = object.source.file,
+        )
+        for share in shares
+        for point, object in linked_points(share)
+    ])
+
+def _link(ctx, shares, replaced):
+    """Returns the archive that `bazel build` makes, in a list that may be empty, and the CcInfo."""
+    tools = cc_tools(ctx)
+    dispatching = [share for share in shares if share.library.table]
+    selections = compile_tables(ctx, tools, [_selection_source(ctx, share) for share in dispatching])
+    objects = selections + [share.library.table for share in dispatching]
+    inputs = [linker_input(ctx, archive(tools, ctx.label.name + ".selections", selections))] if selections else []
+    inputs += [share.library.table_input for share in dispatching]
+    for share in shares:
+        for unit, object in linked_objects(share).items():
+            objects.append(object.file)
+            inputs.append(share.library.unit_inputs[unit])
+
+    deps = cc_common.merge_cc_infos(direct_cc_infos = [dep[CcInfo] for dep in ctx.attr.deps])
+    inputs += [input for input in deps.linking_context.linker_inputs.to_list() if input.owner not in replaced]
+    return (
+        [archive(tools, ctx.label.name, objects).pic_static_library] if objects else [],
+        CcInfo(compilation_context = deps.compilation_context, linking_context = linking_info(inputs).linking_context),
+    )
+
 def _kernel_link_impl(ctx):
     target = label_text(ctx.label.same_package_label(ctx.attr.public_name))
     kernels = merge_kernel_sets(kernel_sets(ctx.attr.deps))
-    shares = _narrow(ctx, kernels.shares, target)
-
-    linked = [(share.library, share.library.points[index]) for share in shares.values() for index in share.chosen]
-    objects = depset([library.units[point["unit"]].object for library, point in linked]).to_list()
-    tables = [dispatch_table(ctx, share) for share in shares.values() if share.library.interface]
-    archives, cc_info = link_first(
-        ctx,
-        objects + compile_tables(ctx, tables),
-        cc_common.merge_cc_infos(direct_cc_infos = [dep[CcInfo] for dep in ctx.attr.deps]),
-        replaced = kernels.owners,
-    )
+    by_label = _narrow(ctx, kernels.shares, target)
+    shares = by_label.values()
+    archives, cc_info = _link(ctx, shares, {owner: None for owner in kernels.owners})
     return [
-        DefaultInfo(
-            files = depset(archives),
-            runfiles = ctx.runfiles().merge_all([dep[DefaultInfo].default_runfiles for dep in ctx.attr.deps]),
-        ),
-        KernelSetInfo(owners = [ctx.label], shares = shares, sole = kernels.sole),
+        DefaultInfo(files = depset(archives), runfiles = runfiles_of(ctx, ctx.attr.deps)),
+        KernelSetInfo(dispatcher = kernels.dispatcher, owners = [ctx.label] + kernels.owners, shares = by_label),
         OutputGroupInfo(
-            manifest = [_manifest(ctx, shares.values())],
-            srcs = depset([library.files[point["file"]] for library, point in linked]),
+            manifest = [_manifest(ctx, shares)],
+            srcs = depset([share.library.compiled.sources.files[point.file] for share in shares for point, _ in linked_points(share)]),
         ),
+        _public_info(shares),
         cc_info,
     ]
 
-_kernel_link = rule(
+kernel_link = rule(
     implementation = _kernel_link_impl,
     attrs = GENERATOR_ATTRS | TABLE_ATTRS | {
         "deps": attr.label_list(providers = [CcInfo], aspects = [collect_aspect]),
@@ -89,50 +134,6 @@ _kernel_link = rule(
         "usage_flag": attr.label(allow_files = True),
     },
     fragments = ["cpp"],
-    provides = [CcInfo],
+    provides = [CcInfo, KernelLibraryInfo],
     toolchains = use_cc_toolchain(),
 )
-
-_INHERITED = ["compatible_with", "features", "target_compatible_with", "testonly"]
-
-def compile_attrs(common):
-    """What of `common` says where a target's actions run."""
-    return {name: common[name] for name in ["exec_compatible_with", "exec_properties"] if name in common}
-
-def helper_attrs(common):
-    """The common attributes of a private helper of a target that has `common`."""
-    return {name: common[name] for name in _INHERITED if name in common} | {
-        "tags": [tag for tag in common.get("tags", []) if tag != "manual"] + ["manual"],
-        "visibility": ["//visibility:private"],
-    }
-
-def kernel_link(*, name, public_name, deps, common, terms = [], usage = None):
-    """Declares the link stage, with the flags and targets named after the user's target.
-
-    Args:
-        name: Of the target that provides CcInfo.
-        public_name: Of the user's target. If it differs, `name` is a private helper.
-        deps: C++ targets with kernels in or below them.
-        common: The common attributes of the user's target.
-        terms: A selection.
-        usage: A kernel_usage target.
-    """
-    helper = helper_attrs(common)
-    exposed = helper | {"visibility": common.get("visibility")}
-    flag = {"tags": ["manual"], "visibility": common.get("visibility")}
-    repeatable_flag(name = public_name + ".select", build_setting_default = [], **flag)
-    native.label_flag(name = public_name + ".usage", build_setting_default = _NO_USAGE, **flag)
-    _kernel_link(
-        name = name,
-        public_name = public_name,
-        deps = deps,
-        select_flag = public_name + ".select",
-        terms = terms,
-        usage = usage,
-        usage_flag = public_name + ".usage",
-        **(common if name == public_name else helper)
-    )
-    for group in ["manifest", "srcs"]:
-        native.filegroup(name = "{}.{}".format(public_name, group), srcs = [name], output_group = group, **exposed)
-    kernel_report(name = public_name + ".report", kernels = name, **exposed)
-    compile_commands(name = public_name + ".compile_commands", kernels = name, **exposed)

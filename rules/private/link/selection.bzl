@@ -1,27 +1,15 @@
 """Selections: terms such as `width=64,128`, from a flag or a BUILD file."""
 
-load("//rules/private:providers.bzl", "narrowed")
-load("//rules/private/support:text.bzl", "check", "choices", "clean_line", "unknown", "value_text")
+load("//rules/private/support:text.bzl", "choices", "clean_line", "distinct", "unknown", "value_text")
+load(":shares.bzl", "narrowed")
 
-visibility("//rules/private/...")
-
-FlagInfo = provider("The value of a flag.", fields = {"value": "A string, or a list of them."})
-
-def _flag_impl(ctx):
-    return [FlagInfo(value = ctx.build_setting_value)]
-
-repeatable_flag = rule(
-    implementation = _flag_impl,
-    build_setting = config.string_list(flag = True, repeatable = True),
-)
-
-string_flag = rule(implementation = _flag_impl, build_setting = config.string(flag = True))
+visibility(["//rules/private/...", "//tests/starlark"])
 
 def _view(library, point):
     """The text of each axis by which a point can be selected."""
-    return {"file": point["file"], "library": library.identity["name"]} | {
+    return {"file": point.file, "library": library.identity.name} | {
         axis: value_text(value)
-        for axis, value in point["params"].items()
+        for axis, value in point.params.items()
     }
 
 def _pieces(text):
@@ -29,33 +17,47 @@ def _pieces(text):
 
 def _parse_values(axis, text, valid):
     """Splits at commas, except those inside a valid value. Returns (values, problem)."""
-    spaceless = {",".join(_pieces(value)): value for value in valid}
+    spaceless = {}
+    for value in valid:
+        spaceless.setdefault(",".join(_pieces(value)), []).append(value)
     for boolean in [True, False]:
         if value_text(boolean) in valid:
-            spaceless.setdefault(str(boolean), value_text(boolean))
+            spaceless.setdefault(str(boolean), [value_text(boolean)])
     longest = max([value.count(",") for value in valid]) + 1
     pieces = _pieces(text)
+
+    # From the back, so that the longest value is taken only if what follows it can be read too.
+    ends = {len(pieces): None}
+    for start in range(len(pieces) - 1, -1, -1):
+        for end in range(start + 1, min(start + longest, len(pieces)) + 1):
+            run = ",".join(pieces[start:end])
+            if end in ends and (run in spaceless or not run):
+                ends[start] = end
+    if 0 not in ends:
+        parts = {piece: None for value in valid for piece in _pieces(value)}
+        strays = [piece for piece in pieces if piece and piece not in spaceless]
+        return None, unknown("axis {} has no value".format(axis), [each for each in strays if each not in parts] + strays, valid)
+
     values = []
-    start = 0
-    for index, piece in enumerate(pieces):
-        if index < start:
-            continue
-        ends = [
-            end
-            for end in range(index + 1, min(index + longest, len(pieces)) + 1)
-            if ",".join(pieces[index:end]) in spaceless
-        ]
-        if ends:
-            start = ends[-1]
-            values.append(spaceless[",".join(pieces[index:start])])
-        elif piece:
-            return None, unknown("axis {} has no value".format(axis), [piece], valid)
+    following = 0
+    for start in range(len(pieces)):
+        if start == following:
+            following = ends[start]
+            values += spaceless.get(",".join(pieces[start:following]), [])
     if not values:
         return None, "no value is given for axis {}; the valid choices are: {}".format(axis, choices(valid))
     return values, None
 
-def _parse_term(term, valid):
-    """Returns ((axis, values), problem)."""
+def parse_term(term, valid):
+    """Reads one term.
+
+    Args:
+        term: As the user wrote it.
+        valid: For each axis, a dict whose keys are the texts of its values.
+
+    Returns:
+        (axis, values) and None, or None and a message.
+    """
     axis, equals, text = [part.strip() for part in term.partition("=")]
     if not equals:
         return None, "the term {} is not of the form axis=value,value; the axes are: {}".format(
@@ -65,13 +67,7 @@ def _parse_term(term, valid):
     if axis not in valid:
         return None, unknown("unknown axis", [axis], valid)
     values, problem = _parse_values(axis, text, valid[axis])
-    return (axis, values), problem
-
-def _matches(view, terms):
-    for axis, values in terms:
-        if axis in view and view[axis] not in values:
-            return False
-    return True
+    return (None if problem else (axis, distinct(values))), problem
 
 def select_points(shares, texts, kind, name):
     """Keeps the points that match every term. An axis that a library lacks does not filter it.
@@ -83,11 +79,11 @@ def select_points(shares, texts, kind, name):
         name: The flag, or the target with the attribute.
 
     Returns:
-        The narrowed shares.
+        The narrowed shares, and a message or None.
     """
     lines = [clean_line(line) for text in texts for line in text.splitlines() if clean_line(line)]
     if not lines:
-        return shares
+        return shares, None
     views = {
         label: [_view(share.library, point) for point in share.library.points]
         for label, share in shares.items()
@@ -99,30 +95,29 @@ def select_points(shares, texts, kind, name):
 
     terms = []
     for line in lines:
-        term, problem = _parse_term(line, valid)
-        check(name, problem)
+        term, problem = parse_term(line, valid)
+        if problem:
+            return shares, problem
         terms.append(term)
 
-    selected = {
-        label: narrowed(
-            share,
-            [index for index, view in enumerate(views[label]) if _matches(view, terms)],
-            kind = kind,
-            name = name,
-            terms = terms,
-        )
-        for label, share in shares.items()
-    }
+    selected = {}
+    for label, share in shares.items():
+        kept = range(len(views[label]))
+        for axis, values in terms:
+            if axis in views[label][0]:
+                wanted = {value: None for value in values}
+                kept = [index for index in kept if views[label][index][axis] in wanted]
+        selected[label] = narrowed(share, kept, kind = kind, name = name, terms = terms)
 
     # A library that lacks an axis must not hide that the term on it has left nothing.
     for axis, _ in terms:
         if not [label for label, share in selected.items() if share.chosen and axis in views[label][0]]:
             available = [views[label][index] for label, share in shares.items() for index in share.chosen]
-            check(name, "no point matches {}; the points that can be selected have {}".format(
+            return shares, "no point matches {}; the points that can be selected have {}".format(
                 " and ".join(lines),
                 "; ".join([
-                    "{}={}".format(named, choices({view[named]: None for view in available if named in view}))
-                    for named in {named: None for named, _ in terms}
+                    "{}={}".format(named, choices(distinct([view[named] for view in available if named in view])))
+                    for named in distinct([named for named, _ in terms])
                 ]),
-            ))
-    return selected
+            )
+    return selected, None

@@ -1,47 +1,36 @@
-"""Usage records: which points a workload used. docs/selection.md gives the format."""
+"""Selects the points that a workload used."""
 
-load("//rules/private:providers.bzl", "narrowed")
-load("//rules/private/support:text.bzl", "check", "choices", "clean_line", "label_text")
+load("//rules/private/support:text.bzl", "choices", "distinct", "label_text", "point_text", "value_text", "warn")
+load(":shares.bzl", "narrowed")
+load(":usage_file.bzl", "RecordInfo", "parse_usage")
 
-visibility("//rules/...")
+visibility(["//rules/...", "//tests/starlark"])
 
-_VERSION = 1
+# More warnings of one kind than this are only counted.
+_LISTED = 10
 
-UsageInfo = provider(
-    "Merged usage records.",
-    fields = {"points": "dict: the distinct params recorded for each library id."},
-)
-
-def _record_problem(record):
-    if type(record) != "dict":
-        return "it is not a complete JSON object; the file is truncated, or is not a UTF-8 usage file"
-    if record.get("version") != _VERSION:
-        return "its version is {}; this release reads version {}".format(repr(record.get("version")), _VERSION)
-    if type(record.get("library")) != "string" or type(record.get("params")) != "dict":
-        return "expected a string \"library\" and an object \"params\""
-    for axis, value in record["params"].items():
-        if type(value) not in ["string", "int", "bool"]:
-            return "axis {} is {}; expected a string, an integer or a boolean".format(axis, json.encode(value))
-    return None
+UsageInfo = provider("Merged usage records.", fields = {"records": "list of RecordInfo, all different."})
 
 def _kernel_usage_impl(rctx):
-    points = {}
+    merged = {}
+    warnings = []
     for label in rctx.attr.srcs:
-        for index, line in enumerate(rctx.read(label).splitlines()):
-            if clean_line(line):
-                record = json.decode(clean_line(line), default = None)
-                check("{}, line {}".format(label_text(label), index + 1), _record_problem(record))
-                points.setdefault(record["library"], {})[json.encode(record["params"])] = record["params"]
-    merged = {library: [found[key] for key in sorted(found)] for library, found in points.items()}
+        records, skipped, problem = parse_usage(label_text(label), rctx.read(label))
+        if problem:
+            fail(problem)
+        warnings += skipped
+        for record in records:
+            merged.setdefault(json.encode([record.library, record.params]), record)
     rctx.file("BUILD.bazel", """\
-load({bzl}, "usage_points")
+load({bzl}, "usage_records")
 
-usage_points(name = {name}, points = {points}, visibility = ["//visibility:public"])
+usage_records(name = {name}, records = {records}, warnings = {warnings}, visibility = ["//visibility:public"])
 """.format(
         bzl = repr(str(Label("//rules:usage_repository.bzl"))),
         # The name that the user gave ends the canonical one.
         name = repr(rctx.name.replace("~", "+").split("+")[-1]),
-        points = repr(json.encode(merged)),
+        records = repr(json.encode(merged.values())),
+        warnings = repr(_few(warnings)),
     ), legacy_utf8 = False)
 
 kernel_usage = repository_rule(
@@ -61,51 +50,88 @@ Call it from MODULE.bazel, through `use_repo_rule`; the result is the target `@<
     },
 )
 
-usage_points = rule(
-    implementation = lambda ctx: [UsageInfo(points = json.decode(ctx.attr.points))],
-    attrs = {"points": attr.string()},
+def _usage_records_impl(ctx):
+    # Said here, since a repository is not fetched again for each build.
+    for warning in ctx.attr.warnings:
+        warn("@" + ctx.label.name, warning)
+    return [UsageInfo(records = [RecordInfo(**fields) for fields in json.decode(ctx.attr.records)])]
+
+usage_records = rule(
+    implementation = _usage_records_impl,
+    attrs = {"records": attr.string(doc = "As JSON."), "warnings": attr.string_list()},
 )
 
-def _used(library, records):
-    """A record still matches after an axis is added to its library or removed from it."""
-    axes = library.points[0]["params"]
-    by_axes = {}
-    for record in records:
-        shared = tuple([axis for axis in axes if axis in record])
-        by_axes.setdefault(shared, {})[json.encode([record[axis] for axis in shared])] = None
-    return [
-        index
-        for index, point in enumerate(library.points)
-        for shared, found in by_axes.items()
-        if json.encode([point["params"][axis] for axis in shared]) in found
-    ]
+def _few(warnings):
+    return warnings[:_LISTED] + (["and {} more like these".format(len(warnings) - _LISTED)] if warnings[_LISTED:] else [])
 
-def select_used(shares, usage, target):
+def _names_of(identity):
+    """What a record may call a library. Dispatchers write the first; people write labels."""
+    package, _, name = identity.id.partition("//")[2].partition(":")
+    ends = ["//{}:{}".format(package, name)] + (["//" + package] if package.rpartition("/")[2] == name else [])
+    starts = [identity.id.partition("//")[0], identity.label.partition("//")[0]]
+    return [start + end for start in starts + ([] if starts[1] else ["@", "@" * 2]) for end in ends]
+
+def _used(library, records):
+    """Returns the indices of the recorded points, and warnings.
+
+    A record still matches after an axis is added to its library or removed from it.
+    """
+    axes = library.points[0].params
+    by_axes = {}
+    used = []
+    warnings = []
+    for record in records:
+        shared = tuple([axis for axis in axes if axis in record.params])
+        if shared not in by_axes:
+            by_axes[shared] = {}
+            for index, point in enumerate(library.points):
+                by_axes[shared].setdefault(tuple([value_text(point.params[axis]) for axis in shared]), []).append(index)
+        found = by_axes[shared].get(tuple([record.params[axis] for axis in shared]), [])
+        strays = [axis for axis in record.params if axis not in axes]
+        if strays and axes and not shared:
+            found = []
+            warnings.append("{} is skipped, as {} has none of its axes ({}); the valid choices are: {}".format(record.where, library.identity.label, choices(strays), choices(axes)))
+        elif not found:
+            warnings.append("{} is skipped, as {} declares no point with {}".format(record.where, library.identity.label, point_text(record.params)))
+        elif strays:
+            warnings.append("{} is read without {}, as {} has no such axis".format(record.where, choices(strays), library.identity.label))
+        used += found
+    return used, warnings
+
+def select_used(shares, records, name):
     """Keeps the recorded points of the libraries that have a dispatcher, and all of the others.
 
     Args:
         shares: As in KernelSetInfo.
-        usage: A target with UsageInfo.
-        target: The name of the target that links the result.
+        records: A list of RecordInfo.
+        name: Of their repository.
 
     Returns:
-        The narrowed shares.
+        The narrowed shares, a list of warnings, and a message or None.
     """
-    points = usage[UsageInfo].points
-    recording = {
-        label: narrowed(
-            share,
-            _used(share.library, points.get(share.library.identity["id"], [])),
-            kind = "usage",
-            name = "@" + usage.label.name,
-        )
-        for label, share in shares.items()
-        if share.library.interface
-    }
-    if not [share for share in recording.values() if share.chosen]:
-        check(target, "no record of @{} matches a point; the records are of {}, and the dispatchers here are {}".format(
-            usage.label.name,
-            choices(points),
-            choices([share.library.identity["id"] for share in recording.values()]),
-        ))
-    return shares | recording
+    recording = {label: share for label, share in shares.items() if share.library.table}
+    labels = {each: label for label, share in recording.items() for each in _names_of(share.library.identity)}
+    ids = choices([share.library.identity.id for share in recording.values()])
+    by_label = {}
+    foreign = {}
+    for record in records:
+        if record.library in labels:
+            by_label.setdefault(labels[record.library], []).append(record)
+        else:
+            foreign.setdefault(record.library, record.where)
+
+    warnings = []
+    selected = {}
+    for label, share in recording.items():
+        used, unmatched = _used(share.library, by_label.get(label, []))
+        selected[label] = narrowed(share, used, kind = "usage", name = name)
+        warnings += unmatched
+    warnings = _few(warnings) + _few([
+        "the records of {} ({}, and any later ones) play no part here, where the dispatchers are {}".format(library, where, ids)
+        for library, where in foreign.items()
+    ])
+    problem = None
+    if not [share for share in selected.values() if share.chosen]:
+        named = choices(distinct([record.library for record in records]))
+        problem = "no record of {} matches a point; the records are of {}, and the dispatchers here are {}".format(name, named, ids)
+    return shares | selected, warnings, problem

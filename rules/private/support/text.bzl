@@ -1,4 +1,4 @@
-"""How values, points and labels are written in messages, flags and names."""
+"""How values, points and labels are written in messages, flags and names, and how problems are told."""
 
 visibility("//rules/private/...")
 
@@ -27,12 +27,26 @@ def is_identifier(text):
 def is_file_safe(text):
     return not text.strip(_LETTERS + "0123456789_-.")
 
+def _name_of(target):
+    return target if type(target) == "string" else label_text(target)
+
 def check(target, problem):
     """Fails, naming `target`, if a validation function has returned a message."""
     if problem:
-        fail("{}: {}".format(target if type(target) == "string" else label_text(target), problem))
+        fail("{}: {}".format(_name_of(target), problem))
 
 def unknown(what, given, valid):
     """A message for the first of `given` that is not among `valid`, or None."""
     strays = [item for item in given if item not in valid]
     return "{} {}; the valid choices are: {}".format(what, repr(strays[0]), choices(valid)) if strays else None
+
+def warn(target, message):
+    """Tells the user of something that does not stop the build, if there is a message."""
+    if message:
+        print("warning: {}: {}".format(_name_of(target), message))  # buildifier: disable=print
+
+def is_select(value):
+    return type(value) == "select"
+
+def distinct(items):
+    return {item: None for item in items}.keys()

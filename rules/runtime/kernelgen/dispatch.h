@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "kernelgen/table.h"
 
@@ -40,38 +41,52 @@ struct Value {
   std::string_view text;
 };
 
-// `key` has a value for each axis of the table. Returns null on a miss.
-const Row* find(const Table& table, const Value* key, int arch);
+// A point, and its way in. `row` is null for a miss, and `entry` for a point that is not linked.
+struct Found {
+  const Table* table = nullptr;
+  const Row* row = nullptr;
+  Entry entry = nullptr;
+};
 
-[[noreturn]] void throw_miss(const Table& table, const Value* key, int arch);
+// In these, `first` is a library's first selection, and `key` has a value for each axis of its key.
+Found find(const Selection& first, const Value* key, int arch);
+
+[[noreturn]] void throw_miss(const Selection& first, const Value* key, int arch);
+
+// The points of all the selections, each once, in the order of their keys.
+std::vector<Found> linked(const Selection& first);
+
+std::vector<std::string_view> backend_names(const Chain& chain);
 
 // Throws std::invalid_argument or MissingKernel unless the chain was built with this back end.
-Span<Backend> only(const Chain& chain, std::string_view backend);
+Span<Route> only(const Chain& chain, std::string_view backend);
 
-[[noreturn]] void throw_unserved(const Chain& chain, Span<Backend> tried, const Value* key);
+[[noreturn]] void throw_unserved(const Chain& chain, Span<Route> tried, const Value* key);
 
 template <typename Function>
-Function* function_of(const Row& row) {
-  return reinterpret_cast<Function*>(row.entry());
+Function* function_of(const Found& found) {
+  return reinterpret_cast<Function*>(found.entry());
 }
 
 // The arguments are passed as lvalues, since a back end that declines must leave them to the next.
 template <typename Function, typename Declined, typename... Args>
-auto serve(const Chain& chain, Span<Backend> backends, const Value* key,
+auto serve(const Chain& chain, Span<Route> routes, const Value* key,
            [[maybe_unused]] Declined declined, Args&... args) {
   using Result = std::invoke_result_t<Function*, Args&...>;
-  for (const Backend& backend : backends) {
-    const Row* row = find(*backend.table, key, kCurrentArch);
-    if (!row) continue;
+  for (const Route& route : routes) {
+    const Found found = find(**route.first, key, kCurrentArch);
+    if (!found.row) continue;
+    Function* function = function_of<Function>(found);
     if constexpr (std::is_void_v<Result>) {
-      function_of<Function> (*row)(args...);
-      return Served<void>{backend.name};
+      function(args...);
+      return Served<void>{route.backend};
     } else {
-      Result result = function_of<Function>(*row)(args...);
-      if (!declined(result)) return Served<Result>{static_cast<Result&&>(result), backend.name};
+      Result result = function(args...);
+      if (declined(route.declines, result)) continue;
+      return Served<Result>{static_cast<Result&&>(result), route.backend};
     }
   }
-  throw_unserved(chain, backends, key);
+  throw_unserved(chain, routes, key);
 }
 
 }  // namespace internal

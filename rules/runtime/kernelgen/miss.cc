@@ -1,38 +1,123 @@
-// The messages of misses.
+// The messages of misses: what was built, and how to build what was not.
+#include <algorithm>
 #include <string>
 
 #include "kernelgen/dispatch.h"
 #include "kernelgen/lookup.h"
+#include "kernelgen/row.h"
 
 namespace kernelgen::internal {
 namespace {
 
+using Texts = std::vector<std::string_view>;
+
+constexpr size_t kListedPoints = 16;
+
+void add_once(Texts& texts, std::string_view text) {
+  if (std::find(texts.begin(), texts.end(), text) == texts.end()) texts.push_back(text);
+}
+
+std::string joined(const Texts& texts, const char* separator) {
+  std::string result;
+  for (const std::string_view& text : texts)
+    result.append(&text == &texts[0] ? "" : separator) += text;
+  return result;
+}
+
 std::string key_text(const Table& table, const Value* key) {
   std::string text;
-  for (const Axis& axis : table.axes) {
-    text.append(text.empty() ? "" : " ").append(axis.name).append("=");
-    if (axis.type == Type::kString) text += key->text;
-    if (axis.type == Type::kInt) text += std::to_string(key->number);
-    if (axis.type == Type::kBool) text += key->number ? "true" : "false";
-    ++key;
+  for (const Axis& axis : table.key) {
+    text.append(text.empty() ? "" : " ").append(axis.name).append("=") += text_of(axis, *key++);
   }
   return text;
 }
 
-std::string remedy(const Table& table, const Value* key, int arch) {
+std::string built_text(const Selection& first) {
+  std::vector<Found> points = linked(first);
+  std::sort(points.begin(), points.end(),
+            [](const Found& a, const Found& b) { return a.row->index < b.row->index; });
+  Texts codes;
+  for (const Found& point : points) {
+    for (std::string_view names = point.table->codes[point.row->built].names; !names.empty();) {
+      const std::string_view name = names.substr(0, names.find(' '));
+      add_once(codes, name);
+      names.remove_prefix(std::min(names.size(), name.size() + 1));
+    }
+  }
+  std::string text = "Built: " + std::to_string(points.size()) + " of " +
+                     std::to_string(first.table->rows.size()) + " points" +
+                     (codes.empty() ? "" : ", as " + joined(codes, " "));
+  if (points.size() <= kListedPoints) {
+    for (const Found& point : points) text.append("\n  ") += point.row->text;
+    return text;
+  }
+  text += ", among";
+  for (size_t axis = 0; axis < first.table->params.size(); ++axis) {
+    Texts values;
+    for (const Found& point : points) {
+      if (axis < point.table->params.size()) add_once(values, value_of(*point.row, axis));
+    }
+    text.append("\n  ").append(first.table->params[axis].name).append("=") += joined(values, ",");
+  }
+  return text;
+}
+
+// The term, widened so that it lets `row` through too.
+std::string widened(const Term& term, const Table& table, const Row& row) {
+  const std::string_view name = term.axis;
+  const char* needed = name == "file" ? file_of(row) : name == "library" ? table.name : nullptr;
+  for (size_t axis = 0; axis < table.params.size(); ++axis) {
+    if (table.params[axis].name == name) needed = value_of(row, axis);
+  }
+  Texts values(term.values.begin(), term.values.end());
+  if (needed) add_once(values, needed);
+  return term.axis + ("=" + joined(values, ","));
+}
+
+std::string for_a_shell(const std::string& word) {
+  const char* const plain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-";
+  if (word.find_first_not_of(plain) == std::string::npos) return word;
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? "'\\''" : std::string(1, c);
+  return quoted + "'";
+}
+
+std::string undo(const Filter& filter, const Table& table, const Row& row) {
+  const std::string name = filter.name;
+  if (filter.kind == Filter::kChain) return "pass " + name;
+  if (filter.kind == Filter::kUsage) {
+    return "run this call with KERNELGEN_USAGE_FILE set, and add the record to " + name;
+  }
+  // Terms intersect, so a further one would not do: these replace the ones that were given.
+  const bool is_flag = filter.kind == Filter::kFlag;
+  std::string terms;
+  for (const Term& term : filter.terms) {
+    const std::string text = widened(term, table, row);
+    terms += is_flag ? " " + for_a_shell(name + "=" + text)
+                     : (terms.empty() ? "\"" : ", \"") + text + '"';
+  }
+  return is_flag ? "change the selection to" + terms : "set select = [" + terms + "] on " + name;
+}
+
+std::string remedy(const Selection& first, const Value* key, int arch) {
+  const Table& table = *first.table;
   const std::string sm = "sm_" + std::to_string(arch);
-  if (const Row* row = search(table, key, arch, Among::kDeclared)) {
-    std::string text = std::string("To build the point ") + row->text + ":" + row->advice;
-    const bool narrowed_away = row->declared.size() > 0 && row->codes.size() == 0;
-    if (arch != kAnyArch && (narrowed_away || rank_on(row->codes, arch) < 0)) {
-      text += std::string("\n  pass '--@rules_cuda//cuda:archs=") + table.requested_archs + ";" +
-              sm + "'";
+  if (const Row* row = search_declared(table, key, arch)) {
+    std::string text = std::string("To build the point ") + row->text + ":";
+    for (const Filter& filter : first.filters) {
+      if (filter.dropped[row->index] == '1') text += "\n  " + undo(filter, table, *row);
+    }
+    const bool narrowed_away = *table.codes[row->declared].names && !*table.codes[row->built].names;
+    if (arch != kAnyArch && (narrowed_away || rank_on(table.codes[row->built], arch) < 0)) {
+      text += std::string("\n  pass '--@rules_cuda//cuda:archs=") + table.requested_archs +
+              (*table.requested_archs ? ";" : "") + sm + "'";
     } else if (narrowed_away) {
       text += "\n  add one of its archs to --@rules_cuda//cuda:archs";
     }
     return text;
   }
-  if (const Row* row = search(table, key, kAnyArch, Among::kDeclared)) {
+  if (const Row* row = search_declared(table, key, kAnyArch)) {
     return std::string("The point ") + row->text + " has no arch that runs on " + sm +
            "; add one to the archs of " + table.label + ".";
   }
@@ -40,52 +125,47 @@ std::string remedy(const Table& table, const Value* key, int arch) {
          ".";
 }
 
-std::string miss_text(const Table& table, const Value* key, int arch) {
-  return std::string(table.label) + " has no kernel for " + key_text(table, key) +
-         (arch == kAnyArch ? "" : " on sm_" + std::to_string(arch)) + ".\n" + table.built + "\n" +
-         remedy(table, key, arch);
+std::string miss_text(const Selection& first, const Value* key, int arch) {
+  return std::string(first.table->label) + " has no kernel for " + key_text(*first.table, key) +
+         (arch == kAnyArch ? "" : " on sm_" + std::to_string(arch)) + ".\n" + built_text(first) +
+         "\n" + remedy(first, key, arch);
 }
 
-std::string names(Span<Backend> backends) {
-  std::string text;
-  for (const Backend& backend : backends) text.append(text.empty() ? "" : ",").append(backend.name);
-  return text;
-}
-
-std::string left_out_text(const Chain& chain, const Backend& backend) {
-  const std::string name(backend.name);
+std::string left_out_text(const Chain& chain, const std::string& name) {
   return "Back end " + name + " is not in this build; pass --" + chain.label +
-         ".backends=" + names(chain.order) + "," + name;
+         ".backends=" + joined(backend_names(chain), ",") + "," + name;
 }
 
 }  // namespace
 
-void throw_miss(const Table& table, const Value* key, int arch) {
-  throw MissingKernel(miss_text(table, key, resolve_arch(table, arch)));
+void throw_miss(const Selection& first, const Value* key, int arch) {
+  throw MissingKernel(miss_text(first, key, resolve_arch(*first.table, arch)));
 }
 
-Span<Backend> only(const Chain& chain, std::string_view name) {
-  for (const Backend& backend : chain.order) {
-    if (backend.name == name) return {&backend, &backend + 1};
+Span<Route> only(const Chain& chain, std::string_view name) {
+  Span<Route> routes;
+  for (const Route& route : chain.routes) {
+    if (route.backend == name) routes = {routes.first ? routes.first : &route, &route + 1};
   }
-  for (const Backend& backend : chain.left_out) {
-    if (backend.name == name) throw MissingKernel(left_out_text(chain, backend));
+  if (routes.first) return routes;
+  for (const char* backend : chain.left_out) {
+    if (backend == name) throw MissingKernel(left_out_text(chain, backend));
   }
   throw std::invalid_argument(std::string(chain.label) + " has no back end '" + std::string(name) +
-                              "'; the valid choices are: " + names(chain.order));
+                              "'; the valid choices are: " + joined(backend_names(chain), ","));
 }
 
-void throw_unserved(const Chain& chain, Span<Backend> tried, const Value* key) {
+void throw_unserved(const Chain& chain, Span<Route> tried, const Value* key) {
   std::string text = std::string("No back end of ") + chain.label + " served " +
-                     key_text(*tried[0].table, key) + ".";
-  for (const Backend& backend : tried) {
-    const Table& table = *backend.table;
-    const int arch = resolve_arch(table, kCurrentArch);
-    text.append("\nBack end ").append(backend.name);
-    text += search(table, key, arch, Among::kLinked) ? " declined the call."
-                                                     : ": " + miss_text(table, key, arch);
+                     key_text(*(*tried[0].first)->table, key) + ".";
+  for (const Route& route : tried) {
+    const Selection& first = **route.first;
+    const int arch = resolve_arch(*first.table, kCurrentArch);
+    text.append("\nBack end ").append(route.backend);
+    text += search_linked(first, key, arch).row ? " declined the call."
+                                                : ": " + miss_text(first, key, arch);
   }
-  for (const Backend& backend : chain.left_out) text += "\n" + left_out_text(chain, backend);
+  for (const char* backend : chain.left_out) text += "\n" + left_out_text(chain, backend);
   throw MissingKernel(text);
 }
 

@@ -1,9 +1,11 @@
 // The layout of generated dispatch tables. Every table includes this, so it stays cheap to parse.
+//
+// A library has one Table, of all the points that it declares. Each target that links some of them
+// adds a Selection. A program may hold several, and then has the union of their points.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <string_view>
+#include <stddef.h>
+#include <stdint.h>
 
 namespace kernelgen::internal {
 
@@ -26,51 +28,86 @@ constexpr Span<T> span(const T (&array)[N]) {
 enum class Type { kBool, kInt, kString };
 
 struct Axis {
-  std::string_view name;
+  const char* name;
   Type type;
-  Span<std::string_view> strings;  // Sorted. A row holds a string as its index here.
+  Span<const char*> strings;  // Of an axis of the key, sorted. A key holds a string's index here.
 };
 
-// A cubin or PTX, and the compute capabilities that run it. rules/private/archs.bzl has the rule.
-struct Code {
-  int lowest;
-  int highest;
-  int rank;  // Higher is better.
+// Some compute capabilities, and how well an object suits them. Higher ranks are better.
+struct Range {
+  int first;
+  int last;
+  int rank;
 };
 
-using AnyFunction = void (*)();
+// The device code of an object. rules/private/declare/archs.bzl works out where it runs.
+struct Codes {
+  const char* names;   // Such as "sm_80 compute_80". It is empty for host code.
+  Span<Range> ranges;  // They do not overlap.
+};
 
 // One declared point, built or not.
 struct Row {
   const int64_t* key;
-  AnyFunction (*entry)();  // Returns the point's function. Null if the point is not linked.
-  Span<Code> codes;        // What the requested archs leave of it. Empty if it runs anywhere.
-  Span<Code> declared;     // What it was written for. Empty if it suits any arch.
+  // Strings one after another: the point as text, its file, then its value on each of `params`.
   const char* text;
-  const char* json;
-  const char* advice;  // How to undo the selections that dropped it.
+  uint32_t index;     // In the order of declaration.
+  uint16_t built;     // Into `codes`: what the requested archs leave of it.
+  uint16_t declared;  // Into `codes`: what it was written for.
 };
 
 struct Table {
   const char* id;
   const char* label;
-  Span<Axis> axes;  // The exact axes, then those that round up.
+  const char* name;
+  Span<Axis> params;  // All axes, in alphabetical order.
+  Span<Axis> key;     // The exact axes, then those that round up.
   size_t exact_axes;
-  Span<Row> rows;         // Sorted by key, then in the order of declaration.
+  Span<Row> rows;  // Sorted by key, then in the order of declaration.
+  Span<Codes> codes;
   int (*current_arch)();  // Null if no row depends on the arch.
   const char* requested_archs;
-  const char* built;  // A summary, for messages.
 };
 
-struct Backend {
-  std::string_view name;
+struct Term {
+  const char* axis;
+  Span<const char*> values;
+};
+
+// Something that dropped points on the way to a link.
+struct Filter {
+  enum Kind { kFlag, kAttribute, kUsage, kChain } kind;
+  const char* name;
+  Span<Term> terms;
+  const char* dropped;  // For each point, by its index: '1' if it does not pass.
+};
+
+using AnyFunction = void (*)();
+using Entry = AnyFunction (*)();  // Returns a point's function.
+
+struct Selection {
   const Table* table;
+  const Entry* entries;  // For each point, by its index. Null if the point is not in the selection.
+  Span<Filter> filters;
+  Selection* next;  // The program's next selection of this library.
+};
+
+// Every selection defines a weak pointer to itself, so the linker makes one of them the first. The
+// others join that one while their program or shared library loads, and leave when it unloads.
+void join(Selection& first, Selection& selection);
+void leave(Selection& first, Selection& selection);
+
+// One library that a chain tries. A back end that is itself a chain has several, side by side.
+struct Route {
+  const char* backend;
+  Selection* const* first;
+  const char* declines;  // For each `declined` in the chain's header: '1' if it applies here.
 };
 
 struct Chain {
   const char* label;
-  Span<Backend> order;
-  Span<Backend> left_out;
+  Span<Route> routes;
+  Span<const char*> left_out;  // The back ends that this build does not have.
 };
 
 // The compute capability of the current CUDA device, such as 90, or 0 if there is none.

@@ -5,15 +5,15 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <mutex>
 #include <string>
-#include <unordered_set>
 
 #include "kernelgen/lookup.h"
+#include "kernelgen/row.h"
 
 namespace kernelgen::internal {
 namespace {
@@ -28,16 +28,37 @@ std::string json_string(std::string_view text) {
   return json + '"';
 }
 
-std::string json_key(const Table& table, const Value* key) {
+// `text_of` gives the value of the axis at an index.
+template <typename TextOf>
+std::string json_params(Span<Axis> axes, TextOf text_of) {
   std::string json;
-  for (const Axis& axis : table.axes) {
-    json += (json.empty() ? "" : ", ") + json_string(axis.name) + ": ";
-    if (axis.type == Type::kString) json += json_string(key->text);
-    if (axis.type == Type::kInt) json += std::to_string(key->number);
-    if (axis.type == Type::kBool) json += key->number ? "true" : "false";
-    ++key;
+  for (size_t index = 0; index < axes.size(); ++index) {
+    const std::string text = text_of(index);
+    json += (index ? ", " : "") + json_string(axes[index].name) + ": ";
+    json += axes[index].type == Type::kString ? json_string(text) : text;
   }
   return "{" + json + "}";
+}
+
+// Whether this process has not seen `line` before. Nothing in this file waits for another thread,
+// not even for a static variable to be initialised: after a fork, that thread may not exist.
+bool is_new(const std::string& line) {
+  struct Seen {
+    std::string line;
+    Seen* next;
+  };
+  constexpr size_t kBuckets = 1024;
+  static std::atomic<Seen*> buckets[kBuckets];
+
+  std::atomic<Seen*>& bucket = buckets[std::hash<std::string>()(line) % kBuckets];
+  for (Seen* first = bucket.load();;) {
+    for (const Seen* seen = first; seen; seen = seen->next) {
+      if (seen->line == line) return false;
+    }
+    Seen* added = new Seen{line, first};
+    if (bucket.compare_exchange_strong(first, added)) return true;
+    delete added;
+  }
 }
 
 // One write to a file opened for appending keeps the lines of several processes whole. The lock
@@ -54,28 +75,38 @@ bool append(const char* path, std::string line) {
   return close(file) == 0 && written;
 }
 
+std::string absolute_path(const char* path) {
+  char folder[PATH_MAX];
+  return !*path || *path == '/' || !getcwd(folder, sizeof folder)
+             ? path
+             : folder + ("/" + std::string(path));
+}
+
 }  // namespace
 
 const char* usage_path() {
-  const char* path = std::getenv("KERNELGEN_USAGE_FILE");
-  if (!path || !*path) return nullptr;
-  char folder[PATH_MAX];
-  if (*path == '/' || !getcwd(folder, sizeof folder)) return strdup(path);
-  return strdup((folder + std::string("/") + path).c_str());
+  static std::atomic<const char*> known;
+  const char* path = known.load(std::memory_order_acquire);
+  if (!path) {
+    const char* variable = std::getenv("KERNELGEN_USAGE_FILE");
+    char* copy = strdup(absolute_path(variable ? variable : "").c_str());
+    if (known.compare_exchange_strong(path, copy)) return *copy ? copy : nullptr;
+    std::free(copy);
+  }
+  return *path ? path : nullptr;
 }
 
-void record_usage(const char* path, const Table& table, const Value* key, int arch,
-                  const Row* hit) {
-  const Row* row = hit ? hit : search(table, key, arch, Among::kDeclared);
+void record_usage(const char* path, const Selection& first, const Value* key, int arch, Found hit) {
+  const Table& table = hit.row ? *hit.table : *first.table;
+  const Row* row = hit.row ? hit.row : search_declared(table, key, arch);
+  const std::string params =
+      row ? json_params(table.params, [&](size_t axis) { return value_of(*row, axis); })
+          : json_params(table.key,
+                        [&](size_t axis) { return text_of(table.key[axis], key[axis]); });
   const std::string line = "{\"version\": 1, \"library\": " + json_string(table.id) +
-                           ", \"params\": " + (row ? row->json : json_key(table, key)) +
-                           ", \"hit\": " + (hit ? "true" : "false") + "}\n";
-
-  // Never destroyed, since a kernel may be called while the process exits.
-  static auto& mutex = *new std::mutex;
-  static auto& recorded = *new std::unordered_set<std::string>;
-  const std::lock_guard<std::mutex> lock(mutex);
-  if (recorded.insert(line).second && !append(path, line)) {
+                           ", \"params\": " + params +
+                           ", \"hit\": " + (hit.row ? "true" : "false") + "}\n";
+  if (is_new(line) && !append(path, line)) {
     std::fprintf(stderr, "KERNELGEN_USAGE_FILE: cannot write to %s (%s); the record is %s", path,
                  std::strerror(errno), line.c_str());
   }

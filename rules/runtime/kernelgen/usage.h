@@ -5,10 +5,10 @@
 
 namespace kernelgen::internal {
 
-// A lasting, absolute copy of KERNELGEN_USAGE_FILE, or null if nothing is to be recorded.
+// KERNELGEN_USAGE_FILE as it was at the first call, made absolute. Null if it was not set.
 const char* usage_path();
 
-// Appends a record, unless this process already has. `hit` is null for a miss.
-void record_usage(const char* path, const Table& table, const Value* key, int arch, const Row* hit);
+// Appends a record, unless this process already has.
+void record_usage(const char* path, const Selection& first, const Value* key, int arch, Found hit);
 
 }  // namespace kernelgen::internal

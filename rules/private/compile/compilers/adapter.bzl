@@ -1,0 +1,65 @@
+"""What the compile stage needs to know of a compiler, and helpers for editing its command line."""
+
+visibility(["//rules/private/...", "//tests/starlark"])
+
+AdapterInfo = provider(
+    "One compiler. An adapter is all that the ruleset knows of it.",
+    fields = {
+        "archs": "ArchOptionsInfo, or None if the ruleset does not choose this compiler's archs.",
+        "finish": """function(argv, job): adds the options for dependency files, reproducible and
+            position-independent objects, and resource figures. `job` has the paths `source` and
+            `object`, and `rewritten`, which is true if the object's symbols will be edited. Returns
+            the command line, and a dict of options for //rules/compile.""",
+        "loses": "string or None: what the user does not get with this compiler.",
+        "name": "string",
+    },
+)
+
+ArchOptionsInfo = provider(
+    "How a compiler is told its archs.",
+    fields = {
+        "made": "function(codes): the codes that the object holds when these are asked for.",
+        "read": "function(options, toolkit): the codes that arch options ask for, and a message or None.",
+        "split": "function(argv): the arch options, each as one word, and all other words.",
+        "write": "function(codes): the options that ask for codes, which `made` has returned.",
+    },
+)
+
+def split_options(argv, names):
+    """Takes options that have a value out of a command line.
+
+    Args:
+        argv: The words.
+        names: Of the options. A value follows its name after `=`, or is the next word.
+
+    Returns:
+        A list of `name=value`, and a list of the other words.
+    """
+    taken = []
+    others = []
+    pending = None
+    for word in argv:
+        if pending:
+            taken.append("{}={}".format(pending, word))
+            pending = None
+        elif word.partition("=")[0] not in names or others and others[-1].startswith("-X") and others[-1][1:].isalpha():
+            others.append(word)  # The word after such as -Xptxas is for another program.
+        elif "=" in word:
+            taken.append(word)
+        else:
+            pending = word
+    return taken, others
+
+def without_depfile(argv):
+    """Drops the recipe's own dependency file, whose folder does not exist."""
+    return [word for word in split_options(argv, ["-MF"])[1] if word not in ["-MD", "-MMD"]] if "-MF" in argv else argv
+
+def with_depfile(argv, job):
+    """Returns the command line and the wrapper's options, for a compiler that takes gcc's -MD."""
+    depfile = job.object + ".d"
+    return without_depfile(argv) + ["-MD", "-MF", depfile], {"--depfile": depfile}
+
+def plain_object_options(argv, job):
+    """gcc's options for an object that suits any program, and whose symbols can be edited."""
+    text = " ".join(argv)
+    return ([] if "-fPIC" in text else ["-fPIC"]) + (["-fno-lto"] if job.rewritten and "-flto" in text else [])

@@ -1,0 +1,55 @@
+"""The adapter for clang when it compiles CUDA."""
+
+load("//rules/private/declare:archs.bzl", "ARCHS", "make_code")
+load(":adapter.bzl", "AdapterInfo", "ArchOptionsInfo", "plain_object_options", "split_options", "with_depfile")
+
+visibility(["//rules/private/...", "//tests/starlark"])
+
+# The kind of code that each option adds or takes away.
+_ADDS = {"--cuda-gpu-arch": "sm", "--cuda-include-ptx": "compute", "--offload-arch": "sm"}
+_REMOVES = {"--no-cuda-gpu-arch": "sm", "--no-cuda-include-ptx": "compute", "--no-offload-arch": "sm"}
+
+def _read(options, _toolkit):
+    archs = {"compute": [], "sm": []}
+    for option in options:
+        name, _, value = option.partition("=")
+        named = ARCHS if value == "all" else [each.removeprefix("sm_") for each in value.split(",")]
+        if [arch for arch in named if arch not in ARCHS]:
+            return [], "cannot tell which GPUs run the code of {}; name them in archs, such as [\"90a\"]".format(option)
+        if name in _ADDS:
+            archs[_ADDS[name]] += named
+        else:
+            archs[_REMOVES[name]] = [arch for arch in archs[_REMOVES[name]] if arch not in named]
+    return [make_code(kind, arch) for kind in ["sm", "compute"] for arch in archs["sm"] if arch in archs[kind]], None
+
+def _made(codes):
+    """clang has a pass for each arch, and every pass makes a cubin."""
+    return [make_code("sm", code.arch) for code in codes] + [make_code("compute", code.arch) for code in codes if code.kind == "compute"]
+
+def _write(codes):
+    options = {"compute": "--cuda-include-ptx=sm_", "sm": "--cuda-gpu-arch=sm_"}
+    return ["--no-cuda-include-ptx=all"] + [options[code.kind] + code.arch for code in codes]
+
+def _finish(argv, job):
+    shown = "-Xcuda-ptxas -v" in " ".join(argv)
+    argv, options = with_depfile(argv + plain_object_options(argv, job), job)
+
+    # The dependency file covers only the host pass. Every pass appends to this log.
+    log = job.object + ".includes"
+    argv += ["-Xclang", "-header-include-file", "-Xclang", log, "-Xclang", "-sys-header-deps"]
+
+    # By default clang names the unit after the absolute path of its source.
+    argv += ["-cuid=" + job.object, "-ffile-prefix-map=%{cwd}=.", "-Xcuda-ptxas", "-v"]
+    return argv, options | {"--include_log": log, "--ptxas_log": "show" if shown else "hide"}
+
+CLANG = AdapterInfo(
+    name = "clang",
+    archs = ArchOptionsInfo(
+        made = _made,
+        read = _read,
+        split = lambda argv: split_options(argv, _ADDS | _REMOVES),
+        write = _write,
+    ),
+    finish = _finish,
+    loses = None,
+)

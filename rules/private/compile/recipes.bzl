@@ -1,0 +1,105 @@
+"""Declares a library's recipes, and gives each attribute of cc_library and cuda_library its place."""
+
+load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_cuda//cuda:defs.bzl", "cuda_archs")
+load("//rules/private/declare:archs.bzl", "arch_specs", "declared_codes")
+load("//rules/private/support:attrs.bzl", "only")
+load("//rules/private/support:text.bzl", "is_select")
+load(":languages.bzl", "LANGUAGES")
+load(":recipe.bzl", "RECIPE_MARK")
+
+visibility("//rules/private")
+
+# These reach the library's users too, so they go to a cc_library that the points depend on.
+_EXPORTED = [
+    "additional_linker_inputs",
+    "data",
+    "defines",
+    "hdrs",
+    "host_defines",
+    "host_linkopts",
+    "include_prefix",
+    "includes",
+    "linkopts",
+    "strip_include_prefix",
+    "textual_hdrs",
+]
+
+# These only change how the points are compiled.
+_LOCAL = ["cxxopts", "host_copts", "host_local_defines", "local_defines", "ptxasopts"]
+
+CC_ATTRS = _EXPORTED + _LOCAL + ["additional_compiler_inputs", "alwayslink", "implementation_deps", "linkstatic"]
+
+def cc_attrs_problem(attrs, language):
+    if "srcs" in attrs:
+        return "a kernel_library has no srcs; put them in a cc_library or a cuda_library, and name that in deps"
+    return "ptxasopts are for the language cuda, but the language is c++" if attrs.get("ptxasopts") and language == "c++" else None
+
+def _folded(attrs, names):
+    """Adds each attribute in `names` to the one that it maps to, for a rule that has only that one."""
+    result = {name: value for name, value in attrs.items() if name not in names}
+    for name, other in names.items():
+        if name in attrs:
+            result[other] = result.get(other, []) + attrs[name]
+    return result
+
+def declare_headers(*, name, attrs, deps, helper):
+    """Declares the cc_library with a library's own `hdrs`, `defines`, `linkopts` and so on.
+
+    Args:
+        name: Of that target.
+        attrs: The `**kwargs` of kernel_library.
+        deps: The library's.
+        helper: Common attributes.
+
+    Returns:
+        A list with that target, or an empty one if it would have nothing.
+    """
+    exported = _folded(only(attrs, _EXPORTED), {"host_defines": "defines", "host_linkopts": "linkopts"})
+    if not exported:
+        return []
+    cc_library(name = name, deps = deps, linkstatic = True, **(exported | only(attrs, ["toolchains"]) | helper))
+    return [name]
+
+def declare_recipes(*, name, plan, language, compile, attrs, copts, deps, virtual_arch, helper):
+    """Declares a recipe for each unit.
+
+    Args:
+        name: Of the library.
+        plan: Its PlanInfo.
+        language: The attribute of that name.
+        compile: The attribute of that name.
+        attrs: The `**kwargs` of kernel_library.
+        copts: The library's.
+        deps: All that the template may include.
+        virtual_arch: The attribute of that name.
+        helper: Common attributes.
+
+    Returns:
+        The names of the recipes.
+    """
+    options = _folded(only(attrs, _LOCAL) | {"copts": copts}, {"cxxopts": "copts"})
+    if language == "c++":
+        options = _folded(options, {"host_copts": "copts", "host_local_defines": "local_defines"})
+    if not compile:
+        options |= only(attrs, ["toolchains"] + (["additional_compiler_inputs"] if language == "c++" else []))
+    copts = options.pop("copts")
+
+    specs = {}
+    recipes = []
+    for unit, own_copts in zip(plan.units, plan.copts):
+        archs = tuple(unit.archs or [])
+        if archs not in specs:
+            # The compile stage replaces these, so a cuda_library does without the ones that it would refuse.
+            taken = [arch for arch in archs if compile or arch in cuda_archs]
+            codes = declared_codes(taken, None if is_select(virtual_arch) else virtual_arch)
+            specs[archs] = {"archs": arch_specs(codes)} if codes else {}
+        recipes.append(name + RECIPE_MARK + unit.path.rpartition("/")[2].rpartition(".")[0])
+        (compile or LANGUAGES[language].rule)(
+            name = recipes[-1],
+            srcs = [unit.path],
+            copts = copts + own_copts,
+            deps = deps,
+            **(specs[archs] | options | helper)
+        )
+    return recipes

@@ -1,0 +1,69 @@
+"""The key of a dispatcher, which becomes a C++ struct in a C++ namespace."""
+
+load("//rules/private/support:text.bzl", "choices", "is_identifier", "unknown")
+
+visibility(["//rules/private/...", "//tests/starlark"])
+
+_KEYWORDS = """
+alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t
+class co_await co_return co_yield compl concept const const_cast consteval constexpr constinit
+continue decltype default defined delete do double dynamic_cast else enum explicit export extern false
+float for friend goto if inline int long mutable namespace new noexcept not not_eq nullptr operator or
+or_eq private protected public register reinterpret_cast requires return short signed sizeof static
+static_assert static_cast struct switch template this thread_local throw true try typedef typeid
+typename union unsigned using virtual void volatile wchar_t while xor xor_eq
+""".replace("\n", " ").split(" ")
+
+_ORDERS = ["alphabetical", "written"]
+
+def key_problem(values, key, key_order, round_up):
+    """Checks that the key can be a C++ struct, and that its round-up axes are integers.
+
+    Args:
+        values: The result of `axis_values`.
+        key: The attribute of that name, like those that follow.
+        key_order: See kernel_library.
+        round_up: See kernel_library.
+
+    Returns:
+        A message or None.
+    """
+    if key_order == "written" and key == None:
+        return "key_order is \"written\", but there is no key; list the axes there, since formatters reorder those of a point"
+    axes = values.keys() if key == None else key
+    integers = [axis for axis in sorted(axes) if type(values[axis][0]) == "int"]
+    for axis in axes:
+        if axis in _KEYWORDS:
+            return "axis {} cannot be a field of the key, as it is a C++ keyword".format(repr(axis))
+    for axis in integers:
+        for value in values[axis]:
+            if value < -(1 << 63) or value >= 1 << 63:
+                return "axis {} has the value {}, which does not fit the key's int64_t; write its values as strings".format(repr(axis), value)
+    return unknown("unknown key_order", [key_order] if key_order else [], _ORDERS) or \
+           unknown("round_up takes integer axes of the key, not", round_up, integers)
+
+def key_order_warning(values, written):
+    """Finds a key whose fields a caller could give in the wrong order without a compile error.
+
+    Args:
+        values: The result of `axis_values`.
+        written: The axes of the key, in the order in which the user wrote them.
+
+    Returns:
+        A message or None.
+    """
+    kinds = [[type(values[axis][0]) == "string" for axis in order] for order in [written, sorted(written)]]
+    if written == sorted(written) or kinds[0] != kinds[1]:
+        return None
+    return (
+        "the axes are written as {0}, but the fields of Key are in alphabetical order: {1}. " +
+        "Set key = {2} and key_order = \"written\", or confirm key_order = \"alphabetical\""
+    ).format(choices(written), choices(sorted(written)), repr(written))
+
+def namespace_problem(namespace):
+    for part in namespace.split("::"):
+        if not is_identifier(part) or part in _KEYWORDS + ["errno"]:
+            return "{} cannot be a C++ namespace; set namespace to a name such as a::b".format(
+                repr(namespace),
+            )
+    return None

@@ -1,0 +1,122 @@
+"""The rule that puts several dispatchers behind one."""
+
+load("@rules_cc//cc:find_cc_toolchain.bzl", "use_cc_toolchain")
+load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
+load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
+load("//rules/private:providers.bzl", "DispatcherInfo", "KernelSetInfo")
+load("//rules/private/declare:identity.bzl", "IDENTITY_ATTRS", "identity_of")
+load("//rules/private/support:cc.bzl", "TABLE_ATTRS", "archive", "cc_tools", "compile_tables", "header_info", "linker_input", "linking_info", "runfiles_of")
+load("//rules/private/support:flags.bzl", "FlagInfo")
+load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate")
+load("//rules/private/support:text.bzl", "check", "clean_line", "distinct", "unknown")
+load(":collect.bzl", "collect_aspect", "kernel_sets")
+load(":shares.bzl", "merge_kernel_sets", "narrowed")
+
+visibility(["//rules/private", "//tests/starlark"])
+
+def order_problem(order, names, orders):
+    """Checks a list of back ends.
+
+    Args:
+        order: The list.
+        names: Of all the back ends.
+        orders: The named lists that could have been given in its place.
+
+    Returns:
+        A message or None.
+    """
+    if len(distinct(order)) != len(order) or not order:
+        return "the order is {}; expected at least one back end, and none twice".format(order)
+    strays = [name for name in order if name not in names]
+    return unknown("unknown order or back end" if orders else "unknown back end", strays, list(orders) + names) or \
+           unknown("an order cannot be part of a list:", strays, names)
+
+def _interface_problem(dispatchers):
+    first = dispatchers.keys()[0]
+    for name, dispatcher in dispatchers.items():
+        if not dispatcher:
+            return "back end {} is not one kernel_library with a signature, one kernel_chain, or a subset of either".format(repr(name))
+        for what, read in {
+            "key": lambda interface: interface.key,
+            "order of the key's fields": lambda interface: interface.fields,
+            "round_up": lambda interface: interface.round_up,
+            "signature": lambda interface: interface.signature.replace(" ", ""),
+        }.items():
+            if read(dispatcher.interface) != read(dispatchers[first].interface):
+                return "the {} of back end {} is {}, but that of {} is {}".format(
+                    what,
+                    repr(name),
+                    read(dispatcher.interface),
+                    repr(first),
+                    read(dispatchers[first].interface),
+                )
+    return None
+
+def _left_out(kernels, advice):
+    return KernelSetInfo(
+        dispatcher = None,
+        owners = kernels.owners,
+        shares = {label: narrowed(share, [], kind = "chain", name = advice) for label, share in kernels.shares.items()},
+    )
+
+def _chain_impl(ctx):
+    chain = identity_of(ctx)
+    flag = "--{}.backends".format(chain.label)
+    sets = {name: merge_kernel_sets(kernel_sets([ctx.attr.backends[int(index)]])) for name, index in ctx.attr.names.items()}
+    dispatchers = {name: info.dispatcher for name, info in sets.items()}
+    check(chain.label, _interface_problem(dispatchers))
+
+    choice = clean_line(ctx.attr.flag[FlagInfo].value)
+    order = ctx.attr.orders.get(choice) or [name.strip() for name in choice.split(",") if name.strip()]
+    check(flag, order_problem(order, sets.keys(), ctx.attr.orders))
+
+    # A back end that is a chain stands for its libraries, which decline in its way and in this one's.
+    own = [ctx.attr.declined] if ctx.attr.declined else []
+    declines = distinct(own + [each for dispatcher in dispatchers.values() for each in dispatcher.declines])
+    routes = [(name, library, own + inner) for name in order for library, inner in dispatchers[name].routes]
+    interface = dispatchers.values()[0].interface
+
+    header = ctx.actions.declare_file(chain.name + ".dispatch.h")
+    generate(ctx, "chain_header", header, chain = chain, interface = interface, namespace = ctx.attr.namespace, declines = declines)
+    table = generate(
+        ctx,
+        "chain_table",
+        ctx.actions.declare_file(ctx.label.name + ".cc"),
+        chain = chain,
+        routes = [(name, library, [each in ways for each in declines]) for name, library, ways in routes],
+        left_out = [name for name in sets if name not in order],
+    )
+
+    tools = cc_tools(ctx)
+    kernels = merge_kernel_sets([
+        info if name in order else _left_out(info, "{}={}".format(flag, ",".join(order + [name])))
+        for name, info in sets.items()
+    ])
+    return [
+        DefaultInfo(runfiles = runfiles_of(ctx, ctx.attr.backends)),
+        KernelSetInfo(
+            dispatcher = DispatcherInfo(declines = declines, interface = interface, routes = [route[1:] for route in routes]),
+            owners = kernels.owners,
+            shares = kernels.shares,
+        ),
+        cc_common.merge_cc_infos(
+            direct_cc_infos = [header_info(tools, ctx.label.name, header)],
+            cc_infos = [linking_info([linker_input(ctx, archive(tools, ctx.label.name, compile_tables(ctx, tools, [table])))])] +
+                       [dep[CcInfo] for dep in ctx.attr.backends],
+        ),
+    ]
+
+chain = rule(
+    implementation = _chain_impl,
+    attrs = GENERATOR_ATTRS | IDENTITY_ATTRS | TABLE_ATTRS | {
+        "backends": attr.label_list(providers = [CcInfo], aspects = [collect_aspect]),
+        "declined": attr.string(),
+        "flag": attr.label(providers = [FlagInfo]),
+        "names": attr.string_dict(doc = "For the name of each back end, its index in `backends`."),
+        "namespace": attr.string(),
+        "orders": attr.string_list_dict(),
+    },
+    fragments = ["cpp"],
+    provides = [CcInfo],
+    toolchains = use_cc_toolchain(),
+)
