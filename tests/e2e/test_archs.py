@@ -1,8 +1,8 @@
 """Which archs are compiled, and which code a GPU gets."""
 
+import json
 import re
 
-import pytest
 from consumer import Starlark
 from samples import ask, declare, points
 
@@ -16,22 +16,31 @@ def gencodes(build):
     return re.findall(r"arch=compute_\w+,code=(\w+)", " ".join(spawn["commandArgs"]))
 
 
-@pytest.mark.parametrize(
-    ("requested", "expected"),
-    [
-        ("", ["sm_80", "sm_86", "sm_90a", "sm_100f", "compute_86"]),
-        ("sm_80", ["sm_80"]),
-        ("sm_89", ["sm_86"]),
-        ("sm_90", ["sm_90a"]),
-        ("sm_103", ["sm_100f"]),
-        ("sm_120", ["compute_86"]),
-        ("compute_80:compute_80,sm_80;sm_90a", ["sm_80", "sm_90a", "compute_86"]),
-    ],
-)
-def test_the_request_is_intersected_with_the_library(package, requested, expected):
-    declare(package, language="cuda", archs=["100f", "80", "86", "90a"], points=ONE)
-    (point,) = package.manifest("k", FLAG + requested)
-    assert point["archs"] == expected
+def test_what_is_claimed_is_what_the_object_holds(package):
+    cases = [
+        ({"_archs": ["100", "100f"]}, ["sm_100f", "compute_100"], {100: 1, 101: 1, 90: 0}),
+        ({"_archs": ["100f"]}, ["sm_100f"], {100: 1, 101: 0, 103: 1}),
+        ({"_archs": ["110"]}, ["sm_110", "compute_110"], {110: 1, 103: 0}),
+        ({"_copts": ["-gencode=arch=compute_90a,code=sm_90a"]}, ["sm_90a"], {90: 1, 80: 0}),
+        ({}, ["sm_75", "compute_75"], {70: 0, 90: 1}),
+    ]
+    own = [{"dtype": "a", "width": index} | case[0] for index, case in enumerate(cases)]
+    declare(package, language="cuda", points=own)
+    package.build(":probe", ":k.report")
+    found = json.loads((package.bin / "k.report.json").read_text())["points"]
+    for index, (claimed, (_, codes, runs)) in enumerate(
+        zip(package.manifest("k"), cases, strict=True)
+    ):
+        assert claimed["archs"] == codes
+        assert found[index]["archs"] == sorted(codes)
+        assert {gpu: ask(package, f"a {index} {gpu}") == [f"a {index}"] for gpu in runs} == runs
+
+
+def test_link_time_optimisation_is_refused_by_name(package):
+    declare(package, language="cuda", points=ONE)
+    assert "has lto_90, but points cannot be optimised at link time; ask for sm_90" in (
+        package.error(":k", FLAG + "lto_90")
+    )
 
 
 def test_only_the_intersection_is_compiled(package):
@@ -98,7 +107,7 @@ def _impl(ctx):
     object = ctx.actions.declare_file(ctx.label.name + ".o")
     files = [ctx.files.srcs[0].path, "-o", object.path]
     ctx.actions.run(
-        executable = "g++",
+        executable = "c++",
         arguments = ["-xc++", "-fPIC", "-c"] + files + ctx.attr.copts,
         inputs = ctx.files.srcs,
         outputs = [object],
@@ -125,5 +134,7 @@ def test_a_macro_takes_the_place_of_the_compile_rule(package):
         points=ONE,
         loads='load(":own.bzl", "own_library")',
     )
-    assert package.build(":probe").kernels == ["fp16_64"]
+    build = package.build(":probe")
+    assert build.kernels == ["fp16_64"]
+    assert "does not know the compiler c++, so a change of any header" in build.messages
     assert ask(package, "fp16 64") == ["own"]

@@ -19,8 +19,7 @@ def test_only_new_points_compile(package, language):
 
     added = build(["fp16", "bf16"], [32, 64, 128])
     assert added.kernels == ["k_bf16_width32", "k_fp16_width32"]
-    (table,) = added.other_compiles
-    assert "/_objs/k/" in table
+    assert [path.split("/")[-2] for path in added.other_compiles] == ["k.linkable", "k"]
     assert ask(package, "bf16 32") == ["bf16 32"]
 
     assert build(["bf16", "fp16"], [128, 32, 64]).kernels == []
@@ -42,7 +41,7 @@ def test_edits_that_leave_the_text_alone_compile_nothing(package):
     generator.write_text(original + "# A comment.\n")
     build = package.build(":probe")
     generator.write_text(original)
-    assert len(build.executed("KernelGenerate")) == 6
+    assert len(build.executed("KernelGenerate")) == 7
     assert build.kernels == build.other_compiles == []
 
 

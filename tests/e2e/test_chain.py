@@ -83,6 +83,33 @@ def test_a_selection_reaches_the_back_ends(package):
     assert "  change the selection to --//.:chain.select=width=128,64" in ask(package, "any 64 2")
 
 
+def test_a_chain_is_a_back_end_of_another(package):
+    declare(package)
+    package.write("last.j2", "int {{ symbol }}(int x) { return -x; }")
+    inner = {"fast": ":fast", "again": ":fast", "slow": ":slow"}
+    package.declare(
+        library("fast", template="fast.j2", points=points(["fp16"], [64]), signature="int(int)"),
+        library("slow", template="slow.j2", points=points(["fp16"], [64]), signature="int(int)"),
+        library("last", template="last.j2", points=points(["fp16"]), signature="int(int)"),
+        call("kernel_chain", name="inner", backends=inner, declined="result == -1  // Odd."),
+        call(
+            "kernel_chain",
+            name="chain",
+            backends={"inner": ":inner", "last": ":last"},
+            declined="result > 200",
+        ),
+        binary(dep=":chain"),
+    )
+    package.build(":probe")
+    assert ask(package, "any 64 1", "any 64 4", "any 128 1", "inner 64 3") == [
+        "[inner][last]",
+        "inner 64",
+        "last -4",
+        "last -1",
+        "inner 192",
+    ]
+
+
 def test_back_ends_must_agree(package):
     declare(package, slow_signature="int(long)")
     assert '//.:chain: the signature of back end "slow" is int(long), but that of "fast"' in (

@@ -1,9 +1,11 @@
 """The generated dispatcher."""
 
 import itertools
+import json
 import random
 
 import pytest
+from cases import BEST_CODE
 from consumer import Starlark
 from samples import ask, binary, declare, library
 
@@ -186,6 +188,59 @@ def test_lookups_agree_with_brute_force(package, seed, density, round_up):
     expected = [oracle(linked, round_up, key, gpu) for key, gpu in queries]
     assert 100 < expected.count("miss") < len(expected) - 100
     assert package.execute("probe", stdin=lines) == expected
+
+
+def test_the_dispatcher_and_the_report_choose_as_the_build_does(package):
+    rivals = [
+        {"dtype": "a", "width": index, "place": place, "_archs": [arch]}
+        for index, (archs, _) in enumerate(BEST_CODE)
+        for place, arch in enumerate(archs)
+    ]
+    package.write("host_only.bzl", HOST_ONLY)
+    declare(
+        package,
+        template='const char* {{ symbol }}() { return "{{ place }}"; }',
+        language="cuda",
+        compile=Starlark("host_only"),
+        file_name="{width}_{place}.cc",
+        deps=["@rules_cuda//cuda:runtime"],
+        points=rivals,
+        key=["dtype", "width"],
+        loads='load(":host_only.bzl", "host_only")',
+    )
+    package.build(":probe", ":k.report")
+    reported = json.loads((package.bin / "k.report.json").read_text())["points"]
+    for index, (_, winners) in enumerate(BEST_CODE):
+        answers = {gpu: ask(package, f"a {index} {gpu}") for gpu in winners}
+        assert {gpu: None if a[1:] else int(a[0]) for gpu, a in answers.items()} == winners
+        reachable = [p["params"] for p in reported if p["reachable"]]
+        places = {params["place"] for params in reachable if params["width"] == index}
+        assert places == set(winners.values()) - {None}
+
+
+def test_the_keys_fields_can_keep_their_written_order_and_any_name(package):
+    point = {"n": -(2**63), "errno": 2, "Key": 3}
+    package.write("k.j2", "const char* {{ symbol }}() { return nullptr; }")
+    package.write(
+        "probe.cc",
+        """\
+        #include <cerrno>
+        #include "./k.dispatch.h"
+        #include "./plain.dispatch.h"
+        int main() {
+          return errno = !k::find({INT64_MIN, 2, 3}) || !plain::find({3, 2, INT64_MIN});
+        }
+        """,
+    )
+    package.declare(
+        library(points=[point], key=list(point), key_order="written", deps=[":plain"]),
+        library("plain", points=[point], key=list(point)),
+        binary(),
+    )
+    messages = package.build(":probe").messages.replace(package.name, ".")
+    assert "//.:plain: the axes are written as n, errno, Key, but the fields" in messages
+    assert "//.:k: the axes" not in messages
+    package.execute("probe")
 
 
 def test_the_template_may_name_its_own_function(package):

@@ -31,13 +31,14 @@ DECLARATIONS = {
         {"file_name": "{type}"},
         'file_name cannot use the axis "type"; the valid choices are: dtype, width',
     ),
-    "spelling of an unknown value": (
-        {"spellings": {"dtype": {"fp8": "char"}}},
-        'spellings of dtype name the unknown value "fp8"; the valid choices are: fp16, bf16',
+    "selected points": (
+        {"points": Starlark('select({"//conditions:default": [{"n": 1}]})')},
+        "points cannot be or hold a select(), because it decides which targets exist; declare the",
     ),
-    "spelling of an unknown axis": (
-        {"spellings": {"type": {}}},
-        'spellings names the unknown axis "type"; the valid choices are: dtype, width',
+    "unknown attribute": ({"header": ["a.h"]}, 'unknown attribute "header"; the valid choices are'),
+    "keyword as an axis": (
+        {"points": [{"thread_local": 1}]},
+        'axis "thread_local" cannot be a field of the key',
     ),
     "bad arch": (
         {"language": "cuda", "archs": ["sm_80"]},

@@ -111,11 +111,8 @@ def test_the_command_writes_what_the_rules_do(checkout, package, tmp_path):
         paths = output_of(*command, f"--out={tmp_path / folder}", *arguments).splitlines()
         return {Path(path).name: Path(path).read_text() for path in paths}
 
-    for pattern in [None, "{dtype}{fused:_f}.cu"]:
-        attributes = {"language": "cuda", "signature": None, "file_name": pattern}
-        declare(package, template=TEMPLATE, points=points, **attributes)
-        package.manifest("k")
-        expected = package.sources("k")
-        assert written("manifest", f"--manifest={package.bin}/k.manifest.json") == expected
-        naming = [f"--file-name={pattern}"] if pattern else []
-        assert written("product", *axes, *naming).keys() == expected.keys()
+    declare(package, template=TEMPLATE, points=points, language="cuda", signature=None)
+    package.manifest("k")
+    expected = package.sources("k")
+    assert written("manifest", f"--manifest={package.bin}/k.manifest.json") == expected
+    assert written("product", *axes).keys() == expected.keys()

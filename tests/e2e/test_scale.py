@@ -8,11 +8,18 @@ def test_five_thousand_points(package):
     declare(package, points=points(dtypes, range(100)), round_up=["width"])
     few = package.build(":probe", "--//.:k.select=dtype=type7,type49", "--//.:k.select=width=3,99")
     assert len(few.kernels) == 4
-    assert len(few.executed("KernelGenerate")) == 6
+    assert len(few.executed("KernelGenerate")) == 7
     assert ask(package, "type7 0", "type49 4") == ["type7 3", "type49 99"]
 
     declare(package, points=points(dtypes, range(100)), batch=["width"])
-    assert len(package.build(":probe").kernels) == 50
+    listed = ",".join(map(str, range(100))), ",".join(dtypes[:2])
+    package.build(
+        ":probe", "--//.:k.select=width=" + listed[0], "--//.:k.select=dtype=" + listed[1]
+    )
+    assert (package.bin / "probe").stat().st_size < 1_500_000  # No row repeats the selection.
+    assert ask(package, "type9 3")[-1].endswith(f"--//.:k.select=dtype={listed[1]},type9")
+
+    assert len(package.build(":probe").kernels) == 48
     queries = [f"{dtype} {width}" for dtype in dtypes for width in range(100)]
     assert ask(package, *queries) == queries
 

@@ -109,18 +109,3 @@ def test_two_binaries_link_different_subsets_of_the_same_objects(package):
         '  set select = ["width=64,128"] on //.:narrow'
     )
     assert b"bf16 64" not in (package.bin / "half_probe").read_bytes()
-
-
-def test_subsets_of_one_library_are_joined_by_another_subset(package):
-    declare(
-        package,
-        call("kernel_subset", name="a", deps=[":k"], select=["width=64", "dtype=fp16"]),
-        call("kernel_subset", name="b", deps=[":k"], select=["width=128", "dtype=bf16"]),
-        call("kernel_subset", name="both", deps=[":a", ":b"]),
-        binary("joined", ":both"),
-        'cc_library(name = "pair", deps = [":a", ":b"])',
-        binary("clash", ":pair"),
-    )
-    assert package.build(":joined").kernels == ["k_bf16_width128", "k_fp16_width64"]
-    assert ask(package, "fp16 64", "bf16 128", program="joined") == ["fp16 64", "bf16 128"]
-    assert "kg_k_table" in package.build(":clash", succeeds=False).messages

@@ -1,6 +1,7 @@
 """Recording a workload, and building what it used."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -120,9 +121,7 @@ def test_bad_files(package, add_usage):
     declare(package)
     add_usage("usage.jsonl")
     good = line(package, 64)
-    assert "//.:usage.jsonl, line 3: it is not a complete JSON object" in error(
-        f"{good}\n\n{good[:30]}"
-    )
+    assert "//.:usage.jsonl, line 1: it is not a complete JSON object" in error("\0".join(good))
     assert "line 1: its version is 2; this release reads version 1" in error(
         line(package, 64, version=2)
     )
@@ -130,3 +129,48 @@ def test_bad_files(package, add_usage):
         line(package, 64, library="@other//:k")
     )
     assert "expected a kernel_usage repository" in package.error(":k", "--//.:k.usage=//.:k.j2")
+
+
+def test_no_record_is_dropped_without_a_word(package, add_usage):
+    declare(package, points=points(["fp16", "é→😀"], [1, 2, 3, 4]))
+    lines = [
+        line(package, "1"),
+        line(package, 2, library=f"//{package.name}:k"),
+        line(package, 0, params={"dtype": "é→😀", "width": 3}),
+        line(package, 4)[:40],
+        line(package, 0, params={"size": 4}),
+        line(package, 5),
+        line(package, 4, library="//other:k"),
+    ]
+    package.write("usage.jsonl", "\n".join(lines).encode())
+    add_usage("usage.jsonl")
+    messages = package.build(":k.manifest", "--//.:k.usage=@workload").messages
+    assert sorted(set(re.findall(r"warning: .*usage.jsonl, line (\d)", messages))) == list("4567")
+    manifest = package.manifest("k", "--//.:k.usage=@workload")
+    found = [tuple(point["params"].values()) for point in manifest]
+    assert found == [("fp16", 1), ("fp16", 2), ("é→😀", 3)]
+
+
+def test_a_child_looks_kernels_up_whatever_other_threads_did_at_the_fork(package):
+    declare(package, points=points(["fp16"], [64]))
+    package.write(
+        "probe.cc",
+        """\
+        #include <sys/wait.h>
+        #include <unistd.h>
+        #include <thread>
+        #include "./k.dispatch.h"
+        int main() {
+          std::thread([] { for (;;) k::find({"fp16", 64}); }).detach();
+          for (int child = 0, status; child < 200; ++child) {
+            if (!fork()) alarm(20), _exit(!k::find({"fp16", 64}) || k::find({"bf16", child}));
+            if (wait(&status) < 0 || status) _exit(1);
+          }
+          _exit(0);
+        }
+        """,
+    )
+    package.build(":probe")
+    package.execute("probe", KERNELGEN_USAGE_FILE=package.folder / "usage.jsonl")
+    missed = [each for each in records(package.folder / "usage.jsonl") if not each["hit"]]
+    assert len(missed) == 200
