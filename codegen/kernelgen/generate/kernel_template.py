@@ -3,15 +3,37 @@
 import functools
 import posixpath
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableMapping
 from pathlib import Path
+from typing import Any
 
 import jinja2
 from jinja2 import meta, nodes
 
-from kernelgen.generate.values import finalize, spelled, unspelled
+from kernelgen.generate import origins
+from kernelgen.generate.origins import Line
+from kernelgen.generate.values import spelled, unspelled
 from kernelgen.generate.variables import free_variables
 from kernelgen.model import Params, UserError, point_text
+
+
+class _Loader(jinja2.BaseLoader):
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        self._texts = texts
+
+    def load(
+        self,
+        environment: jinja2.Environment,
+        name: str,
+        globals: MutableMapping[str, Any] | None = None,
+    ) -> jinja2.Template:
+        if name not in self._texts:
+            raise jinja2.TemplateNotFound(name)
+        tree = environment.parse(self._texts[name], name, name)
+        origins.add_tracing(tree, name)
+        tree.set_environment(environment)
+        code = environment.compile(tree, name, name)
+        return environment.template_class.from_code(environment, code, globals or {})
 
 
 class _Environment(jinja2.Environment):
@@ -19,14 +41,13 @@ class _Environment(jinja2.Environment):
 
     def __init__(self, texts: Mapping[str, str]) -> None:
         super().__init__(
-            loader=jinja2.FunctionLoader(
-                lambda name: (texts[name], name, None) if name in texts else None
-            ),
+            loader=_Loader(texts),
             undefined=jinja2.StrictUndefined,
-            finalize=finalize,
             keep_trailing_newline=True,
         )
         self.texts = texts
+        self.concat = origins.join  # type: ignore[method-assign]
+        self.filters[origins.TRACE_FILTER] = origins.trace
         self.filters["value"] = unspelled
         self.tests["true"] = lambda value: unspelled(value) is True
         self.tests["false"] = lambda value: unspelled(value) is False
@@ -62,6 +83,13 @@ class KernelTemplate:
                     self._parse(other)
 
     def render(self, params: Params, spellings: Mapping[str, str], symbol: str) -> str:
+        return self._render(params, spellings, symbol)
+
+    def render_lines(self, params: Params, spellings: Mapping[str, str], symbol: str) -> list[Line]:
+        """The text of `render`, with the template and the line that each line came from."""
+        return origins.lines(self._render(params, spellings, symbol))
+
+    def _render(self, params: Params, spellings: Mapping[str, str], symbol: str) -> origins.Traced:
         variables = {axis: spelled(value, spellings.get(axis)) for axis, value in params.items()}
         variables["symbol"] = symbol
         for use in self._needs:
@@ -71,7 +99,7 @@ class KernelTemplate:
                     f"the valid choices are: {', '.join(variables)}"
                 )
         try:
-            return self._template.render(variables)
+            return origins.join(self._template.generate(variables))
         except Exception as error:  # A template's expressions can raise anything.
             raise UserError(f"{self._explain(error)} (point {point_text(params)})") from error
 
