@@ -23,6 +23,7 @@ OTHERS = {
         ("{% macro w() %}{{ caller() }}{% endmacro %}{% call w() -%}\na{% endcall %}", "a@k:2"),
         ("{% set s %}a\nb{% endset %}\n{{ s }}{{ s | length }}", "@k:2 a@k:1 b3@k:2"),
         ("\n{% filter upper %}a\nb{% endfilter %}\nc", "@k:1 A@k:2 B@k:2 c@k:4"),
+        ("a\n{% autoescape true %}<\n>{% endautoescape %}", "a@k:1 <@k:2 >@k:2"),
         ("{% raw -%}\n{{\n}}{% endraw %}", "{{@k:2 }}@k:3"),
         ("{% extends 'base' %}\n{% block b %}k\n{% endblock %}", "top@base:1 k@k:2 end@base:3"),
     ],

@@ -1,76 +1,35 @@
 """A user's template, with those that it includes."""
 
 import functools
-import posixpath
 import traceback
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import jinja2
 from jinja2 import meta, nodes
 
 from kernelgen.generate import origins
+from kernelgen.generate.braces import ESCAPE
+from kernelgen.generate.environment import Environment
 from kernelgen.generate.origins import Line
-from kernelgen.generate.values import spelled, unspelled
+from kernelgen.generate.printing import UnprintableError
+from kernelgen.generate.values import spelled
 from kernelgen.generate.variables import free_variables
 from kernelgen.model import Params, UserError, point_text
-
-
-class _Loader(jinja2.BaseLoader):
-    def __init__(self, texts: Mapping[str, str]) -> None:
-        self._texts = texts
-
-    def load(
-        self,
-        environment: jinja2.Environment,
-        name: str,
-        globals: MutableMapping[str, Any] | None = None,
-    ) -> jinja2.Template:
-        if name not in self._texts:
-            raise jinja2.TemplateNotFound(name)
-        tree = environment.parse(self._texts[name], name, name)
-        origins.add_tracing(tree, name)
-        tree.set_environment(environment)
-        code = environment.compile(tree, name, name)
-        return environment.template_class.from_code(environment, code, globals or {})
-
-
-class _Environment(jinja2.Environment):
-    """Sees only the declared templates, so that no edit to one can go unnoticed by the build."""
-
-    def __init__(self, texts: Mapping[str, str]) -> None:
-        super().__init__(
-            loader=_Loader(texts),
-            undefined=jinja2.StrictUndefined,
-            keep_trailing_newline=True,
-        )
-        self.texts = texts
-        self.concat = origins.join  # type: ignore[method-assign]
-        self.filters[origins.TRACE_FILTER] = origins.trace
-        self.filters["value"] = unspelled
-        self.tests["true"] = lambda value: unspelled(value) is True
-        self.tests["false"] = lambda value: unspelled(value) is False
-        self.tests["boolean"] = lambda value: isinstance(unspelled(value), bool)
-
-    def join_path(self, template: str, parent: str) -> str:
-        beside = posixpath.normpath(posixpath.join(posixpath.dirname(parent), template))
-        return beside if beside in self.texts else template
 
 
 class KernelTemplate:
     def __init__(self, name: str, texts: Mapping[str, str]) -> None:
         self._name = name
-        self._environment = _Environment(texts)
+        self._environment = Environment(texts)
         self._trees: dict[str, nodes.Template] = {}
         try:
             self._parse(name)
             self._template = self._environment.get_template(name)
         except jinja2.TemplateSyntaxError as error:
-            raise UserError(f"{error.name}:{error.lineno}: {error.message}") from error
-        self._needs = [
-            use for use in free_variables(self._trees) if use.name not in self._environment.globals
-        ]
+            hint = "" if isinstance(error, jinja2.TemplateAssertionError) else f"\n{ESCAPE}"
+            raise UserError(f"{error.name}:{error.lineno}: {error.message}{hint}") from error
+        self._needs = free_variables(self._trees)
 
     def _parse(self, name: str) -> None:
         texts = self._environment.texts
@@ -96,12 +55,14 @@ class KernelTemplate:
             if use.name not in variables:
                 raise UserError(
                     f"{use.template}:{use.line}: unknown variable '{use.name}'; "
-                    f"the valid choices are: {', '.join(variables)}"
+                    f"the valid choices are: {', '.join(variables)}\n{ESCAPE}"
                 )
         try:
             return origins.join(self._template.generate(variables))
         except Exception as error:  # A template's expressions can raise anything.
-            raise UserError(f"{self._explain(error)} (point {point_text(params)})") from error
+            may_be_cpp = isinstance(error, jinja2.UndefinedError | UnprintableError)
+            hint = f"\n{ESCAPE}" if may_be_cpp else ""
+            raise UserError(f"{self._explain(error)} (point {point_text(params)}){hint}") from error
 
     def _explain(self, error: Exception) -> str:
         texts = self._environment.texts

@@ -3,13 +3,15 @@
 The origins travel beside the text and never in it, so they cannot change what a template gives.
 """
 
+import functools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import jinja2
 from jinja2 import nodes
 
+from kernelgen.generate.printing import through
 from kernelgen.generate.values import finalize
 
 TRACE_FILTER = "kernelgen.trace"
@@ -24,26 +26,23 @@ class Line:
     number: int
 
 
-@dataclass(frozen=True)
-class _Piece:
-    text: str
-    template: str
-    number: int
-    is_verbatim: bool  # A value's lines all come from one line; verbatim text moves on.
-
-
 class Traced(str):
     """Rendered text, such as a macro's result. Any operation on it gives an ordinary string."""
 
-    pieces: tuple[_Piece, ...]
+    fragments: list[Line]  # Each is a line, or a part of one.
 
     def __str__(self) -> str:
         return self
 
 
-def _traced(text: str, pieces: tuple[_Piece, ...]) -> Traced:
+@functools.lru_cache(maxsize=4096)  # Most text is the same at every point.
+def _traced(text: str, template: str, number: int, is_verbatim: bool) -> Traced:
+    """A value's lines all come from one line of the template. Verbatim text moves on."""
     result = Traced(text)
-    result.pieces = pieces
+    result.fragments = [
+        Line(fragment, template, number + index * is_verbatim)
+        for index, fragment in enumerate(_LINE.findall(text))
+    ]
     return result
 
 
@@ -51,43 +50,47 @@ def _traced(text: str, pieces: tuple[_Piece, ...]) -> Traced:
 def trace(_: object, value: object, template: str, number: int, is_verbatim: bool) -> Traced:
     if isinstance(value, Traced):
         return value
-    text = str(finalize(value))
-    return _traced(text, (_Piece(text, template, number, is_verbatim),))
+    return _traced(str(finalize(value)), template, number, is_verbatim)
 
 
 def join(texts: Iterable[str]) -> Traced:
     parts = list(texts)
-    pieces = (piece for part in parts if isinstance(part, Traced) for piece in part.pieces)
-    return _traced("".join(parts), tuple(pieces))
+    result = Traced("".join(parts))
+    result.fragments = [
+        fragment for part in parts if isinstance(part, Traced) for fragment in part.fragments
+    ]
+    return result
 
 
 def add_tracing(tree: nodes.Template, template: str) -> None:
     """Sends everything that the template writes through `trace`."""
-
-    def tracing(node: nodes.Expr, number: int) -> nodes.Filter:
-        origin = [template, number, isinstance(node, nodes.TemplateData)]
-        arguments = [nodes.Const(each) for each in origin]
-        return nodes.Filter(node, TRACE_FILTER, arguments, [], None, None, lineno=number)
-
+    escaped: set[int] = set()
+    for scope in list(tree.find_all(nodes.ScopedEvalContextModifier)):
+        # Escaping drops the origins, so an autoescape block is traced as a whole.
+        escaped.update(map(id, scope.find_all(nodes.Output)))
+        whole = nodes.Filter(None, "string", [], [], None, None, lineno=scope.lineno)
+        scope.body = [nodes.FilterBlock(scope.body, whole, lineno=scope.lineno)]
     for output in list(tree.find_all(nodes.Output)):
-        output.nodes = [tracing(node, node.lineno) for node in output.nodes]
+        if id(output) not in escaped:
+            output.nodes = [
+                through(TRACE_FILTER, node, template, node.lineno, type(node) is nodes.TemplateData)
+                for node in output.nodes
+            ]
     for block in list(tree.find_all(nodes.FilterBlock)):
-        block.filter = tracing(block.filter, block.lineno)
-
-
-def _fragments(text: Traced) -> Iterator[Line]:
-    for piece in text.pieces:
-        for index, fragment in enumerate(_LINE.findall(piece.text)):
-            yield Line(fragment, piece.template, piece.number + index * piece.is_verbatim)
+        block.filter = through(TRACE_FILTER, block.filter, template, block.lineno, False)
 
 
 def lines(text: Traced) -> list[Line]:
     """A line that has several origins gets that of its first visible character."""
     result: list[Line] = []
-    for fragment in _fragments(text):
-        if result and not result[-1].text.endswith("\n"):
-            start = result.pop()
-            origin = fragment if start.text.isspace() else start
-            fragment = Line(start.text + fragment.text, origin.template, origin.number)
-        result.append(fragment)
+    pending, origin = "", None
+    for fragment in text.fragments:
+        if origin is None or pending.isspace():
+            origin = fragment
+        pending += fragment.text
+        if pending.endswith("\n"):
+            result.append(Line(pending, origin.template, origin.number))
+            pending, origin = "", None
+    if origin:
+        result.append(Line(pending, origin.template, origin.number))
     return result

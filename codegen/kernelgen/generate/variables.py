@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 from jinja2 import nodes
 
+from kernelgen.generate import functions
+
 _IMPLICIT = {"caller", "kwargs", "loop", "self", "super", "varargs"}
 _GUARDS = {"d", "default", "defined", "undefined"}
 
@@ -38,9 +40,10 @@ def _provided(tree: nodes.Template) -> Iterator[str]:
 def free_variables(trees: Mapping[str, nodes.Template]) -> list[Use]:
     """The uses of names that none of the templates provides."""
     provided = _IMPLICIT.union(*map(_provided, trees.values()))
+    calls = {id(name) for tree in trees.values() for _, name in functions.uses(tree)}
     return [
         Use(name.name, template, name.lineno)
         for template, tree in trees.items()
         for name in tree.find_all(nodes.Name)
-        if name.name not in provided
+        if name.name not in provided and id(name) not in calls
     ]
