@@ -101,7 +101,7 @@ def _generate(options: argparse.Namespace) -> list[str]:
         text = template.render(point.params, spelled, point.symbol)
         files.setdefault(point.file, {})[point.symbol] = text
     texts = {file: "\n".join(parts.values()) for file, parts in files.items()}
-    synchronise(options.out, library, texts)
+    synchronise(options.out, library, options.template, texts, may_take_over=bool(options.name))
     return [str(options.out / file) for file in texts]
 
 
