@@ -1,14 +1,16 @@
 """Where the command's points come from: a product of axes, or a manifest."""
 
-import csv
 import itertools
 import json
 import math
-import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+from kernelgen.cli.axes import parse_axes
+from kernelgen.cli.messages import warn
+from kernelgen.generate.untyped import Untyped
 from kernelgen.link.manifest import MANIFEST_VERSION
 from kernelgen.model import Params, Target, UserError, Value, point_text
 
@@ -20,33 +22,10 @@ class NamedPoint:
     symbol: str
 
 
-def _typed(texts: Sequence[str]) -> Sequence[Value]:
-    if all(re.fullmatch("0|-?[1-9][0-9]*", text) for text in texts):
-        return [int(text) for text in texts]
-    if all(text.lower() in ("false", "true") for text in texts):
-        return [text.lower() == "true" for text in texts]
-    return texts
-
-
-def _parse_axes(terms: Sequence[str]) -> dict[str, Sequence[Value]]:
-    axes: dict[str, Sequence[Value]] = {}
-    for term in terms:
-        axis, _, text = (part.strip() for part in term.partition("="))
-        if not axis.isidentifier() or axis == "symbol" or axis in axes:
-            raise UserError(
-                f"--axis {term!r}: expected NAME=VALUE,... with a new identifier other than symbol"
-            )
-        (texts,) = csv.reader([" ".join(text.splitlines())], skipinitialspace=True)
-        axes[axis] = _typed([each.strip() for each in texts if each.strip()])
-        if not axes[axis] or len(set(axes[axis])) != len(axes[axis]):
-            raise UserError(f"--axis {term!r}: expected at least one value, and none twice")
-    return axes
-
-
 def product_points(
     library: str, terms: Sequence[str], file_of: Callable[[Params], str], max_points: int
 ) -> list[NamedPoint]:
-    axes = _parse_axes(terms)
+    axes = parse_axes(terms)
     if (count := math.prod(map(len, axes.values()))) > max_points:
         raise UserError(
             f"{count} points are more than the limit of {max_points}; "
@@ -65,20 +44,56 @@ def product_points(
     return list(points.values())
 
 
+def _object(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in fields and fields[key] != value:
+            raise ValueError(f"an object has the field {key!r} twice")
+        fields[key] = value
+    return fields
+
+
+def _listed_point(fields: dict[str, Any]) -> NamedPoint:
+    point = NamedPoint(dict(fields["params"]), fields["file"], fields["symbol"])
+    if not all(isinstance(value, Value) for value in point.params.values()):
+        raise ValueError(f"expected strings, integers and booleans in {point.params}")
+    if "symbol" in point.params:
+        raise ValueError(f"expected no axis named symbol in {point.params}")
+    if not isinstance(point.file, str) or not isinstance(point.symbol, str):
+        raise ValueError(f"expected strings for the file and the symbol in {json.dumps(fields)}")
+    return point
+
+
+def _with_untyped(path: Path, points: Sequence[NamedPoint]) -> list[NamedPoint]:
+    """Marks the strings of an axis that has other types too, such as "64" beside 128."""
+    typed = {axis for each in points for axis, v in each.params.items() if not isinstance(v, str)}
+
+    def marked(axis: str, value: Value) -> Value:
+        if axis in typed and isinstance(value, str):
+            return Untyped.of(value, f"give the values of {axis} one type in {path}")
+        return value
+
+    return [
+        replace(point, params={axis: marked(axis, value) for axis, value in point.params.items()})
+        for point in points
+    ]
+
+
 def manifest_points(library: str, path: Path) -> list[NamedPoint]:
     by_library: dict[str, list[NamedPoint]] = {}
+    ids: set[str] = set()
     try:
-        manifest = json.loads(path.read_bytes())
+        manifest = json.loads(path.read_bytes(), object_pairs_hook=_object)
         if manifest["version"] != MANIFEST_VERSION:
             raise UserError(
                 f"{path} has version {manifest['version']!r}; "
                 f"this release reads version {MANIFEST_VERSION}"
             )
         for point in manifest["points"]:
-            named = NamedPoint(dict(point["params"]), str(point["file"]), str(point["symbol"]))
-            if not all(isinstance(value, Value) for value in named.params.values()):
-                raise ValueError(f"expected strings, integers and booleans in {named.params}")
+            named = _listed_point(point)
             by_library.setdefault(str(point["library"]), []).append(named)
+            if point["library"] == library and "id" in point:
+                ids.add(str(point["id"]))
     except KeyError as error:
         raise UserError(f"{path} is not a manifest: it lacks the field {error}") from error
     except (TypeError, ValueError) as error:
@@ -88,4 +103,9 @@ def manifest_points(library: str, path: Path) -> list[NamedPoint]:
             f"{path} has no library {library!r}; "
             f"the valid choices for --name are: {', '.join(by_library)}"
         )
-    return by_library[library]
+    if len(ids) > 1:
+        warn(
+            f"{path} has several libraries named {library}, and this template renders them all: "
+            f"{', '.join(sorted(ids))}"
+        )
+    return _with_untyped(path, by_library[library])

@@ -1,0 +1,50 @@
+"""Reads the values of `--spelling`."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from kernelgen.generate.untyped import BOOLEAN_WORDS
+from kernelgen.model import Params, UserError, Value, value_text
+
+
+def _key(axis: str, value: Value) -> str:
+    return f"{axis}={value_text(value)}"
+
+
+def _split(term: str, valid: Mapping[str, Value]) -> tuple[str, str]:
+    """Takes the longest value that fits, since a value such as <= has an equals sign itself."""
+    axis, *parts = term.split("=")
+    for count in range(len(parts) - 1, 0, -1):
+        value, text = "=".join(parts[:count]).strip(), "=".join(parts[count:]).strip()
+        if (key := _key(axis.strip(), value)) in valid:
+            return key, text
+        key = _key(axis.strip(), BOOLEAN_WORDS.get(value.lower(), value))
+        if isinstance(valid.get(key), bool):
+            return key, text
+    raise UserError(
+        f"--spelling {term!r}: expected AXIS=VALUE=TEXT, for one of: {', '.join(valid)}"
+    )
+
+
+class Spellings:
+    def __init__(self, terms: Sequence[str], points: Iterable[Params]) -> None:
+        valid = {_key(axis, value): value for params in points for axis, value in params.items()}
+        self._texts: dict[str, str] = {}
+        for term in terms:
+            key, text = _split(term, valid)
+            axis = key.partition("=")[0]
+            for other in re.findall(r"[,;\s]((?:\w+=)?[^,;\s=]+)=(?!=)", text):
+                if other in valid or _key(axis, other) in valid:
+                    raise UserError(
+                        f"--spelling {term!r} also seems to spell {other}; give each value its own "
+                        "--spelling, or put a space before the = if it is C++"
+                    )
+            if self._texts.setdefault(key, text) != text:
+                raise UserError(
+                    f"--spelling gives {key} both {self._texts[key]!r} and {text!r}; keep one"
+                )
+
+    def of(self, params: Params) -> dict[str, str]:
+        """The spelling of each of a point's values that has one, by axis."""
+        keys = {axis: _key(axis, value) for axis, value in params.items()}
+        return {axis: self._texts[key] for axis, key in keys.items() if key in self._texts}
