@@ -1,44 +1,52 @@
+// Reads and writes whole files.
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstdio>
-#include <fstream>
-#include <sstream>
 #include <stdexcept>
-#include <string>
-#include <vector>
+
+#include "rules/compile/text.h"
 
 namespace kernelgen {
 
-inline std::string read_file(const std::string& path) {
-  const std::ifstream file(path, std::ios::binary);
-  if (!file) throw std::runtime_error("cannot read " + path);
-  std::ostringstream bytes;
-  bytes << file.rdbuf();
-  return bytes.str();
+// One file can have many paths, through `..`, include prefixes and the sandbox's links, but it has
+// one identity. That is empty for anything but a regular file.
+inline std::string file_identity(const std::string& path) {
+  struct stat status;
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return "";
+  const uint64_t numbers[] = {status.st_dev, status.st_ino};
+  return std::string(reinterpret_cast<const char*>(numbers), sizeof numbers);
 }
+
+inline bool is_file(const std::string& path) { return !file_identity(path).empty(); }
+
+inline std::string read_file(const std::string& path) {
+  std::FILE* file = std::fopen(path.c_str(), "rb");
+  if (!file) throw std::runtime_error("cannot read " + path);
+  std::string bytes;
+  char buffer[1 << 16];
+  while (const size_t size = std::fread(buffer, 1, sizeof buffer, file)) bytes.append(buffer, size);
+  const bool failed = std::ferror(file);
+  std::fclose(file);
+  if (failed) throw std::runtime_error("cannot read " + path);
+  return bytes;
+}
+
+inline Words read_lines(const std::string& path) { return split(read_file(path), "\n"); }
 
 // Reads a file and deletes it. One that is missing reads as empty.
 inline std::string take_file(const std::string& path) {
-  if (!std::ifstream(path)) return "";
+  if (!is_file(path)) return "";
   const std::string bytes = read_file(path);
   std::remove(path.c_str());
   return bytes;
 }
 
-inline std::vector<std::string> lines_of(const std::string& bytes) {
-  std::istringstream text(bytes);
-  std::vector<std::string> lines;
-  for (std::string line; std::getline(text, line);) lines.push_back(line);
-  return lines;
-}
-
-inline std::vector<std::string> read_lines(const std::string& path) {
-  return lines_of(read_file(path));
-}
-
 inline void write_file(const std::string& path, const std::string& bytes) {
-  std::ofstream file(path, std::ios::binary);
-  if (!(file << bytes << std::flush)) throw std::runtime_error("cannot write " + path);
+  std::FILE* file = std::fopen(path.c_str(), "wb");
+  const bool written = file && std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
+  if (!file || std::fclose(file) != 0 || !written) throw std::runtime_error("cannot write " + path);
 }
 
 }  // namespace kernelgen

@@ -11,6 +11,7 @@
 //   --depfile FILE         Optional: where the compiler lists what it read, in Make's syntax.
 //                          Without it nothing is pruned.
 //   --include_log FILE     Optional: where the compiler appends more such files, one to a line.
+//   --declarations FILE    Optional: what the generator found in the source.
 //   --ptxas_log show|hide  Whether the user sees ptxas's resource lines too.
 //   --names keep|hide|untouched
 //                          Whether private symbols keep their usual names as weak aliases, or
@@ -20,20 +21,48 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <map>
-#include <string>
-#include <vector>
 
-#include "rules/compile/files.h"
+#include "rules/compile/batch_check.h"
 #include "rules/compile/private_symbols.h"
 #include "rules/compile/process.h"
 #include "rules/compile/ptxas_log.h"
+#include "rules/compile/template_lines.h"
 #include "rules/compile/unused_headers.h"
 
 namespace kernelgen {
 namespace {
 
-using Words = std::vector<std::string>;
+constexpr char kBatchAdvice[] =
+    "note: these points share a translation unit. If each compiles alone, derive the name in the "
+    "error from {{ symbol }}, or take an axis out of `batch`. See docs/symbols.md of "
+    "rules_kernelgen.\n";
+
+class Options {
+ public:
+  explicit Options(const Words& words) {
+    size_t next = 0;
+    for (; next + 1 < words.size() && words[next] != "--"; next += 2) {
+      values_[words[next]] = words[next + 1];
+    }
+    while (++next < words.size()) command_.push_back(words[next]);
+    if (command_.empty()) throw std::runtime_error("expected a compiler's command line after --");
+  }
+
+  const Words& command() const { return command_; }
+
+  std::string optional(const std::string& name) const {
+    return values_.count(name) ? values_.at(name) : "";
+  }
+
+  const std::string& operator[](const std::string& name) const {
+    if (!values_.count(name)) throw std::runtime_error("expected the option " + name);
+    return values_.at(name);
+  }
+
+ private:
+  std::map<std::string, std::string> values_;
+  Words command_;
+};
 
 Words with_working_directory(Words command) {
   char buffer[4096];
@@ -60,39 +89,65 @@ void report_failure(const std::string& description, const Outcome& outcome) {
                description.c_str(), outcome.peak_kilobytes / 1024);
 }
 
-bool compile(const Words& words) {
-  std::map<std::string, std::string> options;
-  size_t next = 0;
-  for (; words.at(next) != "--"; next += 2) options[words[next]] = words.at(next + 1);
-  const std::string& depfile = options["--depfile"];
-  const std::string& include_log = options["--include_log"];
+// A compiler's arguments, and the words of each `@file` among them.
+Words arguments_of(const Words& command) {
+  Words arguments;
+  for (size_t index = 1; index < command.size(); ++index) {
+    const std::string& word = command[index];
+    arguments.push_back(word);
+    if (word[0] != '@' || !is_file(word.substr(1))) continue;
+    for (const std::string& line : read_lines(word.substr(1))) arguments.push_back(line);
+  }
+  return arguments;
+}
 
-  std::remove(include_log.c_str());
-  const Outcome outcome = run(with_working_directory({words.begin() + next + 1, words.end()}));
-  const std::string rule = take_file(depfile);
-  const std::string included = take_file(include_log);
+// Checks and rewrites what the compiler wrote. `read` is what it says that it read.
+void finish(const Options& options, const Declarations& declarations, const Words& read) {
+  const Words declared = read_lines(options["--headers"]);
+  const Words arguments = arguments_of(options.command());
+  Headers headers(options["--source"], declared, read);
+  check_batch(declarations, headers);
+  if (options["--names"] != "untouched") {
+    Configuration configuration(headers, declarations.settings, arguments);
+    const Unit unit{options["--description"], options["--names"] == "keep", declarations.names,
+                    headers, configuration};
+    write_file(options["--object"], with_private_symbols(read_file(options["--object"]), unit));
+  }
+  write_file(options["--unused"], unused_headers(declared, headers, arguments));
+}
+
+bool compile(const Words& words) {
+  const Options options(words);
+  const std::string side_file = options.optional("--declarations");
+  const Declarations declarations =
+      parse_declarations(side_file.empty() ? "" : read_file(side_file));
+
+  std::remove(options.optional("--include_log").c_str());
+  const Outcome outcome = run(with_working_directory(options.command()));
+  Words read = prerequisites(take_file(options.optional("--depfile")));
+  for (const std::string& path : split(take_file(options.optional("--include_log")), "\n")) {
+    if (!read.empty()) read.push_back(path);
+  }
+
   const SplitOutput output = split_ptxas_log(outcome.output);
-  const bool verbose = options.at("--ptxas_log") == "show";
-  std::fputs((verbose ? outcome.output : output.messages).c_str(), stderr);
+  const std::string& shown = options["--ptxas_log"] == "show" ? outcome.output : output.messages;
+  std::fputs(with_template_lines(shown, options["--source"]).c_str(), stderr);
   if (!outcome.succeeded) {
-    report_failure(options.at("--description"), outcome);
+    report_failure(options["--description"], outcome);
+    if (!outcome.killed && !declarations.members.empty()) std::fputs(kBatchAdvice, stderr);
     return false;
   }
 
-  const std::string& object = options.at("--object");
-  if (options.at("--names") != "untouched") {
-    write_file(object, with_private_symbols(read_file(object), options.at("--description"),
-                                            options.at("--names") == "keep"));
+  try {
+    finish(options, declarations, read);
+  } catch (const std::exception& error) {
+    std::remove(options["--object"].c_str());
+    throw std::runtime_error(options["--description"] + ": " + error.what());
   }
-  Words read = prerequisites(rule);
-  if (!read.empty()) {
-    for (const std::string& path : lines_of(included)) read.push_back(path);
-  }
-  write_file(options.at("--unused"), unused_headers(read_lines(options.at("--headers")), read));
   // codegen/kernelgen/inspect/measure.py reads this. No other output holds a measurement.
-  write_file(options.at("--cost"), std::to_string(outcome.cpu_seconds) + ' ' +
-                                       std::to_string(outcome.peak_kilobytes) + '\n' +
-                                       output.resources);
+  write_file(options["--cost"], std::to_string(outcome.cpu_seconds) + ' ' +
+                                    std::to_string(outcome.peak_kilobytes) + '\n' +
+                                    output.resources);
   return true;
 }
 

@@ -1,6 +1,7 @@
+// Tells ptxas's measurements from the compiler's messages.
 #pragma once
 
-#include <string>
+#include "rules/compile/text.h"
 
 namespace kernelgen {
 
@@ -9,6 +10,23 @@ struct SplitOutput {
   std::string messages;   // The rest, which is for the user.
 };
 
-SplitOutput split_ptxas_log(const std::string& output);
+// ptxas also gives advice as "info", such as that wgmma was serialised. That is not among these.
+inline bool states_resources(const std::string& line) {
+  for (const char* words : {" bytes gmem", ": Compiling entry function ", " bytes stack frame, ",
+                            ": Function properties for ", ": Used ", ": Compile time = "}) {
+    if (line.find(words) != kNone) {
+      return starts_with(line, "ptxas info") || line.find(" bytes spill ") != kNone;
+    }
+  }
+  return false;
+}
+
+inline SplitOutput split_ptxas_log(const std::string& output) {
+  SplitOutput parts;
+  for (const std::string& line : split(output, "\n")) {
+    (states_resources(line) ? parts.resources : parts.messages) += line + '\n';
+  }
+  return parts;
+}
 
 }  // namespace kernelgen
