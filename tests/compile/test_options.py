@@ -8,7 +8,7 @@ ADVICE = "ptxas info    : wgmma was serialised\n"
 
 def shell(bench, script, **options):
     """Has a script stand in for the compiler."""
-    return bench.wrap("a", "sh", "-c", f"touch a.o; {script}", names="untouched", **options)
+    return bench.wrap("a", "sh", "-c", f"touch a.cc a.o; {script}", names="untouched", **options)
 
 
 def test_the_working_directory_is_filled_in(bench):

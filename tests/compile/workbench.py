@@ -4,10 +4,33 @@ Outside Bazel, set KERNELGEN_TEST_WRAPPER to the wrapper's path.
 """
 
 import os
+import shutil
 import subprocess
 import textwrap
 
+import pytest
+
+from kernelgen.generate.source import source
+from kernelgen.model import Target
+
 WRAPPER = os.path.abspath(os.environ["KERNELGEN_TEST_WRAPPER"])
+LIBRARY = {"id": "//pkg:k", "label": "//pkg:k", "name": "k"}
+
+SHOW = """\
+#pragma once
+extern "C" int printf(const char*, ...);
+#define SHOW(name, ...) printf(#name " %d\\n", static_cast<int>(__VA_ARGS__))
+"""
+
+
+def needing(program, *values):
+    """A parameter of a test, which is skipped without the program."""
+    skip = pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not on PATH")
+    return pytest.param(*values or [program], marks=skip)
+
+
+COMPILERS = ["g++", needing("clang++")]
+LINKERS = ["bfd", needing("ld.gold", "gold"), needing("ld.lld", "lld")]
 
 
 class Workbench:
@@ -15,6 +38,7 @@ class Workbench:
 
     def __init__(self, folder):
         self.folder = folder
+        self.write("show.h", SHOW)
 
     def write(self, name, text):
         path = self.folder / name
@@ -53,13 +77,61 @@ class Workbench:
         words = [word for name, value in options.items() if value for word in (f"--{name}", value)]
         return self.run(WRAPPER, *words, "--", *command, succeeds=succeeds)
 
+    def generate(self, stem, template, values, signature="void()", function=None):
+        """Writes `<stem>.cc` and its side files, for the points with these values of `n`."""
+        self.write("k.j2", template)
+        text = source(
+            {
+                "library": LIBRARY,
+                "template": "pkg/k.j2",
+                "template_paths": {"pkg/k.j2": str(self.folder / "k.j2")},
+                "signature": signature and {"type": signature, "includes": []},
+                "function": function,
+                "points": [{"params": {"n": n}, "spellings": {}} for n in values],
+                "declarations": str(self.folder / f"{stem}.declarations"),
+                "lines": str(self.folder / f"{stem}.cc.lines"),
+            }
+        )
+        (self.folder / f"{stem}.cc").write_text(text)
+
     def compile(self, stem, *flags, compiler="g++", **options):
-        """Compiles `<stem>.cc`."""
+        """Compiles `<stem>.cc`. Every header in the folder is declared."""
         command = [compiler, "-std=c++17", "-I.", *flags, "-MD", "-MF", f"{stem}.d"]
         command += ["-c", f"{stem}.cc", "-o", f"{stem}.o"]
-        return self.wrap(stem, *command, **{"depfile": f"{stem}.d"} | options)
+        defaults = {"depfile": f"{stem}.d"}
+        defaults["headers"] = sorted(path.name for path in self.folder.glob("*.h"))
+        if (self.folder / f"{stem}.declarations").exists():
+            defaults["declarations"] = f"{stem}.declarations"
+        return self.wrap(stem, *command, **defaults | options)
 
-    def output_of(self, *inputs):
+    def build_points(self, template, *flags, values=(16, 32), **options):
+        """Compiles each point alone, and returns the objects. `{n}` in a flag is its value."""
+        for n in values:
+            self.generate(f"k{n}", template, [n])
+            self.compile(f"k{n}", *[flag.format(n=n) for flag in flags], **options)
+        return [f"k{n}.o" for n in values]
+
+    def build_main(self, values=(16, 32), before="", after=""):
+        """Compiles main.o, which calls each point, without the wrapper."""
+        entries = [Target(**LIBRARY).symbol({"n": n}) + "_entry" for n in values]
+        declarations = "".join(f'extern "C" void (*{entry}())();\n' for entry in entries)
+        calls = "".join(f"{entry}()();\n" for entry in entries)
+        self.write("main.cc", f"{before}\n{declarations}int main() {{\n{calls}{after}\n}}")
+        self.run("g++", "-std=c++17", "-I.", "-c", "main.cc")
+
+    def link(self, *inputs, linker="bfd", output="program", succeeds=True):
+        command = ["g++", f"-fuse-ld={linker}", "-Wl,--gc-sections", *inputs, "-o", output]
+        return self.run(*command, succeeds=succeeds)
+
+    def output_of(self, *inputs, linker="bfd"):
         """Links a program and runs it."""
-        self.run("g++", "-std=c++17", "-I.", *inputs, "-o", "program")
+        assert self.link(*inputs, linker=linker) == ""
         return self.run("./program")
+
+    def values_of(self, *inputs, linker="bfd"):
+        """For each name, the numbers that the program gives to SHOW, in order."""
+        values = {}
+        for line in self.output_of(*inputs, linker=linker).splitlines():
+            name, number = line.split()
+            values.setdefault(name, []).append(int(number))
+        return values

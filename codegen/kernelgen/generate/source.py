@@ -1,32 +1,48 @@
 """The source of one translation unit: the text of each of its points, and its way in."""
 
+from pathlib import Path
+
 from kernelgen import own_templates
+from kernelgen.generate import side_files
+from kernelgen.generate.batch import join
 from kernelgen.generate.kernel_template import inline_template, load_template
+from kernelgen.generate.member import Member
 from kernelgen.model import Request, Signature, Target, UserError, point_text
 
 
+def _entry(request: Request, point: Request, symbol: str, text: str) -> str:
+    signature = Signature(**request["signature"])
+    function = symbol
+    if request["function"]:
+        function = inline_template("function", request["function"]).render(
+            point["params"], point["spellings"], symbol
+        )
+    elif symbol not in text:
+        raise UserError(
+            f"{request['template']} must define the function {{{{ symbol }}}}, of type "
+            f"{signature.type} (point {point_text(point['params'])})"
+        )
+    return own_templates.render(
+        "entry.cc.j2", symbol=symbol, function=function, signature=signature
+    )
+
+
 def source(request: Request) -> str:
+    """Also writes the side files for which the request has a path."""
     library = Target(**request["library"])
     template = load_template(request["template"], request["template_paths"])
-    texts = []
+    members = []
     for point in request["points"]:
         symbol = library.symbol(point["params"])
-        texts.append(template.render(point["params"], point["spellings"], symbol))
-        if request["signature"]:
-            signature = Signature(**request["signature"])
-            function = symbol
-            if request["function"]:
-                function = inline_template("function", request["function"]).render(
-                    point["params"], point["spellings"], symbol
-                )
-            elif symbol not in texts[-1]:
-                raise UserError(
-                    f"{request['template']} must define the function {{{{ symbol }}}}, of type "
-                    f"{signature.type} (point {point_text(point['params'])})"
-                )
-            texts.append(
-                own_templates.render(
-                    "entry.cc.j2", symbol=symbol, function=function, signature=signature
-                )
-            )
-    return "\n".join(texts)
+        lines = template.render_lines(point["params"], point["spellings"], symbol)
+        text = "".join(line.text for line in lines)
+        entry = _entry(request, point, symbol, text) if request["signature"] else None
+        origins = [f"{line.template}:{line.number}" for line in lines]
+        members.append(Member(symbol, point_text(point["params"]), text, entry, origins))
+
+    joined = join(members)
+    if path := request.get("declarations"):
+        Path(path).write_bytes(side_files.declarations(members, joined).encode())
+    if path := request.get("lines"):
+        Path(path).write_bytes(side_files.lines(joined).encode())
+    return joined.text
