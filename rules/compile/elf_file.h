@@ -64,9 +64,12 @@ class ElfFile {
   size_t section_of(size_t index) const {
     const size_t small = symbol(index).st_shndx;
     if (small >= SHN_LORESERVE && small != SHN_XINDEX) return 0;
-    const size_t found = small == SHN_XINDEX ? item<uint32_t>(large_indices_, index) : small;
-    require(found < section_count());
-    return found;
+    return valid_section(small == SHN_XINDEX ? item<uint32_t>(large_indices_, index) : small);
+  }
+
+  size_t valid_section(size_t index) const {
+    require(index < section_count());
+    return index;
   }
 
   void rename(size_t index, const std::string& name) {

@@ -31,7 +31,7 @@ class Groups {
         next_symbol_(elf.symbol_count()) {
     for (size_t index = 1; index < elf.section_count(); ++index) {
       const Elf64_Shdr section = elf.section(index);
-      if (section.sh_type == SHT_RELA) relocations_.at(section.sh_info) = index;
+      if (section.sh_type == SHT_RELA) relocations_[elf.valid_section(section.sh_info)] = index;
       if (section.sh_type == SHT_GROUP) add_group(index);
     }
     for (size_t index = 1; index < elf.symbol_count(); ++index) {

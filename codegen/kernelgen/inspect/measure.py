@@ -13,6 +13,7 @@ _KINDS = {1: "compute", 2: "sm"}
 _SUFFIXES = {1 << 20: "a", 1 << 21: "f"}
 
 _ENTRY_FUNCTION = re.compile(r"Compiling entry function '(.*)' for '(.*)'")
+_NUMBER = r"\b(\d{1,18})"  # Without the bounds, a long run of digits takes quadratic time.
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,9 @@ def kernels_in(ptxas_log: str) -> list[Kernel]:
         Kernel(
             name=name,
             arch=arch,
-            registers=_largest(r"Used (\d+) registers", text),
-            shared_bytes=_largest(r"(\d+) bytes smem", text),
-            spill_bytes=sum(map(int, re.findall(r"(\d+) bytes spill stores", text))),
+            registers=_largest(rf"Used {_NUMBER} registers", text),
+            shared_bytes=_largest(rf"{_NUMBER} bytes smem", text),
+            spill_bytes=sum(map(int, re.findall(rf"{_NUMBER} bytes spill stores", text))),
         )
         for name, arch, text in zip(fields[::3], fields[1::3], fields[2::3], strict=True)
     ]
@@ -69,7 +70,7 @@ def kernels_in(ptxas_log: str) -> list[Kernel]:
 
 def measure(object_path: str, cost_path: str) -> Measurement:
     code = Path(object_path).read_bytes()
-    usage, _, ptxas_log = Path(cost_path).read_text(encoding="utf-8").partition("\n")
+    usage, _, ptxas_log = Path(cost_path).read_bytes().decode(errors="replace").partition("\n")
     seconds, kilobytes = usage.split()
     return Measurement(
         cpu_seconds=float(seconds),
