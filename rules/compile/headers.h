@@ -9,6 +9,7 @@ namespace kernelgen {
 
 struct Header {
   std::string path;
+  std::string identity;
   bool is_declared;  // It comes from the library's `deps`, and not from the system.
   SourceFile file;
 };
@@ -46,7 +47,7 @@ class Headers {
         is_exact_ = false;
       } else if (seen.insert(identity).second) {
         all_.push_back(
-            {path, declared_identities.count(identity) > 0, SourceFile(read_file(path))});
+            {path, identity, declared_identities.count(identity) > 0, SourceFile(read_file(path))});
       }
     }
   }

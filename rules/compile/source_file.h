@@ -124,6 +124,8 @@ class SourceFile {
     if (!has_word(text_, word)) return found;
     parse();
     Words heads;
+    size_t macro = search(code_, "NAMESPACE");
+    int opened = 0;  // The namespaces that macros have opened.
     size_t start = 0, next = search_any(code_, "{};", 0);
     for (size_t at = 0; (at = search_word(code_, word, at)) != kNone; ++at) {
       for (; next < at; next = search_any(code_, "{};", start)) {
@@ -138,6 +140,8 @@ class SourceFile {
                       trimmed(code_.substr(start, at - start)),
                       trimmed(rest_of_statement(at + word.size()))};
       for (const std::string& head : heads) enter(mention, head);
+      for (; macro < at; macro = search(code_, "NAMESPACE", macro + 1)) opened += opens(macro);
+      if (opened > 0) mention.space += "?::";
       found.push_back(mention);
     }
     return found;
@@ -157,6 +161,13 @@ class SourceFile {
       at = skip_blanks(head, at + name.size());
       if (head[at] != ':') break;
     }
+  }
+
+  // 1 for a position in a word such as CUB_NAMESPACE_BEGIN, and -1 in its counterpart.
+  int opens(size_t at) const {
+    while (at > 0 && is_word_character(code_[at - 1])) --at;
+    const std::string word = word_at(code_, at);
+    return (search(word, "BEGIN") != kNone) - (search(word, "END") != kNone);
   }
 
   std::string rest_of_statement(size_t begin) const {

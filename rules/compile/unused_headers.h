@@ -2,6 +2,8 @@
 // a needless compile is better than a stale object.
 #pragma once
 
+#include <strings.h>
+
 #include "rules/compile/headers.h"
 
 namespace kernelgen {
@@ -21,14 +23,15 @@ inline bool add_quoted_name(const std::string& text, size_t at, const std::strin
 // Adds the names of the files that a text embeds, which a dependency file may lack. Fails if they
 // cannot be known: a macro may build a name, and a file of assembly may include others.
 inline bool add_embedded_names(const std::string& text, WordSet& names) {
-  for (const std::string word : {".include", ".INCLUDE"}) {
-    for (size_t at = 0; (at = search(text, word, at)) != kNone;) {
-      if (is_one_of(text[at += word.size()], " \t\\\"")) return false;
-    }
-  }
-  for (const std::string word : {".incbin", ".INCBIN"}) {
-    for (size_t at = 0; (at = search(text, word, at)) != kNone;) {
-      if (!add_quoted_name(text, at += word.size(), "\\\"", "\\\"", names)) return false;
+  for (const char* start : {".inc", ".INC"}) {
+    for (size_t at = 0; (at = search(text, start, at)) != kNone; ++at) {
+      const std::string word = word_at(text, at + 1);
+      const size_t end = at + 1 + word.size();
+      if (!strcasecmp(word.c_str(), "include") && is_one_of(text[end], " \t\\\"")) return false;
+      if (!strcasecmp(word.c_str(), "incbin") &&
+          !add_quoted_name(text, end, "\\\"", "\\\"", names)) {
+        return false;
+      }
     }
   }
   const std::string word = "embed";
@@ -54,7 +57,7 @@ inline std::string unused_headers(const Words& declared, Headers& headers, const
   if (!add_embedded_names(headers.source().text(), embedded)) return "";
   for (const Header& header : headers.all()) {
     if (!add_embedded_names(header.file.text(), embedded)) return "";
-    used.insert(file_identity(header.path));
+    used.insert(header.identity);
   }
 
   std::string unused;

@@ -191,6 +191,8 @@ HEADERS = {
     "parameter.h": "#pragma once\ntemplate <int TILE> int same() { return TILE; }",
     "body.h": '#include "parameter.h"\ntemplate <> int body<TILE>() { return TILE; }',
     "remark.h": '#pragma once\n// TILE\ninline const char* name() { return "TILE"; }',
+    "wrapped.h": "#pragma once\n#define LIB_NAMESPACE_BEGIN namespace lib {\n"
+    "#define LIB_NAMESPACE_END }\nLIB_NAMESPACE_BEGIN void fill(); LIB_NAMESPACE_END",
     "own_16.h": "#pragma once\ninline int own_16() { return TILE; }",
     "own_32.h": "#pragma once\ninline int own_32() { return TILE; }",
 }
@@ -245,13 +247,14 @@ def test_what_a_header_would_see_wrongly_is_refused(bench, text, name, header):
         (DEFINE + '#include "derived.h"\n#include "remark.h"', "TWICE / 2"),
         (DEFINE + '#include "own_{{ n }}.h"', "own_{{ n }}()"),
         (CONFIG, "TILE"),
+        ('#include "wrapped.h"\nstatic int fill() { return {{ n }}; }', "fill()"),
         (
             '#include "parameter.h"\ntemplate <int> int body();\n' + DEFINE + '#include "body.h"',
             "body<TILE>()",
         ),
     ],
 )
-def test_macros_that_no_header_keeps_are_allowed(bench, text, value):
+def test_what_no_header_keeps_is_allowed(bench, text, value):
     assert batch(bench, text, value) == ""
     bench.build_main()
     assert bench.values_of("main.o", "k.o") == {"value": [16, 32]}

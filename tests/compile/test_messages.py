@@ -49,7 +49,7 @@ def test_an_edited_remark_changes_no_input_of_the_compile(bench):
 def test_a_function_of_another_type_shows_both(bench, compiler):
     bench.generate("k", "long {{ symbol }}(float) { return 0; }", [16], signature="long(char)")
     messages = bench.compile("k", "-fpermissive", compiler=compiler, succeeds=False)
-    assert "does not have the type in `signature`" in messages
+    assert "does not have the library's signature" in messages
     types = messages.replace("long int", "long").replace(" (", "(")
     assert "long(float)" in types
     assert "long(char)" in types

@@ -61,9 +61,14 @@ class _Separator:
         self._spaces: dict[Path, tuple[Scope, str]] = {}  # Those opened so far, by their scope.
         self._homes: dict[str, dict[Path, str]] = {}  # For a moved name, its space in each scope.
         self._used: list[Path] = []  # The namespaces that using-directives have named.
+        self._preamble = ""
         self.overruled: set[Path] = set()  # A plain name meant one of these, if a header has it.
 
-    def edits(self) -> Iterator[_Edit]:
+    def edits(self) -> list[_Edit]:
+        edits = [*self._separate_names(), *self._restore_macros()]
+        return [_insert(0, self._preamble), *edits]
+
+    def _separate_names(self) -> Iterator[_Edit]:
         for each in self._member.scan.declarations:
             start, end = each.tokens[0].start, each.tokens[-1].end
             if each in self._clashes.dropped:
@@ -71,7 +76,7 @@ class _Separator:
             elif each.kind is Kind.USING_NAMESPACE:
                 self._used.append(each.qualifier)
             elif self._clashes.moves(self._member, each):
-                yield from self._add_space(each)
+                self._add_space(each)
                 yield self._open(each)
                 yield from self._qualify(each, 0)
                 yield _insert(end, " }")
@@ -79,9 +84,8 @@ class _Separator:
                 yield from self._qualify(each, each.body or len(each.tokens))
                 if each.body is not None:
                     yield _insert(each.tokens[each.body].end, self._directives(each))
-        yield from self._restore_macros()
 
-    def _add_space(self, declaration: Declaration) -> Iterator[_Edit]:
+    def _add_space(self, declaration: Declaration) -> None:
         scope = declaration.scope
         if scope.path in self._spaces:
             return
@@ -90,7 +94,7 @@ class _Separator:
         if declaration.tokens[0].conditions:  # Later code names it, even if the #if is not taken.
             inline = {each for each in scope.path if each and each not in scope.visible}
             nest = [f"{'inline ' * (each in inline)}namespace {each} {{" for each in scope.path]
-            yield _insert(0, " ".join([*nest, f"namespace {name} {{}}", "}" * len(nest)]) + "\n")
+            self._preamble += " ".join([*nest, f"namespace {name} {{}}", *"}" * len(nest)]) + "\n"
 
     def _open(self, declaration: Declaration) -> _Edit:
         scope, name = self._spaces[declaration.scope.path]
@@ -190,7 +194,7 @@ def join(members: Sequence[Member]) -> Joined:
     parts, moved = [], set(clashes.moved)
     for member in members:
         separator = _Separator(member, clashes)
-        parts.append(_edited(member, list(separator.edits())))
+        parts.append(_edited(member, separator.edits()))
         moved |= separator.overruled
     text = "\n".join(text for text, _ in parts)
     origins = [origin for _, origins in parts for origin in origins]

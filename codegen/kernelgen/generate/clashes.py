@@ -1,6 +1,7 @@
 """Decides what the points of a batch must keep apart, and what they need only once."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from kernelgen.generate.member import Member, conditions_of, with_conditions
@@ -11,7 +12,7 @@ from kernelgen.model import UserError
 Uses = list[tuple[Member, Declaration]]
 
 _QUALIFIERS = {"const", "volatile", "struct", "typename", "std", "::", "__grid_constant__"}
-BUILTIN_TYPE = re.compile(r"void|bool|char|short|int|long|float|double|(un)?signed|\w+\d_t|size_t")
+_BUILTIN_TYPE = re.compile(r"void|bool|char|short|int|long|float|double|(un)?signed|\w+\d_t|size_t")
 
 
 def _repeats(keys: Iterable[tuple[Member, object]]) -> bool:
@@ -29,7 +30,7 @@ def _may_be_found_by_arguments(function: Declaration) -> bool:
     """Whether a header's template could call it through argument-dependent lookup."""
     types = [next((w for w in each if w not in _QUALIFIERS), "") for each in function.parameters]
     is_kernel = "__global__" in function.specifiers
-    return not is_kernel and not all(map(BUILTIN_TYPE.fullmatch, types))
+    return not is_kernel and not all(map(_BUILTIN_TYPE.fullmatch, types))
 
 
 def _guards(member: Member) -> dict[str, Directive]:
@@ -141,7 +142,8 @@ class Clashes:
             is_constant = all(
                 each.kind is Kind.VARIABLE and "constexpr" in each.specifiers for _, each in uses
             )
-            if not is_constant and all(each.kind is not Kind.INSTANTIATION for _, each in uses):
+            is_instantiated = any(each.kind is Kind.INSTANTIATION for _, each in uses)
+            if len(uses) < len(self._members) or not (is_constant or is_instantiated):
                 continue
             needs = [each for each in uses[0][0].needs(path[-1:]) if isinstance(each, Declaration)]
             is_alike = len({member.meaning(path[-1:]) for member in self._members}) == 1
@@ -209,17 +211,24 @@ class Clashes:
         return dropped
 
     def _check_specialisations(self) -> None:
-        """A specialisation that one point has and another lacks would serve both."""
+        """A specialisation that one point has, where another has none, would serve both."""
+        counts = Counter(
+            member
+            for member in self._members
+            for each in member.scan.declarations
+            if each.kind is Kind.SPECIALISATION
+        )
         for path, uses in self._uses.items():
             owners = {member: each for member, each in uses if each.kind is Kind.SPECIALISATION}
             for owner, each in owners.items() if path not in self.moved else ():
                 if self._moved_needs(owner, _head(each)):
                     continue
-                arguments = {word for word in _head(each) if word[0].isalnum()}
                 names = {*each.template_head, *(p[-1] for p in each.parameters if len(p) > 1)}
+                arguments = {word for word in _head(each) if word[0].isalnum()} - names
                 for other in self._members:
-                    words = {word for part in other.scan.declarations for word in part.words}
-                    if other not in owners and arguments - names <= words:
+                    if other in owners or counts[other] >= counts[owner]:
+                        continue
+                    if arguments <= {w for part in other.scan.declarations for w in part.words}:
                         raise UserError(
                             f"the point ({owner.point}) specialises {'::'.join(path)}"
                             f"<{' '.join(each.arguments)}> and ({other.point}) does not, but in "

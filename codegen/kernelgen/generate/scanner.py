@@ -4,6 +4,7 @@ It sees no header, so it goes by the look of a declaration. What it cannot place
 """
 
 import enum
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -51,7 +52,7 @@ class Declaration:
     template_head: Path = ()
     body: int | None = None  # The index of the brace that opens a function's body.
 
-    @property
+    @functools.cached_property
     def words(self) -> Path:
         return tuple(token.text for token in self.tokens)
 
