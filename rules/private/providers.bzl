@@ -72,6 +72,7 @@ KernelSourcesInfo = provider(
 SourceInfo = provider(
     "The generated files of one unit.",
     fields = {
+        "declarations": "File: the names and macros that the template itself defines, for //rules/compile.",
         "file": "File: what is compiled.",
         "unit": "UnitInfo",
     },

@@ -42,6 +42,7 @@ def compile_unit(ctx, shared, *, source, command, adapter, argv, memory_mb):
     args = ctx.actions.args().use_param_file("@%s").set_param_file_format("multiline")
     args.add("--description", json.encode(description)[1:-1])  # On one line, whatever the values hold.
     args.add("--source", source.file).add("--object", object).add("--cost", cost)
+    args.add("--declarations", source.declarations)
     args.add("--headers", shared.headers).add("--unused", unused).add("--names", shared.names)
     for option, value in ({"--ptxas_log": "show"} | options).items():
         args.add(option, value)
@@ -53,7 +54,7 @@ def compile_unit(ctx, shared, *, source, command, adapter, argv, memory_mb):
         executable = ctx.executable._wrapper,
         arguments = [args],
         env = command.env,
-        inputs = depset([source.file, shared.headers], transitive = [command.inputs, shared.inputs]),
+        inputs = depset([source.file, source.declarations, shared.headers], transitive = [command.inputs, shared.inputs]),
         outputs = [object, unused, cost],
         unused_inputs_list = unused,
         resource_set = {"linux": claim, "osx": claim}.get if memory_mb else None,

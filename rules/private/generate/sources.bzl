@@ -18,13 +18,14 @@ def _spelled(ctx, params):
     found = {axis: ctx.attr.spellings.get("{}={}".format(axis, value_text(value))) for axis, value in params.items()}
     return {axis: text for axis, text in found.items() if text != None}
 
-def _render(ctx, identity, unit, output, interface):
+def _render(ctx, identity, unit, output, interface, side_outputs = {}):
     templates = [ctx.file.template] + ctx.files.template_includes
     return generate(
         ctx,
         "source",
         output,
         inputs = templates,
+        side_outputs = side_outputs,
         library = identity,
         template = _template_name(ctx.file.template),
         template_paths = {_template_name(file): file.path for file in templates},
@@ -43,10 +44,13 @@ def _kernel_sources_impl(ctx):
         round_up = ctx.attr.round_up,
         signature = ctx.attr.signature,
     ) if ctx.attr.signature else None
-    sources = [
-        SourceInfo(file = _render(ctx, identity, unit, file, interface), unit = unit)
-        for unit, file in zip(units, ctx.outputs.outs)
-    ]
+    sources = []
+    for unit, file in zip(units, ctx.outputs.outs):
+        # `lines` maps the source's lines to the template's. It is no input of the compile, so that an
+        # edited remark compiles nothing; the wrapper looks for it only when it has a message to show.
+        beside = {kind: ctx.actions.declare_file("{}.{}".format(unit.path, kind)) for kind in ["declarations", "lines"]}
+        _render(ctx, identity, unit, file, interface, beside)
+        sources.append(SourceInfo(declarations = beside["declarations"], file = file, unit = unit))
 
     files = {}
     for point in points:

@@ -48,7 +48,7 @@ toolkit(
         srcs = [library],
         hdrs = glob(["include/**"]),
         includes = ["include"] + glob(
-            ["include/cccl"],
+            ["include/ccc*"],
             allow_empty = True,
             exclude_directories = 0,
         ),
