@@ -36,6 +36,8 @@ def _machine_impl(rctx):
     ]
     found = {
         "bwrap": rctx.which("bwrap") != None,
+        "clang": rctx.which("clang") != None,
+        "cuda12": bool(rctx.getenv("KERNELGEN_TEST_CUDA12")),
         "gpu": _has_gpu(rctx, python["torch"]),
         "second_python": len(versions) > 1,
         "torch": python["torch"] != None,

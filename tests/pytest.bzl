@@ -32,7 +32,8 @@ def pytest_test(*, name, srcs, args = [], deps = [], env = {}, needs = [], tags 
         deps: What they import, besides pytest and torch.
         env: For py_test.
         needs: What the machine must have, or Bazel skips the test: "torch" in the python3 on PATH,
-            a "gpu", "bwrap" on PATH, or a "second_python" there. Such a test always runs locally.
+            a "gpu", "bwrap", "clang" or a "second_python" on PATH, or "cuda12", a toolkit that
+            KERNELGEN_TEST_CUDA12 names. Such a test always runs locally.
         tags: For py_test.
         **kwargs: For py_test.
     """

@@ -11,6 +11,7 @@ from kernelgen.inspect.page import render_page
 from kernelgen.inspect.summary import summarise
 from kernelgen.inspect.tables import render_text
 from kernelgen.link import dispatcher
+from kernelgen.link.device_symbols import check_device_symbols
 from kernelgen.link.manifest import manifest
 from kernelgen.link.table import selection, table
 from kernelgen.model import Request, UserError
@@ -33,6 +34,7 @@ _COMMANDS: dict[str, Callable[[Request], str]] = {
     "budget": _budget,
     "chain_header": dispatcher.chain_header,
     "chain_table": dispatcher.chain_table,
+    "device_symbols": check_device_symbols,
     "header": dispatcher.header,
     "manifest": manifest,
     "report": _report,

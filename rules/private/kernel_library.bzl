@@ -112,7 +112,7 @@ def kernel_library(
             `strip_include_prefix`, `defines`, `local_defines`, `cxxopts`, `linkopts`, `data`,
             `implementation_deps`, `additional_compiler_inputs` and `additional_linker_inputs`. And
             these of `cuda_library`: `host_copts`, `host_defines`, `host_local_defines`,
-            `host_linkopts` and `ptxasopts`. `linkopts` are for the host's linker. `alwayslink` and
+            `host_linkopts`, `ptxasopts` and [`rdc`](toolchains.md#device-linking). `linkopts` are for the host's linker. `alwayslink` and
             `linkstatic` are accepted, but points are always linked whole and statically.
     """
     label = native.package_relative_label(name)
@@ -213,6 +213,7 @@ def kernel_library(
         memory_mb = memory_mb,
         optional = optional,
         private_symbols = private_symbols,
+        rdc = kwargs.get("rdc"),
         recipes = declare_recipes(
             name = name,
             plan = plan,

@@ -80,6 +80,18 @@ SourceInfo = provider(
 
 # From the compile stage.
 
+DeviceLinkCommandInfo = provider(
+    "How to link the relocatable device code of a unit.",
+    fields = {
+        "argv": "list of string: the command line, without the objects.",
+        "called": "list of File: the relocatable objects of the library's deps.",
+        "checked": "bool: whether to compare what the unit defines with what other units do.",
+        "env": "dict: the command's environment.",
+        "inputs": "depset of File: the toolchains.",
+        "object": "string: the path of the output, as `argv` has it.",
+    },
+)
+
 ObjectInfo = provider(
     "One compiled unit.",
     fields = {
@@ -88,6 +100,8 @@ ObjectInfo = provider(
         "compiler": "string: the name of the compiler's adapter.",
         "cost": "File: what the compile took, or None without a `file`.",
         "declared": "list of CodeInfo: what the unit was written for. It is empty if any arch suits it.",
+        "description": "string: its library and its points, for messages.",
+        "device_link": "DeviceLinkCommandInfo, or None unless its device code is relocatable.",
         "file": "File: the object, or None if the unit suits none of the requested archs.",
         "source": "SourceInfo",
     },
@@ -145,9 +159,18 @@ DispatcherInfo = provider(
     },
 )
 
+DeviceLinkInfo = provider(
+    "The result of one device link.",
+    fields = {
+        "files": "list of File: its object, and the objects of deps that it covers.",
+        "input": "LinkerInput for `files`.",
+    },
+)
+
 KernelSetInfo = provider(
     "The kernel libraries in or below a target, and which of their points it links.",
     fields = {
+        "device_links": "dict: a DeviceLinkInfo for the paths of each group of relocatable objects.",
         "dispatcher": "DispatcherInfo, or None unless the target stands for exactly one dispatcher.",
         "owners": "list of Label: the targets whose linker inputs hold those points and their tables.",
         "shares": "dict: a ShareInfo for the label of each library.",

@@ -2,7 +2,8 @@
 
 import struct
 
-from kernelgen.inspect.measure import Kernel, codes_in, measure
+from kernelgen.fatbin import images_in
+from kernelgen.inspect.measure import Kernel, measure
 
 
 def test_a_log_with_stray_bytes_and_endless_numbers(tmp_path):
@@ -16,4 +17,4 @@ def test_a_log_with_stray_bytes_and_endless_numbers(tmp_path):
 def test_a_fat_binary_whose_sizes_are_wrong():
     start = struct.pack("<IHHQ", 0xBA55ED50, 1, 16, 2**64 - 1)
     entry = struct.pack("<H2xIQ12xI8xQ", 2, 0, 0, 90, 1 << 20)
-    assert list(codes_in(start + entry + entry[:-1])) == ["sm_90a"]
+    assert [name for name, _ in images_in(start + entry + entry[:-1])] == ["sm_90a"]

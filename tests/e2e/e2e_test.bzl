@@ -12,6 +12,7 @@ _USER_SETTINGS = [
     "HOME",
     "HTTPS_PROXY",
     "HTTP_PROXY",
+    "KERNELGEN_TEST_CUDA12",
     "NO_PROXY",
     "PATH",
     "PIP_CERT",

@@ -31,6 +31,29 @@ int main() {
 """
 
 
+# A `compile` macro over a rule of the user's own.
+OWN_RULE = """\
+def _impl(ctx):
+    object = ctx.actions.declare_file(ctx.label.name + ".o")
+    files = [ctx.files.srcs[0].path, "-o", object.path]
+    ctx.actions.run(
+        executable = "PROGRAM",
+        arguments = ["-xc++", "-fPIC", "-c"] + files + ctx.attr.copts,
+        inputs = ctx.files.srcs,
+        outputs = [object],
+        env = {"PATH": "/usr/bin:/bin"},
+    )
+
+_compile = rule(
+    implementation = _impl,
+    attrs = {"srcs": attr.label_list(allow_files = True), "copts": attr.string_list()},
+)
+
+def own_library(copts, deps, **kwargs):
+    _compile(copts = copts + ['-DCOMPILER="own"'], **kwargs)
+"""
+
+
 def points(dtype=("fp16", "bf16"), width=(64, 128)):
     return Starlark(call("product", dtype=list(dtype), width=list(width)))
 

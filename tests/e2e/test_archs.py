@@ -4,7 +4,7 @@ import json
 import re
 
 from consumer import Starlark
-from samples import ask, declare, points
+from samples import OWN_RULE, ask, declare, points
 
 FLAG = "--@rules_cuda//cuda:archs="
 
@@ -102,30 +102,8 @@ def test_points_have_their_own_archs_and_copts(package):
     assert ask(package, *queries) == ["portable", "portable", "hopper", "portable"]
 
 
-OWN_RULE = """\
-def _impl(ctx):
-    object = ctx.actions.declare_file(ctx.label.name + ".o")
-    files = [ctx.files.srcs[0].path, "-o", object.path]
-    ctx.actions.run(
-        executable = "c++",
-        arguments = ["-xc++", "-fPIC", "-c"] + files + ctx.attr.copts,
-        inputs = ctx.files.srcs,
-        outputs = [object],
-        env = {"PATH": "/usr/bin:/bin"},
-    )
-
-_compile = rule(
-    implementation = _impl,
-    attrs = {"srcs": attr.label_list(allow_files = True), "copts": attr.string_list()},
-)
-
-def own_library(copts, deps, **kwargs):
-    _compile(copts = copts + ['-DCOMPILER="own"'], **kwargs)
-"""
-
-
 def test_a_macro_takes_the_place_of_the_compile_rule(package):
-    package.write("own.bzl", OWN_RULE)
+    package.write("own.bzl", OWN_RULE.replace("PROGRAM", "c++"))
     declare(
         package,
         template="const char* {{ symbol }}() { return COMPILER; }",

@@ -34,3 +34,19 @@ def test_a_template_cannot_use_such_an_axis(package):
     assert "k.j2:1: unknown variable 'width'; the valid choices are: dtype, symbol" in (
         package.error(":k")
     )
+
+
+def test_the_tutorials_template_needs_no_change(package):
+    template = """\
+        static __global__ void fill(int* x) { *x = {{ width }}; }
+        struct Traits { static constexpr int kTile = {{ width }}; };
+        const char* {{ symbol }}() {
+          static const std::string text = std::to_string(std::min(Traits::kTile, 999));
+          if (text.empty()) fill<<<1, 1>>>(nullptr);
+          return text.c_str();
+        }
+        """
+    settings = {"language": "cuda", "batch": ["width"], "copts": ["-include", "string"]}
+    declare(package, template=template, points=points(["fp16"]), **settings)
+    assert package.build(":probe").kernels == ["k_fp16"]
+    assert ask(package, "fp16 64", "fp16 128") == ["64", "128"]

@@ -1,13 +1,14 @@
 """Two checkouts in different folders."""
 
 from consumer import Package
-from samples import declare, objects, points
+from samples import declare, objects
 
 
 def test_cold_builds_agree_and_a_shared_cache_serves_the_second(package, second_module, tmp_path):
     twin = Package(second_module, package.name)
     for each in [package, twin]:
-        declare(each, language="cuda", archs=["80"], points=points(["fp16"]))
+        own = [{"dtype": "a", "width": 1}, {"dtype": "a", "width": 2, "_copts": ["-lineinfo"]}]
+        declare(each, language="cuda", archs=["80"], points=own)
     cache = f"--disk_cache={tmp_path / 'cache'}"
 
     for mode in ["fastbuild", "opt", "dbg"]:

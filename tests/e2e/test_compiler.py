@@ -1,7 +1,11 @@
 """How compiles share the machine's memory, and what a failed one says."""
 
+import shutil
+import subprocess
+
 import pytest
-from samples import TEMPLATE, declare, points, wrapped_by
+from consumer import Starlark
+from samples import OWN_RULE, TEMPLATE, ask, declare, points, wrapped_by
 
 # Notes which other points are being compiled. A light point waits for company; a heavy one lingers,
 # to give company time to arrive.
@@ -71,3 +75,42 @@ def test_a_killed_compiler_says_so(package, victim):
     messages = package.build(":k", "--strategy=KernelCompile=local", succeeds=False).messages
     assert f"the system killed the compiler of //{package.name}:k (dtype=fp16 width=64)" in messages
     assert "memory_mb" in messages
+
+
+def test_link_time_optimisation_cannot_merge_two_points(package):
+    package.write("tile.h", "template <typename> const char* tile() { return TILE; }")
+    own = [{"dtype": "a", "width": n, "_copts": [f"-DTILE='\"{n}\"'"]} for n in [16, 32]]
+    template = '#include "./tile.h"\nconst char* {{ symbol }}() { return tile<void>(); }'
+    for private_symbols, expected in {True: ["16", "32"], False: ["16", "16"]}.items():
+        settings = {"hdrs": ["tile.h"], "copts": ["-flto"] * private_symbols, "points": own}
+        declare(package, template=template, private_symbols=private_symbols, **settings)
+        package.build(":probe")
+        assert ask(package, "a 16", "a 32") == expected
+
+
+def test_another_compiler_at_the_same_path_misses_the_shared_cache(package, tmp_path):
+    compiler = package.write("bin/g++", "")
+    compiler.chmod(0o755)
+    package.write("own.bzl", OWN_RULE.replace("PROGRAM", str(compiler)))
+    declare(
+        package,
+        template="const char* {{ symbol }}() { return VERSION; }",
+        points=points(["fp16"], [64]),
+        compile=Starlark("own_library"),
+        loads='load(":own.bzl", "own_library")',
+    )
+    flags = [f"--disk_cache={tmp_path}", f"--sandbox_add_mount_pair={compiler.parent}"]
+    for version, compiles in [("old", 1), ("new", 1), ("old", 0)]:
+        compiler.write_text(f'#!/bin/sh\nexec /usr/bin/g++ -DVERSION=\\"{version}\\" "$@"\n')
+        shutil.rmtree(package.bin, ignore_errors=True)  # As in a fresh checkout.
+        assert len(package.build(":probe", *flags).kernels) == compiles
+        assert ask(package, "fp16 64") == [version]
+
+
+def test_address_sanitizer_reaches_the_host_code_of_cuda_points(package):
+    template = "const char* {{ symbol }}() { auto* x = new const char*[1]; return x[{{ width }}]; }"
+    declare(package, template=template, language="cuda", points=points(["fp16"], [1]))
+    sanitizers = "-fsanitize=address,undefined"
+    package.build(":probe", f"--copt={sanitizers}", f"--linkopt={sanitizers}")
+    run = subprocess.run(package.bin / "probe", input=b"fp16 1 0", capture_output=True)
+    assert b"heap-buffer-overflow" in run.stderr

@@ -162,3 +162,27 @@ def test_two_extensions_in_one_process_share_no_symbol(package):
     package.build(":main")
     for order in [["one", "two"], ["two", "one"]]:
         assert package.execute("main", *order, BIN=package.bin) == ["{'one': 1801, 'two': 2901}"]
+
+
+def test_the_users_own_python_packages_replace_the_pinned_ones(package):
+    package.write("binding.cc", "#include <tvm/ffi/own.h>\n")
+    package.write("site/tvm_ffi/include/tvm/ffi/own.h", "")
+    package.write("site/tvm_ffi/__init__.py", "load_module = print\n")
+    library_path = package.write("site/tvm_ffi/lib/libtvm_ffi.so", "")
+    binutils("g++", "-shared", "-xc", "/dev/null", "-o", library_path)
+    package.write("site/jinja2/__init__.py", "raise SystemExit('the own jinja2')\n")
+    package.write("main.py", "import ext\n")
+    package.write("k.j2", "")
+    package.declare(
+        'py_library(name = "own", data = glob(["site/**"]), imports = ["site"])',
+        library(signature=None),
+        call("py_extension", name="ext", srcs=["binding.cc"]),
+        call("py_binary", name="main", srcs=["main.py"], deps=[":ext"]),
+    )
+    flags = [f"--@rules_kernelgen//rules:{name}=//.:own" for name in ["jinja2", "tvm_ffi"]]
+    package.build(":main", *flags)
+    assert package.execute("main")[0].endswith("ext.ffi.so")
+    assert "the own jinja2" in package.error(":k", *flags)
+    targets = package.bazel("cquery", "deps(//.:main + //.:k)", *flags, log=False).output
+    assert "//tools/pypi:tvm_ffi_sdk" in targets
+    assert "kernelgen_pypi" not in targets

@@ -2,7 +2,7 @@
 
 import pytest
 from consumer import Starlark
-from samples import declare, points
+from samples import TEMPLATE, declare, points
 
 POINT = {"dtype": "fp16", "width": 64}
 
@@ -106,5 +106,15 @@ def test_template(package, case):
 
 
 def test_a_function_of_another_type_does_not_compile(package):
-    declare(package, template="int {{ symbol }}() { return 0; }")
-    assert "static_cast" in package.build(":k", succeeds=False).messages
+    declare(package, template="long {{ symbol }}() { return 0; }")
+    messages = package.build(":k", succeeds=False).messages
+    assert "long int()" in messages.replace("int ()", "int()").replace("(*)", "")
+    assert "const char*()" in messages.replace("* ()", "*()").replace("(*)", "")
+
+
+def test_a_cpp_mistake_is_shown_with_the_templates_line(package):
+    template = (
+        "{#\n\n#}{% for i in range(3) %}\nint x{{ i }};\n{% endfor %}\n" + TEMPLATE + "oops;\n"
+    )
+    declare(package, template=template)
+    assert f"{package.name}/k.j2:7" in package.build(":k", succeeds=False).messages

@@ -8,7 +8,7 @@ load("//rules/private/compile/compilers:nvcc.bzl", "NVCC")
 load("//rules/private/compile/compilers:other.bzl", "OTHER")
 load("//rules/private/declare:archs.bzl", "make_code")
 
-_JOB = struct(source = "k.cu", object = "k.o", rewritten = True)
+_JOB = struct(source = "k.cu", object = "k.o", relocatable = False, rewritten = True, sanitizers = ["-fsanitize=address,undefined"])
 
 def _the_toolchains_say_what_a_compiler_is(check):
     compilers = {"bin/cc": "gcc", "bin/cuda_wrapper": "nvcc", "bin/llvm_wrapper": "clang", "bin/vendor": "icc"}
@@ -72,6 +72,7 @@ def _dependency_files_and_plain_objects(check):
     check.equal("-fno-lto" in HOST.finish(argv, struct(object = "k.o", rewritten = False))[0], False)
     check.equal(OTHER.finish(argv, _JOB), (["cc", "-flto"], {}))
     check.says(" ".join(NVCC.finish(["nvcc", "-Xcompiler", "-flto"], _JOB)[0]), "-Xcompiler -fno-lto")
+    check.says(" ".join(NVCC.finish(["nvcc"], _JOB)[0]), "-Xcompiler -fsanitize=address -Xcompiler -fsanitize=undefined")
     check.equal(CLANG.finish(argv, _JOB)[1]["--include_log"], "k.o.includes")
 
 COMPILERS_CASES = [_the_toolchains_say_what_a_compiler_is, _arch_options_in_every_spelling, _what_an_object_holds, _dependency_files_and_plain_objects]

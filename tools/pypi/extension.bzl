@@ -35,21 +35,6 @@ py_library(
 )
 """
 
-# libtvm_ffi.so is only linked against: `import tvm_ffi` loads the copy that is used.
-_TVM_FFI_SDK = """\
-load("@rules_cc//cc:defs.bzl", "cc_import", "cc_library")
-
-cc_import(name = "library", interface_library = "site/tvm_ffi/lib/libtvm_ffi.so", system_provided = True)
-
-cc_library(
-    name = "packages",
-    hdrs = glob(["site/tvm_ffi/include/**"]),
-    includes = ["site/tvm_ffi/include"],
-    visibility = ["//visibility:public"],
-    deps = [":library"],
-)
-"""
-
 # A Remote Execution API server, for the tests. Later BuildStream wheels refuse Bazel 7.
 _BUILDBOX = """\
 filegroup(
@@ -131,7 +116,6 @@ def _pypi_impl(mctx):
         "numpy": _compiled("numpy", {"3.10": "numpy_3_10"}),
         "pytest": _pure("pytest"),
         "tvm_ffi": _compiled("tvm_ffi"),
-        "tvm_ffi_sdk": repr(_packages("tvm_ffi_sdk", "tvm_ffi", build_file_content = _TVM_FFI_SDK)),
     })
     return mctx.extension_metadata(reproducible = True)
 

@@ -14,6 +14,7 @@ from kernelgen.cli.folder import synchronise
 from kernelgen.cli.messages import say, warn
 from kernelgen.cli.points import NamedPoint, manifest_points, product_points
 from kernelgen.cli.spellings import Spellings
+from kernelgen.generate.batch import join_texts
 from kernelgen.generate.kernel_template import load_template
 from kernelgen.model import Params, UserError, point_text
 
@@ -130,7 +131,10 @@ def _generate(options: argparse.Namespace) -> list[str]:
                 f"different texts but one symbol, {point.symbol!r}, in {point.file}; "
                 f"give each its own in {options.manifest}"
             )
-    texts = {file: "\n".join(text for _, text in parts.values()) for file, parts in files.items()}
+    texts = {
+        file: join_texts({symbol: text for symbol, (_, text) in parts.items()})
+        for file, parts in files.items()
+    }
     synchronise(options.out, library, options.template, texts, may_take_over=bool(options.name))
     return [str(options.out / file) for file in texts]
 

@@ -1,16 +1,10 @@
 """Reads what one compile left: its object, and the cost file that //rules/compile wrote."""
 
 import re
-import struct
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-# A fat binary starts with a magic number, version 1 and the size of this header.
-_FATBIN_START = re.compile(re.escape(struct.pack("<IHH", 0xBA55ED50, 1, 16)) + b"(.{8})", re.DOTALL)
-_FATBIN_ENTRY = struct.Struct("<H2xIQ12xI8xQ")  # Kind, header size, payload size, arch, flags.
-_KINDS = {1: "compute", 2: "sm"}
-_SUFFIXES = {1 << 20: "a", 1 << 21: "f"}
+from kernelgen.fatbin import images_in
 
 _ENTRY_FUNCTION = re.compile(r"Compiling entry function '(.*)' for '(.*)'")
 _NUMBER = r"\b(\d{1,18})"  # Without the bounds, a long run of digits takes quadratic time.
@@ -34,19 +28,6 @@ class Measurement:
     object_bytes: int
     archs: list[str]
     kernels: list[Kernel]
-
-
-def codes_in(code: bytes) -> Iterator[str]:
-    """The cubins and PTX that an object really holds, such as sm_90a and compute_80."""
-    for start in _FATBIN_START.finditer(code):
-        position = start.end()
-        end = min(position + int.from_bytes(start[1], "little"), len(code))
-        while position + _FATBIN_ENTRY.size <= end:
-            kind, header, payload, arch, flags = _FATBIN_ENTRY.unpack_from(code, position)
-            if kind in _KINDS:
-                suffix = "".join(text for flag, text in _SUFFIXES.items() if flags & flag)
-                yield f"{_KINDS[kind]}_{arch}{suffix}"
-            position += max(header + payload, _FATBIN_ENTRY.size)
 
 
 def _largest(pattern: str, text: str) -> int:
@@ -76,6 +57,6 @@ def measure(object_path: str, cost_path: str) -> Measurement:
         cpu_seconds=float(seconds),
         peak_mb=-(-int(kilobytes) // 1024),
         object_bytes=len(code),
-        archs=sorted(set(codes_in(code))),
+        archs=sorted({name for name, _ in images_in(code)}),
         kernels=kernels_in(ptxas_log),
     )

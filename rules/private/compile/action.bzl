@@ -1,31 +1,37 @@
 """The action that compiles one unit, with //rules/compile around the compiler."""
 
-load("//rules/private/support:text.bzl", "point_text")
+load("//rules/private/compile/compilers:adapter.bzl", "JobInfo")
 
 visibility("private")
 
-WRAPPER_ATTRS = {"_wrapper": attr.label(default = "//rules/compile", executable = True, cfg = "exec")}
+WRAPPER_ATTRS = {
+    "_timeless": attr.label(default = "//rules/timeless:timeless.so", allow_single_file = True, cfg = "exec"),
+    "_wrapper": attr.label(default = "//rules/compile", executable = True, cfg = "exec"),
+}
 
 SharedInfo = provider(
     "What all the compiles of one library have in common.",
     fields = {
         "headers": "File: lists the declared headers, which are inputs only as long as a unit reads them.",
         "inputs": "depset of File: further inputs.",
-        "label": "string: the library, for messages.",
         "names": "string: `keep`, `hide` or `untouched`, as //rules/compile takes them.",
+        "relocatable": "bool: whether the device code goes into a device link.",
+        "sanitizers": "list of string: the options of --copt and --cxxopt that set up sanitizers.",
     },
 )
 
-def compile_unit(ctx, shared, *, source, command, adapter, argv, memory_mb):
+def compile_unit(ctx, shared, *, source, description, command, adapter, argv, fingerprint, memory_mb):
     """Declares the action.
 
     Args:
         ctx: Of a rule with WRAPPER_ATTRS.
         shared: A SharedInfo.
         source: The unit's SourceInfo.
+        description: Names its points in messages.
         command: The CommandInfo of its recipe.
         adapter: The AdapterInfo of that command's compiler.
         argv: That command's words, with the archs to compile.
+        fingerprint: The file that describes that compiler.
         memory_mb: What to claim from Bazel's budget, if not 0. It is no part of the action's key.
 
     Returns:
@@ -35,9 +41,21 @@ def compile_unit(ctx, shared, *, source, command, adapter, argv, memory_mb):
     object, unused, cost = [ctx.actions.declare_file(stem + end) for end in [".o", ".unused", ".cost"]]
     argv, options = adapter.finish(
         [word.replace(command.object, object.path) for word in argv],
-        struct(source = source.file.path, object = object.path, rewritten = shared.names != "untouched"),
+        JobInfo(
+            object = object.path,
+            relocatable = shared.relocatable,
+            rewritten = shared.names != "untouched",
+            sanitizers = shared.sanitizers,
+            source = source.file.path,
+        ),
     )
-    description = "{} ({})".format(shared.label, "; ".join([point_text(params) for params in source.unit.members]))
+
+    # Compilers take the working directory from PWD, and this name for it is the same everywhere.
+    env = command.env | {"PWD": "/proc/self/cwd"}
+    inputs = [source.file, source.declarations, shared.headers, fingerprint]
+    if adapter.has_line_tables(argv):
+        env["LD_PRELOAD"] = ctx.file._timeless.path
+        inputs.append(ctx.file._timeless)
 
     args = ctx.actions.args().use_param_file("@%s").set_param_file_format("multiline")
     args.add("--description", json.encode(description)[1:-1])  # On one line, whatever the values hold.
@@ -53,8 +71,8 @@ def compile_unit(ctx, shared, *, source, command, adapter, argv, memory_mb):
     ctx.actions.run(
         executable = ctx.executable._wrapper,
         arguments = [args],
-        env = command.env,
-        inputs = depset([source.file, source.declarations, shared.headers], transitive = [command.inputs, shared.inputs]),
+        env = env,
+        inputs = depset(inputs, transitive = [command.inputs, shared.inputs]),
         outputs = [object, unused, cost],
         unused_inputs_list = unused,
         resource_set = {"linux": claim, "osx": claim}.get if memory_mb else None,

@@ -12,13 +12,14 @@ CudaSettingsInfo = provider(
     "How the user has set up rules_cuda.",
     fields = {
         "compilers": "dict: `nvcc` or `clang` for the path of the toolchain's compiler, if there is one.",
+        "files": "depset of File: the toolchain.",
         "lto": "list of string: the parts of the archs flag that ask for link-time optimisation.",
         "requested": "list of CodeInfo: what the archs flag asks for.",
         "toolkit": "(major, minor): the version of CUDA, or None if no toolchain says it.",
     },
 )
 
-NO_CUDA = CudaSettingsInfo(compilers = {}, lto = [], requested = [], toolkit = None)
+NO_CUDA = CudaSettingsInfo(compilers = {}, files = depset(), lto = [], requested = [], toolkit = None)
 
 _TOOLCHAIN = "@rules_cuda//cuda:toolchain_type"
 
@@ -28,6 +29,7 @@ def _cuda_settings_impl(ctx):
     toolkit = toolchain.cuda_toolkit[CudaToolkitInfo] if hasattr(toolchain, "cuda_toolkit") else None
     return [CudaSettingsInfo(
         compilers = {toolchain.compiler_executable: toolchain.toolchain_identifier} if toolkit else {},
+        files = toolchain.all_files if toolkit else depset(),
         lto = ["lto_" + target.arch for _, target in targets if target.lto],
         requested = [make_code("compute" if target.virtual else "sm", target.arch, spec.stage1_arch) for spec, target in targets],
         toolkit = (toolkit.version_major, toolkit.version_minor) if toolkit and toolkit.version_major > 0 else None,

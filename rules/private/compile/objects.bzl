@@ -3,16 +3,17 @@
 load("@rules_cc//cc:find_cc_toolchain.bzl", "use_cc_toolchain")
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
-load("//rules/private:providers.bzl", "KernelObjectsInfo", "KernelSourcesInfo", "ObjectInfo")
+load("//rules/private:providers.bzl", "DeviceLinkCommandInfo", "KernelObjectsInfo", "KernelSourcesInfo", "ObjectInfo")
 load("//rules/private/compile/compilers:choice.bzl", "adapter_for")
 load("//rules/private/declare:archs.bzl", "archs_problem", "declared_codes")
 load("//rules/private/declare:toolkits.bzl", "codes_problem")
 load("//rules/private/support:cc.bzl", "cc_tools")
-load("//rules/private/support:text.bzl", "check", "choices", "distinct", "warn")
+load("//rules/private/support:text.bzl", "check", "choices", "distinct", "point_text", "warn")
 load(":action.bzl", "SharedInfo", "WRAPPER_ATTRS", "compile_unit")
 load(":codes.bzl", "unit_codes")
 load(":cuda_settings.bzl", "CudaSettingsInfo", "NO_CUDA")
-load(":recipe.bzl", "read_recipe", "recipe_aspect", "runtime_of")
+load(":fingerprint.bzl", "FINGERPRINT_ATTRS", "fingerprint")
+load(":recipe.bzl", "RECIPE_MARK", "compile_command", "device_link_command", "recipe_aspect", "runtime_of")
 
 visibility("//rules/private")
 
@@ -21,60 +22,104 @@ def _header_list(ctx, headers):
     ctx.actions.write(file, ctx.actions.args().set_param_file_format("multiline").add_all(headers))
     return file
 
-def _objects(ctx, sources, headers, cuda):
-    label = sources.identity.label
-    tools = cc_tools(ctx)
-    host = cc_common.get_tool_for_action(feature_configuration = tools["feature_configuration"], action_name = "c++-compile")
-    compilers = {host: tools["cc_toolchain"].compiler} | cuda.compilers
-    shared = SharedInfo(
+def _shared(ctx, sources, headers, tools):
+    options = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts
+    sanitizers = [option for option in options if option.startswith(("-fsanitize", "-fno-sanitize"))]
+    return SharedInfo(
         headers = _header_list(ctx, headers),
-        inputs = depset(ctx.files.inputs, transitive = [tools["cc_toolchain"].all_files]),
-        label = label,
+        inputs = depset(ctx.files.inputs, transitive = [tools]),
         names = "untouched" if not ctx.attr.private_symbols else "keep" if sources.linked_by_name else "hide",
+        relocatable = ctx.attr.rdc,
+        sanitizers = sanitizers + [option for option in options if sanitizers and option == "-fno-omit-frame-pointer"],
     )
 
-    known = {}  # Most units of a library have the same archs.
-    losses = {}
+def _codes(ctx, label, cuda, adapter, archs, own_options, recipe_options):
+    """Returns the codes to compile, and the declared ones."""
+    if cuda.lto and "code=lto_" in " ".join(recipe_options):
+        check(label, "--@rules_cuda//cuda:archs has {}, but points cannot be optimised at link time; ask for {}, or give the library archs".format(
+            cuda.lto[0],
+            cuda.lto[0].replace("lto", "sm"),
+        ))
+    codes, problem = unit_codes(
+        adapter = adapter,
+        archs = archs,
+        virtual_arch = ctx.attr.virtual_arch,
+        own_options = list(own_options),
+        recipe_options = recipe_options,
+        requested = cuda.requested,
+        toolkit = cuda.toolkit,
+    )
+    check(label, problem)
+    return codes, declared_codes(archs, ctx.attr.virtual_arch)
+
+def _device_link(ctx, label, recipe, adapter, codes, tools):
+    command = adapter.name == "nvcc" and device_link_command(recipe)
+    check(label, not command and "rdc = True needs nvcc, and a rule that links device code as cuda_library does; the compiler is " + adapter.name)
+    objects = {file.path: file for file in command.inputs.to_list() if file.extension == "o" and file.path in command.argv}
+    return DeviceLinkCommandInfo(
+        argv = [word for word in adapter.archs.split(command.argv)[1] if word not in objects] + adapter.archs.write(codes),
+        called = [file for file in objects.values() if RECIPE_MARK not in file.owner.name],
+        checked = ctx.attr.private_symbols,
+        env = command.env,
+        inputs = tools,
+        object = command.object,
+    )
+
+def _objects(ctx, sources, headers, cuda):
+    label = sources.identity.label
+    cc = cc_tools(ctx)
+    host = cc_common.get_tool_for_action(feature_configuration = cc["feature_configuration"], action_name = "c++-compile")
+    compilers = {host: cc["cc_toolchain"].compiler} | cuda.compilers
+    tools = depset(transitive = [cc["cc_toolchain"].all_files, cuda.files])
+    shared = _shared(ctx, sources, headers, cc["cc_toolchain"].all_files)
+
+    # Most units of a library have the same answers.
+    known_codes = {}
+    fingerprints = {}
+
     objects = []
     for source, recipe in zip(sources.sources, ctx.attr.recipes):
         unit = source.unit
-        command = read_recipe(recipe)
+        command = compile_command(recipe)
         check(label, not command and "the compile macro's target {} writes no .o file".format(recipe.label))
         adapter = adapter_for(command.argv, source.file.path, compilers)
-        losses[command.argv[0]] = adapter.loses
+        programs = adapter.programs(command.argv)
+        if programs not in fingerprints:
+            name = "{}.compilers/{}".format(ctx.label.name, "%x" % (hash(repr(programs)) & 0xffffffff))
+            fingerprints[programs] = fingerprint(ctx, name, programs, command.env, tools)
+            warn(label, adapter.loses and "the ruleset does not know the compiler {}, so {}".format(command.argv[0], adapter.loses))
+
         recipe_options, argv = adapter.archs.split(command.argv) if adapter.archs else ([], command.argv)
-
-        archs = ctx.attr.archs if unit.archs == None else unit.archs
         own_options = ctx.attr.arch_options + unit.arch_options
-        question = adapter.name, tuple(archs), tuple(own_options), tuple(recipe_options)
-        if question not in known:
-            if cuda.lto and "code=lto_" in " ".join(recipe_options):
-                check(label, "--@rules_cuda//cuda:archs has {}, but points cannot be optimised at link time; ask for {}, or give the library archs".format(
-                    cuda.lto[0],
-                    cuda.lto[0].replace("lto", "sm"),
-                ))
-            codes, problem = unit_codes(
-                adapter = adapter,
-                archs = archs,
-                virtual_arch = ctx.attr.virtual_arch,
-                own_options = own_options,
-                recipe_options = recipe_options,
-                requested = cuda.requested,
-                toolkit = cuda.toolkit,
-            )
-            check(label, problem)
-            known[question] = codes, declared_codes(archs, ctx.attr.virtual_arch)
-        codes, declared = known[question]
+        question = adapter, tuple(ctx.attr.archs if unit.archs == None else unit.archs), tuple(own_options), tuple(recipe_options)
+        if question not in known_codes:
+            known_codes[question] = _codes(ctx, label, cuda, *question)
+        codes, declared = known_codes[question]
+        argv = argv + (adapter.archs.write(codes) if adapter.archs else own_options)
 
-        file, cost = None, None
-        if codes or not declared:
-            argv = argv + (adapter.archs.write(codes) if adapter.archs else own_options)
-            memory_mb = max([claim or ctx.attr.memory_mb for claim in unit.claims])
-            file, cost = compile_unit(ctx, shared, source = source, command = command, adapter = adapter, argv = argv, memory_mb = memory_mb)
-        objects.append(ObjectInfo(argv = argv, codes = codes, compiler = adapter.name, cost = cost, declared = declared, file = file, source = source))
-
-    for program, loss in losses.items():
-        warn(label, loss and "the ruleset does not know the compiler {}, so {}".format(program, loss))
+        description = "{} ({})".format(label, "; ".join([point_text(params) for params in unit.members]))
+        file, cost = compile_unit(
+            ctx,
+            shared,
+            source = source,
+            description = description,
+            command = command,
+            adapter = adapter,
+            argv = argv,
+            fingerprint = fingerprints[programs],
+            memory_mb = max([claim or ctx.attr.memory_mb for claim in unit.claims]),
+        ) if codes or not declared else (None, None)
+        objects.append(ObjectInfo(
+            argv = argv,
+            codes = codes,
+            compiler = adapter.name,
+            cost = cost,
+            declared = declared,
+            description = description,
+            device_link = _device_link(ctx, label, recipe, adapter, codes, tools) if ctx.attr.rdc and file else None,
+            file = file,
+            source = source,
+        ))
     return objects
 
 def _check_archs(ctx, label, objects, cuda):
@@ -117,7 +162,7 @@ def _kernel_objects_impl(ctx):
 kernel_objects = rule(
     doc = "Its CcInfo links what the objects need, but not the objects.",
     implementation = _kernel_objects_impl,
-    attrs = WRAPPER_ATTRS | {
+    attrs = FINGERPRINT_ATTRS | WRAPPER_ATTRS | {
         "arch_options": attr.string_list(doc = "The options among the library's `copts` that name archs."),
         "archs": attr.string_list(),
         "cuda": attr.label(doc = "For the language cuda only.", providers = [CudaSettingsInfo]),
@@ -126,6 +171,7 @@ kernel_objects = rule(
         "memory_mb": attr.int(),
         "optional": attr.bool(),
         "private_symbols": attr.bool(),
+        "rdc": attr.bool(),
         "recipes": attr.label_list(doc = "One for each unit.", aspects = [recipe_aspect]),
         "sources": attr.label(providers = [KernelSourcesInfo]),
         "virtual_arch": attr.string(),

@@ -23,7 +23,7 @@ _RecipeInfo = provider(
 )
 
 CommandInfo = provider(
-    "How a recipe would compile a source.",
+    "One action of a recipe.",
     fields = {
         "argv": "list of string",
         "env": "dict",
@@ -56,22 +56,13 @@ def _recipe_aspect_impl(target, ctx):
 
 recipe_aspect = aspect(implementation = _recipe_aspect_impl, attr_aspects = ["srcs", "deps"])
 
-def read_recipe(recipe):
-    """Finds the compile action, preferring one that makes position-independent code.
-
-    Args:
-        recipe: A target with `recipe_aspect` applied.
-
-    Returns:
-        A CommandInfo, or None if the recipe compiles nothing.
-    """
+def _command(recipe, wanted):
+    """Of the actions whose words are `wanted`, it prefers one that makes position-independent code."""
     found = None
     for action in recipe[_RecipeInfo].actions:
         argv = action.argv
-        if not found or "-fPIC" in argv:
+        if wanted(argv) and (not found or "-fPIC" in argv):
             found = action, argv
-        if "-fPIC" in argv:
-            break
     if not found:
         return None
     action, argv = found
@@ -81,6 +72,14 @@ def read_recipe(recipe):
         inputs = depset(transitive = [action.inputs, recipe[_RecipeInfo].headers]),
         object = _object_of(action).path,
     )
+
+def compile_command(recipe):
+    """The CommandInfo that compiles the source of a target with `recipe_aspect`, or None."""
+    return _command(recipe, lambda argv: "-dlink" not in argv)
+
+def device_link_command(recipe):
+    """The CommandInfo of nvcc's device link in a target with `recipe_aspect`, or None."""
+    return _command(recipe, lambda argv: "-dlink" in argv)
 
 def runtime_of(recipe):
     """A CcInfo with what a recipe links besides its own object, such as the CUDA runtime."""

@@ -26,14 +26,15 @@ _EXPORTED = [
 ]
 
 # These only change how the points are compiled.
-_LOCAL = ["cxxopts", "host_copts", "host_local_defines", "local_defines", "ptxasopts"]
+_LOCAL = ["cxxopts", "host_copts", "host_local_defines", "local_defines", "ptxasopts", "rdc"]
 
 CC_ATTRS = _EXPORTED + _LOCAL + ["additional_compiler_inputs", "alwayslink", "implementation_deps", "linkstatic"]
 
 def cc_attrs_problem(attrs, language):
     if "srcs" in attrs:
         return "a kernel_library has no srcs; put them in a cc_library or a cuda_library, and name that in deps"
-    return "ptxasopts are for the language cuda, but the language is c++" if attrs.get("ptxasopts") and language == "c++" else None
+    given = [name for name in ["ptxasopts", "rdc"] if attrs.get(name) and language == "c++"]
+    return "{} is for the language cuda, but the language is c++".format(given[0]) if given else None
 
 def _folded(attrs, names):
     """Adds each attribute in `names` to the one that it maps to, for a rule that has only that one."""
@@ -81,6 +82,7 @@ def declare_recipes(*, name, plan, language, compile, attrs, copts, deps, virtua
     options = _folded(only(attrs, _LOCAL) | {"copts": copts}, {"cxxopts": "copts"})
     if language == "c++":
         options = _folded(options, {"host_copts": "copts", "host_local_defines": "local_defines"})
+        options = only(options, ["copts", "local_defines"])
     if not compile:
         options |= only(attrs, ["toolchains"] + (["additional_compiler_inputs"] if language == "c++" else []))
     copts = options.pop("copts")

@@ -54,6 +54,7 @@ def _interface_problem(dispatchers):
 
 def _left_out(kernels, advice):
     return KernelSetInfo(
+        device_links = kernels.device_links,
         dispatcher = None,
         owners = kernels.owners,
         shares = {label: narrowed(share, [], kind = "chain", name = advice) for label, share in kernels.shares.items()},
@@ -95,6 +96,7 @@ def _chain_impl(ctx):
     return [
         DefaultInfo(runfiles = runfiles_of(ctx, ctx.attr.backends)),
         KernelSetInfo(
+            device_links = kernels.device_links,
             dispatcher = DispatcherInfo(declines = declines, interface = interface, routes = [route[1:] for route in routes]),
             owners = kernels.owners,
             shares = kernels.shares,

@@ -14,6 +14,7 @@ load("//rules/private/support:flags.bzl", "FlagInfo")
 load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate")
 load("//rules/private/support:text.bzl", "check", "label_text", "warn")
 load(":collect.bzl", "collect_aspect", "kernel_sets")
+load(":device_link.bzl", "device_links")
 load(":selection.bzl", "select_points")
 load(":shares.bzl", "linked_objects", "linked_points", "merge_kernel_sets")
 load(":usage.bzl", "UsageInfo", "select_used")
@@ -86,9 +87,8 @@ def _public_info(shares):
         for point, object in linked_points(share)
     ])
 
-def _link(ctx, shares, replaced):
+def _link(ctx, tools, shares, devices, replaced):
     """Returns the archive that `bazel build` makes, in a list that may be empty, and the CcInfo."""
-    tools = cc_tools(ctx)
     dispatching = [share for share in shares if share.library.table]
     selections = compile_tables(ctx, tools, [_selection_source(ctx, share) for share in dispatching])
     objects = selections + [share.library.table for share in dispatching]
@@ -98,11 +98,15 @@ def _link(ctx, shares, replaced):
         for unit, object in linked_objects(share).items():
             objects.append(object.file)
             inputs.append(share.library.unit_inputs[unit])
+    for device in devices:
+        objects += device.files
+        inputs.append(device.input)
 
     deps = cc_common.merge_cc_infos(direct_cc_infos = [dep[CcInfo] for dep in ctx.attr.deps])
     inputs += [input for input in deps.linking_context.linker_inputs.to_list() if input.owner not in replaced]
+    whole = objects and archive(tools, ctx.label.name, objects)
     return (
-        [archive(tools, ctx.label.name, objects).pic_static_library] if objects else [],
+        [whole.pic_static_library or whole.static_library] if whole else [],
         CcInfo(compilation_context = deps.compilation_context, linking_context = linking_info(inputs).linking_context),
     )
 
@@ -111,10 +115,12 @@ def _kernel_link_impl(ctx):
     kernels = merge_kernel_sets(kernel_sets(ctx.attr.deps))
     by_label = _narrow(ctx, kernels.shares, target)
     shares = by_label.values()
-    archives, cc_info = _link(ctx, shares, {owner: None for owner in kernels.owners})
+    tools = cc_tools(ctx)
+    devices = device_links(ctx, tools, target, shares, kernels.device_links)
+    archives, cc_info = _link(ctx, tools, shares, devices.values(), {owner: None for owner in kernels.owners})
     return [
         DefaultInfo(files = depset(archives), runfiles = runfiles_of(ctx, ctx.attr.deps)),
-        KernelSetInfo(dispatcher = kernels.dispatcher, owners = [ctx.label] + kernels.owners, shares = by_label),
+        KernelSetInfo(device_links = devices, dispatcher = kernels.dispatcher, owners = [ctx.label] + kernels.owners, shares = by_label),
         OutputGroupInfo(
             manifest = [_manifest(ctx, shares)],
             srcs = depset([share.library.compiled.sources.files[point.file] for share in shares for point, _ in linked_points(share)]),

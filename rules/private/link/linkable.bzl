@@ -69,6 +69,7 @@ def _kernel_linkable_impl(ctx):
     return [
         DefaultInfo(runfiles = runfiles_of(ctx, ctx.attr.headers + ctx.attr.deps + ctx.attr.implementation_deps + ctx.attr.runtime)),
         KernelSetInfo(
+            device_links = below.device_links,
             dispatcher = interface and DispatcherInfo(declines = [], interface = interface, routes = [(identity, [])]),
             owners = [ctx.label] + below.owners,
             shares = {identity.label: ShareInfo(chosen = chosen, filters = [], library = library)} | below.shares,

@@ -42,6 +42,7 @@ def merge_kernel_sets(sets):
             # A point outside the union was dropped on every path, so any path's filters explain it.
             shares[label] = ShareInfo(chosen = sorted(distinct(old.chosen + new.chosen)), filters = old.filters, library = old.library)
     return KernelSetInfo(
+        device_links = {key: link for info in sets for key, link in info.device_links.items()},
         dispatcher = sets[0].dispatcher if sets and all([info.dispatcher == sets[0].dispatcher for info in sets]) else None,
         owners = distinct([owner for info in sets for owner in info.owners]),
         shares = shares,

@@ -52,9 +52,10 @@ def archive(tools, name, objects):
     Returns:
         A LibraryToLink.
     """
+    files = depset(objects)
     _, outputs = cc_common.create_linking_context_from_compilation_outputs(
         name = name,
-        compilation_outputs = cc_common.create_compilation_outputs(pic_objects = depset(objects)),
+        compilation_outputs = cc_common.create_compilation_outputs(objects = files, pic_objects = files),
         alwayslink = True,
         disallow_dynamic_library = True,
         **tools

@@ -7,11 +7,23 @@ AdapterInfo = provider(
     fields = {
         "archs": "ArchOptionsInfo, or None if the ruleset does not choose this compiler's archs.",
         "finish": """function(argv, job): adds the options for dependency files, reproducible and
-            position-independent objects, and resource figures. `job` has the paths `source` and
-            `object`, and `rewritten`, which is true if the object's symbols will be edited. Returns
-            the command line, and a dict of options for //rules/compile.""",
+            position-independent objects, and resource figures. `job` is a JobInfo. Returns the
+            command line, and a dict of options for //rules/compile.""",
+        "has_line_tables": "function(argv): whether ptxas will record the sources of the device code.",
         "loses": "string or None: what the user does not get with this compiler.",
         "name": "string",
+        "programs": "function(argv): a tuple of the compilers that it runs, and its toolkit's folder or an empty string.",
+    },
+)
+
+JobInfo = provider(
+    "One compile, as an adapter sees it.",
+    fields = {
+        "object": "string: the path of the output.",
+        "relocatable": "bool: whether its device code goes into a device link.",
+        "rewritten": "bool: whether the object's symbols will be edited.",
+        "sanitizers": "list of string: the options of --copt and --cxxopt that set up sanitizers.",
+        "source": "string: the path of the source.",
     },
 )
 
@@ -49,6 +61,10 @@ def split_options(argv, names):
         else:
             pending = word
     return taken, others
+
+def last_value(argv, names):
+    """The value of the last of these options, or an empty string."""
+    return ([""] + split_options(argv, names)[0])[-1].partition("=")[2]
 
 def without_depfile(argv):
     """Drops the recipe's own dependency file, whose folder does not exist."""

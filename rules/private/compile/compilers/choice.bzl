@@ -1,7 +1,7 @@
 """Chooses the adapter for a command line."""
 
 load("//rules/private/support:text.bzl", "is_select")
-load(":adapter.bzl", "split_options")
+load(":adapter.bzl", "last_value")
 load(":clang.bzl", "CLANG")
 load(":host.bzl", "HOST")
 load(":nvcc.bzl", "NVCC")
@@ -17,7 +17,7 @@ _HOST_LANGUAGES = ["c", "c++", "cc", "cpp", "cxx", "C"]
 def _language(argv, source):
     """The value of the last -x, or else the source's extension."""
     joined = [word[2:] for word in argv if word.startswith("-x") and len(word) > 2]
-    apart = [option.partition("=")[2] for option in split_options(argv, ["-x"])[0]] if "-x" in argv else []
+    apart = [last_value(argv, ["-x"])] if "-x" in argv else []
     return ([source.rpartition(".")[2]] + joined + apart)[-1]
 
 def adapter_for(argv, source, compilers):

@@ -1,7 +1,7 @@
 """The adapter for clang when it compiles CUDA."""
 
 load("//rules/private/declare:archs.bzl", "ARCHS", "make_code")
-load(":adapter.bzl", "AdapterInfo", "ArchOptionsInfo", "plain_object_options", "split_options", "with_depfile")
+load(":adapter.bzl", "AdapterInfo", "ArchOptionsInfo", "last_value", "plain_object_options", "split_options", "with_depfile")
 
 visibility(["//rules/private/...", "//tests/starlark"])
 
@@ -32,7 +32,8 @@ def _write(codes):
 
 def _finish(argv, job):
     shown = "-Xcuda-ptxas -v" in " ".join(argv)
-    argv, options = with_depfile(argv + plain_object_options(argv, job), job)
+    for_host = [word for option in job.sanitizers if option not in argv for word in ["-Xarch_host", option]]
+    argv, options = with_depfile(argv + plain_object_options(argv, job) + for_host, job)
 
     # The dependency file covers only the host pass. Every pass appends to this log.
     log = job.object + ".includes"
@@ -51,5 +52,7 @@ CLANG = AdapterInfo(
         write = _write,
     ),
     finish = _finish,
+    has_line_tables = lambda argv: any([word.startswith("-g") and word != "-g0" for word in argv]),
     loses = None,
+    programs = lambda argv: ((argv[0],), last_value(argv, ["--cuda-path"]) or "/usr/local/cuda"),
 )

@@ -2,7 +2,7 @@
 
 load("//rules/private/declare:archs.bzl", "ARCHS", "declared_codes", "make_code")
 load("//rules/private/declare:toolkits.bzl", "known_archs")
-load(":adapter.bzl", "AdapterInfo", "ArchOptionsInfo", "plain_object_options", "split_options", "with_depfile")
+load(":adapter.bzl", "AdapterInfo", "ArchOptionsInfo", "last_value", "plain_object_options", "split_options", "with_depfile")
 
 visibility(["//rules/private/...", "//tests/starlark"])
 
@@ -17,6 +17,8 @@ _ARCH_OPTIONS = {
 }
 
 _ASKS_FOR_RESOURCES = ["-v", "--resource-usage", "-res-usage", "-Xptxas=-v", "--ptxas-options=-v"]
+
+_LINE_TABLES = ["-G", "--device-debug", "-lineinfo", "--generate-line-info"]
 
 def _names(text):
     """Splits such as `[sm_90,compute_90]`."""
@@ -60,12 +62,22 @@ def _write(codes):
 def _finish(argv, job):
     shown = any([word in argv for word in _ASKS_FOR_RESOURCES])
     for_host = plain_object_options(argv, job) + ["-ffile-prefix-map=%{cwd}=."]
+    for option in job.sanitizers:
+        # nvcc would cut -fsanitize=a,b at the comma.
+        name, equals, values = option.partition("=")
+        for_host += [name + equals + value for value in values.split(",")]
     argv, options = with_depfile(argv, job)
 
     # By default nvcc puts its process id and the absolute path of the source into the object.
     argv += ["--objdir-as-tempdir", "-Xcudafe", "--orig_src_path_name=" + job.source, "-Xptxas", "-v"]
     argv += [word for option in for_host for word in ["-Xcompiler", option]]
+    if job.relocatable:
+        argv.append("-Xfatbin=-compress=false")  # So that the link stage can read its symbols.
     return argv, options | {"--ptxas_log": "show" if shown else "hide"}
+
+def _programs(argv):
+    host = last_value(argv, ["-ccbin", "--compiler-bindir"]) or "gcc"
+    return (argv[0], host), argv[0].rpartition("/bin/")[0]
 
 NVCC = AdapterInfo(
     name = "nvcc",
@@ -76,5 +88,7 @@ NVCC = AdapterInfo(
         write = _write,
     ),
     finish = _finish,
+    has_line_tables = lambda argv: any([word in argv for word in _LINE_TABLES]),
     loses = None,
+    programs = _programs,
 )

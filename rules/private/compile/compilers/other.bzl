@@ -9,6 +9,8 @@ OTHER = AdapterInfo(
     archs = None,
     # Its dependency file might cover only one of several passes, so it is not trusted.
     finish = lambda argv, _job: (without_depfile(argv), {}),
+    has_line_tables = lambda _argv: False,
+    programs = lambda argv: ((argv[0],), ""),
     loses = "a change of any header in deps compiles every point, the archs flag narrows no " +
             "object, the report has no registers, and objects may differ from one folder to the next",
 )

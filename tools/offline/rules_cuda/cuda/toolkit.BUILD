@@ -7,9 +7,10 @@ filegroup(
     name = "compiler",
     srcs = glob([
         "bin/**",
+        "include/**",
         "nvvm/**",
     ]) + glob(
-        ["targets/*/nvvm/**"],
+        ["targets/*/include/**", "targets/*/nvvm/**"],
         allow_empty = True,
     ),
 )

@@ -1,6 +1,6 @@
 """The command lines of rules_cuda 0.3.0, word for word but for its paths.
 
-tests/e2e/test_command_lines.py holds both profiles to one list of words.
+tests/e2e/test_command_lines.py holds both profiles to the same words.
 """
 
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
