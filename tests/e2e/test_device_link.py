@@ -6,9 +6,11 @@ from samples import ask, binary, declare, points
 SHARED = "__device__ int calls; __device__ int twice(int x) { return ++calls, 2 * x; }"
 
 TEMPLATE = """\
+#include <cstdio>
 __device__ int twice(int x);
+inline __device__ __noinline__ int same(int x) { return printf("%%f", x * 1.2345) + twice(x); }
 %s
-static __global__ void fill(int* x) { *x = twice(tile()); }
+static __global__ void fill(int* x) { *x = twice(tile(*x)); }
 void {{ symbol }}_launch(int* x) { fill<<<1, 1>>>(x); }
 const char* {{ symbol }}() { return "{{ width }}"; }
 """
@@ -33,7 +35,7 @@ def declare_callers(package, tile, *others):
 def test_points_call_a_shared_device_function(package):
     declare_callers(
         package,
-        "static __device__ int tile() { return {{ width }}; }",
+        "static __device__ int tile(int x) { return same(x) * {{ width }}; }",
         call("kernel_chain", name="chain", backends={"only": ":k"}),
         call("cc_library", name="all", deps=[":shared", ":chain", ":k"]),
         binary("both", ":all"),
@@ -48,8 +50,11 @@ def test_points_call_a_shared_device_function(package):
 
 
 def test_a_device_function_that_two_points_define_differently_is_refused(package):
-    declare_callers(package, "inline __device__ __noinline__ int tile() { return {{ width }}; }")
+    own = "static __device__ __noinline__ int own(int x) { return x * {{ width }}; }"
+    declare_callers(
+        package, own + "inline __device__ __noinline__ int tile(int x) { return own(x); }"
+    )
     messages = package.build(":k", succeeds=False).messages.replace(package.name, ".")
     assert (
-        "//.:k (dtype=fp16 width=64) and //.:k (dtype=fp16 width=128) define _Z4tilev differently"
+        "//.:k (dtype=fp16 width=128) and //.:k (dtype=fp16 width=64) define _Z4tilei differently"
     ) in messages

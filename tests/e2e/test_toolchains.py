@@ -9,7 +9,7 @@ from consumer import Starlark
 from samples import ask, declare, objects, points
 
 TOOLKIT = os.environ.get("KERNELGEN_TEST_CUDA12")
-CLANG = os.path.realpath(shutil.which("clang") or "clang")
+CLANG = os.path.realpath(shutil.which("clang"))
 
 # The offline profile reads the first, and rules_cuda the second.
 CUDA12 = [f"--repo_env={name}={TOOLKIT}" for name in ["KERNELGEN_OFFLINE_CUDA", "CUDA_PATH"]]
@@ -61,7 +61,7 @@ def test_every_way_to_compile_gets_the_same(package, way):
         template=TEMPLATE,
         loads='load(":clang.bzl", "clang_library")',
         language="cuda",
-        archs=["80", "90a", "120"],
+        archs=["80", "90a", "120a"],
         points=points(["fp16"], [64]),
         hdrs=["device.h", "unused.h"],
         defines=["VALUE='\"64\"'"],

@@ -8,7 +8,7 @@ load("//rules/private/compile/compilers:nvcc.bzl", "NVCC")
 load("//rules/private/compile/compilers:other.bzl", "OTHER")
 load("//rules/private/declare:archs.bzl", "make_code")
 
-_JOB = struct(source = "k.cu", object = "k.o", relocatable = False, rewritten = True, sanitizers = ["-fsanitize=address,undefined"])
+_JOB = struct(defines = [], source = "k.cu", object = "k.o", relocatable = False, rewritten = True, sanitizers = ["-fsanitize=address,undefined"])
 
 def _the_toolchains_say_what_a_compiler_is(check):
     compilers = {"bin/cc": "gcc", "bin/cuda_wrapper": "nvcc", "bin/llvm_wrapper": "clang", "bin/vendor": "icc"}

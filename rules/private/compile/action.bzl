@@ -12,6 +12,7 @@ WRAPPER_ATTRS = {
 SharedInfo = provider(
     "What all the compiles of one library have in common.",
     fields = {
+        "defines": "list of string: the `defines` of the library and of its deps.",
         "headers": "File: lists the declared headers, which are inputs only as long as a unit reads them.",
         "inputs": "depset of File: further inputs.",
         "names": "string: `keep`, `hide` or `untouched`, as //rules/compile takes them.",
@@ -42,6 +43,7 @@ def compile_unit(ctx, shared, *, source, description, command, adapter, argv, fi
     argv, options = adapter.finish(
         [word.replace(command.object, object.path) for word in argv],
         JobInfo(
+            defines = shared.defines,
             object = object.path,
             relocatable = shared.relocatable,
             rewritten = shared.names != "untouched",

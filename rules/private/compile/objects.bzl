@@ -26,6 +26,7 @@ def _shared(ctx, sources, headers, tools):
     options = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts
     sanitizers = [option for option in options if option.startswith(("-fsanitize", "-fno-sanitize"))]
     return SharedInfo(
+        defines = depset(transitive = [dep[CcInfo].compilation_context.defines for dep in ctx.attr.deps]).to_list(),
         headers = _header_list(ctx, headers),
         inputs = depset(ctx.files.inputs, transitive = [tools]),
         names = "untouched" if not ctx.attr.private_symbols else "keep" if sources.linked_by_name else "hide",

@@ -79,10 +79,9 @@ def declare_recipes(*, name, plan, language, compile, attrs, copts, deps, virtua
     Returns:
         The names of the recipes.
     """
-    options = _folded(only(attrs, _LOCAL) | {"copts": copts}, {"cxxopts": "copts"})
+    options = _folded(only(attrs, _LOCAL) | {"copts": copts}, {"cxxopts": "copts", "host_local_defines": "local_defines"})
     if language == "c++":
-        options = _folded(options, {"host_copts": "copts", "host_local_defines": "local_defines"})
-        options = only(options, ["copts", "local_defines"])
+        options = only(_folded(options, {"host_copts": "copts"}), ["copts", "local_defines"])
     if not compile:
         options |= only(attrs, ["toolchains"] + (["additional_compiler_inputs"] if language == "c++" else []))
     copts = options.pop("copts")

@@ -19,6 +19,7 @@ AdapterInfo = provider(
 JobInfo = provider(
     "One compile, as an adapter sees it.",
     fields = {
+        "defines": "list of string: the `defines` of the library and of its deps.",
         "object": "string: the path of the output.",
         "relocatable": "bool: whether its device code goes into a device link.",
         "rewritten": "bool: whether the object's symbols will be edited.",

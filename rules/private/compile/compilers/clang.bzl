@@ -32,6 +32,9 @@ def _write(codes):
 
 def _finish(argv, job):
     shown = "-Xcuda-ptxas -v" in " ".join(argv)
+
+    # rules_cuda gives clang none of the macros that C++ targets export.
+    argv = argv + ["-D" + define for define in job.defines if "-D" + define not in argv]
     for_host = [word for option in job.sanitizers if option not in argv for word in ["-Xarch_host", option]]
     argv, options = with_depfile(argv + plain_object_options(argv, job) + for_host, job)
 
