@@ -12,8 +12,8 @@ namespace flash::ptx {
 inline constexpr unsigned kWholeWarp = 0xffffffffu;
 
 FLASH_DEVICE uint32_t dynamic_shared_address() {
-  extern __shared__ __align__(128) char dynamic_shared[];
-  return static_cast<uint32_t>(__cvta_generic_to_shared(dynamic_shared));
+  extern __shared__ __align__(128) char dynamic_shared_bytes[];
+  return static_cast<uint32_t>(__cvta_generic_to_shared(dynamic_shared_bytes));
 }
 
 // A pointer sum that the compiler keeps as written. It would otherwise turn a chain of these into
