@@ -24,7 +24,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        bazel: [7.7.1, 9.x]
+        bazel: [7.7.1, 8.x, 9.x]
     steps:
       - run: apt-get update && apt-get install --yes git npm python3-pip python3-venv
       - run: npm install --global @bazel/bazelisk

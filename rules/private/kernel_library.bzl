@@ -202,7 +202,7 @@ def kernel_library(
     )
     headers = declare_headers(name = name + ".interface", attrs = kwargs, deps = deps, helper = linkable_attrs(common))
     implementation_deps = kwargs.get("implementation_deps") or []
-    compile_deps = headers + deps + implementation_deps
+    compile_deps = headers + (deps if is_select(deps) else list(deps or [])) + implementation_deps
     kernel_objects(
         name = name + ".objects",
         arch_options = arch_options,

@@ -1,4 +1,4 @@
-"""Relocatable device code. It is linked and loaded here, but not launched."""
+"""Relocatable device code. It is linked and loaded here, and tests/gpu launches it."""
 
 from consumer import call
 from samples import ask, binary, declare, points

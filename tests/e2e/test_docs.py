@@ -10,7 +10,7 @@ import pytest
 from consumer import user_environment
 
 # Each builds on the first.
-WORKED_PAGES = ["tutorial.md", "selection.md", "report.md"]
+WORKED_PAGES = ["setup.md", "tutorial.md", "selection.md", "report.md"]
 
 BLOCK = re.compile(r'^```(\w+)(?: (title|append)="(.*?)")?\n(.*?)^```', re.DOTALL | re.MULTILINE)
 
@@ -38,6 +38,7 @@ def run_session(module, session):
 
 
 def test_the_worked_examples(module, ruleset):
+    (module.root.parent / "rules_kernelgen").symlink_to(ruleset)
     sessions = 0
     for page in WORKED_PAGES:
         for language, action, name, text in BLOCK.findall((ruleset / "docs" / page).read_text()):

@@ -107,7 +107,7 @@ def test_a_budget_that_checks_nothing_fails(package):
     assert "//.:t: it has no limit" in package.error(":t")
     declare(package, call("kernel_budget_test", name="t", deps=[":k"], max_registers=1))
     output = package.bazel("test", ":t", "--test_output=errors", succeeds=False).output
-    assert "nvcc compiled no kernel" in output
+    assert "was compiled to a cubin" in output
 
 
 def test_compile_commands_cover_sources_and_headers_and_keep_other_entries(package):

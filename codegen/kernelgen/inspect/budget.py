@@ -19,7 +19,7 @@ def _over_in_size(report: Json, limit: int) -> Iterator[str]:
 
 def _over_in_kernels(report: Json, figure: str, limit: int) -> Iterator[str]:
     if report["total"][figure] is None:
-        yield f"max_{figure} is set, but nvcc compiled no kernel of {report['target']} to a cubin"
+        yield f"max_{figure} is set, but no kernel of {report['target']} was compiled to a cubin"
     for point in report["points"]:
         if (point[figure] or 0) > limit:
             worst = max(report["objects"][point["object"]]["kernels"], key=lambda k: k[figure])

@@ -13,10 +13,14 @@ using Encode = decltype(&cuTensorMapEncodeTiled);
 
 // Found at run time, so that the library loads on a machine without a driver.
 Encode find_encode() {
-  constexpr int kFirstVersion = 12000;
   void* function = nullptr;
+#if CUDART_VERSION >= 12050
+  constexpr int kFirstVersion = 12000;
   cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, kFirstVersion,
                                    cudaEnableDefault, nullptr);
+#else
+  cudaGetDriverEntryPoint("cuTensorMapEncodeTiled", &function, cudaEnableDefault, nullptr);
+#endif
   return reinterpret_cast<Encode>(function);
 }
 

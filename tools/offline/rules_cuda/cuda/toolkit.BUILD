@@ -10,7 +10,10 @@ filegroup(
         "include/**",
         "nvvm/**",
     ]) + glob(
-        ["targets/*/include/**", "targets/*/nvvm/**"],
+        [
+            "targets/*/include/**",
+            "targets/*/nvvm/**",
+        ],
         allow_empty = True,
     ),
 )
