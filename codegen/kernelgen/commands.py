@@ -1,10 +1,11 @@
-"""The requests that the rules make. Each takes decoded JSON and returns the text of one file."""
+"""The requests that the rules make. Each takes decoded JSON and returns what one file holds."""
 
 import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from kernelgen.compile.pack import pack
 from kernelgen.generate.source import source
 from kernelgen.inspect.budget import excesses
 from kernelgen.inspect.page import render_page
@@ -30,13 +31,14 @@ def _budget(request: Request) -> str:
     return "".join(f"{line}\n" for line in excesses(_read_report(request), request["limits"]))
 
 
-_COMMANDS: dict[str, Callable[[Request], str]] = {
+_COMMANDS: dict[str, Callable[[Request], str | bytes]] = {
     "budget": _budget,
     "chain_header": dispatcher.chain_header,
     "chain_table": dispatcher.chain_table,
     "device_symbols": check_device_symbols,
     "header": dispatcher.header,
     "manifest": manifest,
+    "pack": pack,
     "report": _report,
     "report_page": lambda request: render_page(_read_report(request)),
     "report_text": lambda request: render_text(_read_report(request)),
@@ -46,7 +48,7 @@ _COMMANDS: dict[str, Callable[[Request], str]] = {
 }
 
 
-def run(command: str, request: Request) -> str:
+def run(command: str, request: Request) -> str | bytes:
     try:
         return _COMMANDS[command](request)
     except UserError as error:

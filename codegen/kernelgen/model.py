@@ -66,6 +66,7 @@ class Interface:
     key: Mapping[str, str]  # The Starlark type of each axis.
     fields: Sequence[str]  # The order of the axes in the C++ struct.
     round_up: Sequence[str]
+    device_only: bool
 
     @property
     def exact_axes(self) -> list[str]:

@@ -1,6 +1,6 @@
 """The kernel_library macro, which declares a target for each stage."""
 
-load("//rules/private/compile:languages.bzl", "LANGUAGES")
+load("//rules/private/compile:languages.bzl", "DEVICE_ONLY", "LANGUAGES", "device_only_problem")
 load("//rules/private/compile:objects.bzl", "kernel_objects")
 load("//rules/private/compile:recipes.bzl", "CC_ATTRS", "cc_attrs_problem", "declare_headers", "declare_recipes")
 load("//rules/private/compile/compilers:choice.bzl", "split_arch_options")
@@ -41,6 +41,8 @@ def kernel_library(
         archs = [],
         virtual_arch = None,
         optional = False,
+        device_only = False,
+        nvrtc = True,
         copts = [],
         deps = [],
         memory_mb = None,
@@ -80,6 +82,11 @@ def kernel_library(
         virtual_arch: Compiles the plain archs from this one on in one front-end pass, which is
             faster. The code then sees this arch as `__CUDA_ARCH__`.
         optional: Whether the library may be empty because it suits none of the requested archs.
+        device_only: Whether the template defines only a kernel, `extern "C" __global__ void symbol`,
+            which the dispatcher launches. No host code is compiled, which is several times faster.
+            See [device-only kernels](device-only.md).
+        nvrtc: Whether device-only points are compiled with NVRTC, which parses headers once for many
+            points. Set it to False for code that only nvcc can take.
         copts: Options for the compiler. The archs of a `-gencode` or `-arch` among them are always
             compiled, beside the others.
         deps: C++ targets with the headers that the template includes.
@@ -121,6 +128,8 @@ def kernel_library(
     check(label, select_problem(
         "declare a library for each configuration, and choose one with alias(actual = select({...}))",
         batch = batch,
+        device_only = device_only,
+        nvrtc = nvrtc,
         file_name = file_name,
         function = function,
         key = key,
@@ -154,7 +163,16 @@ def kernel_library(
     elif key != None or key_order or round_up or namespace or signature_includes or function:
         check(label, "key, key_order, round_up, namespace, function and signature_includes describe a dispatcher; set signature too")
 
-    traits = LANGUAGES[language]
+    check(label, device_only and device_only_problem(
+        language = language,
+        signature = signature,
+        function = function,
+        virtual_arch = virtual_arch,
+        rdc = kwargs.get("rdc"),
+        batched = batch and nvrtc,
+    ))
+    traits = DEVICE_ONLY if device_only else LANGUAGES[language]
+    uses_nvrtc = device_only and nvrtc
 
     def name_file(params):
         if file_name:
@@ -186,6 +204,7 @@ def kernel_library(
     kernel_sources(
         name = name + ".generate",
         outs = [unit.path for unit in plan.units],
+        device_only = device_only,
         function = function,
         key = fields,
         module = native.module_name(),
@@ -210,7 +229,10 @@ def kernel_library(
         cuda = traits.settings,
         deps = compile_deps,
         inputs = kwargs.get("additional_compiler_inputs"),
+        device_only = device_only,
         memory_mb = memory_mb,
+        nvrtc = Label("//rules:nvrtc") if uses_nvrtc else None,
+        nvrtc_worker = Label("//codegen:nvrtc_worker") if uses_nvrtc else None,
         optional = optional,
         private_symbols = private_symbols,
         rdc = kwargs.get("rdc"),

@@ -17,6 +17,7 @@ IdentityInfo = provider(
 InterfaceInfo = provider(
     "The C++ interface of a dispatcher.",
     fields = {
+        "device_only": "bool: whether each point is a kernel to launch, and not a function to call.",
         "fields": "list of string: the axes of the key, in the order of the struct's fields.",
         "includes": "list of string: the headers that `signature` needs.",
         "key": "dict: the Starlark type of each axis of the key.",
@@ -98,7 +99,7 @@ ObjectInfo = provider(
         "argv": "list of string: the compiler's command line.",
         "codes": "list of CodeInfo: what the object holds. It is empty for host code.",
         "compiler": "string: the name of the compiler's adapter.",
-        "cost": "File: what the compile took, or None without a `file`.",
+        "costs": "list of File: what each of its compiles took.",
         "declared": "list of CodeInfo: what the unit was written for. It is empty if any arch suits it.",
         "description": "string: its library and its points, for messages.",
         "device_link": "DeviceLinkCommandInfo, or None unless its device code is relocatable.",

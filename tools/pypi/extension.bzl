@@ -44,6 +44,14 @@ filegroup(
 )
 """
 
+_NVRTC = """\
+filegroup(
+    name = "packages",
+    srcs = glob(["site/nvidia/*/lib/libnvrtc*"], exclude = ["**/*.alt.*"]),
+    visibility = ["//visibility:public"],
+)
+"""
+
 def _wheels_impl(rctx):
     rctx.report_progress("Downloading " + rctx.attr.lock.name)
     rctx.file("requirements.txt", rctx.read(rctx.attr.lock))
@@ -114,6 +122,7 @@ def _pypi_impl(mctx):
         "buildbox": repr(_packages("buildbox", "buildbox", build_file_content = _BUILDBOX)),
         "jinja2": repr(_packages("jinja2", "jinja2", build_file_content = _ZIPPED_PY_LIBRARY, extract = False)),
         "numpy": _compiled("numpy", {"3.10": "numpy_3_10"}),
+        "nvrtc": repr(_packages("nvrtc", "nvrtc", build_file_content = _NVRTC)),
         "pytest": _pure("pytest"),
         "tvm_ffi": _compiled("tvm_ffi"),
     })

@@ -22,9 +22,8 @@ def _entry(request: Request, point: Request, symbol: str, text: str) -> str:
             f"{request['template']} must define the function {{{{ symbol }}}}, of type "
             f"{signature.type} (point {point_text(point['params'])})"
         )
-    return own_templates.render(
-        "entry.cc.j2", symbol=symbol, function=function, signature=signature
-    )
+    entry = "device_entry.cu.j2" if request.get("device_only") else "entry.cc.j2"
+    return own_templates.render(entry, symbol=symbol, function=function, signature=signature)
 
 
 def source(request: Request) -> str:

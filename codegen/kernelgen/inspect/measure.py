@@ -49,14 +49,17 @@ def kernels_in(ptxas_log: str) -> list[Kernel]:
     ]
 
 
-def measure(object_path: str, cost_path: str) -> Measurement:
+def measure(object_path: str, *cost_paths: str) -> Measurement:
+    """A device-only point has a compile for each arch."""
     code = Path(object_path).read_bytes()
-    usage, _, ptxas_log = Path(cost_path).read_bytes().decode(errors="replace").partition("\n")
-    seconds, kilobytes = usage.split()
+    costs = [
+        Path(path).read_bytes().decode(errors="replace").partition("\n") for path in cost_paths
+    ]
+    usages = [usage.split() for usage, _, _ in costs]
     return Measurement(
-        cpu_seconds=float(seconds),
-        peak_mb=-(-int(kilobytes) // 1024),
+        cpu_seconds=sum(float(seconds) for seconds, _ in usages),
+        peak_mb=max(-(-int(kilobytes) // 1024) for _, kilobytes in usages),
         object_bytes=len(code),
         archs=sorted({name for name, _ in images_in(code)}),
-        kernels=kernels_in(ptxas_log),
+        kernels=[kernel for _, _, ptxas_log in costs for kernel in kernels_in(ptxas_log)],
     )

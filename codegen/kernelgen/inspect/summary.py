@@ -92,7 +92,7 @@ def summarise(target: str, shares: Sequence[Json]) -> Json:
     for share in shares:
         library = Target(**share["library"])
         for unit in filter(None, share["units"]):
-            objects[unit["object"]] = dataclasses.asdict(measure(unit["object"], unit["cost"]))
+            objects[unit["object"]] = dataclasses.asdict(measure(unit["object"], *unit["costs"]))
             digest = _source_digest(library, unit["source"], unit["members"])
             by_digest.setdefault(digest, []).append(unit["source"])
         own = _points_of(share, objects)

@@ -60,8 +60,10 @@ def selection(request: Request) -> str:
     """The points that one target links, and what dropped the others."""
     library, count = Target(**request["library"]), request["declared"]
     symbols = {index: library.symbol(params) for index, params in request["chosen"]}
+    units = map(library.symbol, request["units"] or [])
     return own_templates.render(
         "selection.cc.j2",
+        device_units=dict(zip(symbols.values(), units, strict=False)),
         library=library,
         symbols=[symbols.get(index) for index in range(count)],
         filters=[each | {"dropped": _marks(each["dropped"], count)} for each in request["filters"]],

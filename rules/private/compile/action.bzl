@@ -21,25 +21,45 @@ SharedInfo = provider(
     },
 )
 
-def compile_unit(ctx, shared, *, source, description, command, adapter, argv, fingerprint, memory_mb):
+UnitJobInfo = provider(
+    "What the compile of one unit needs.",
+    fields = {
+        "adapter": "AdapterInfo: of the recipe's compiler.",
+        "argv": "list of string: the recipe's words, without the options that name archs.",
+        "command": "CommandInfo: of its recipe.",
+        "description": "string: names its points in messages.",
+        "fingerprint": "File: describes the compiler.",
+        "memory_mb": "int: what to claim from Bazel's budget, if not 0. It is no part of the action's key.",
+        "source": "SourceInfo",
+    },
+)
+
+def output_stem(ctx, source):
+    return "{}/{}".format(ctx.label.name, source.file.basename.rpartition(".")[0])
+
+def memory_claim(unit):
+    """The `resource_set` of an action."""
+
+    # Bazel calls resource_set(os, input count), and takes no closure: a dict's `get` stands in.
+    claim = {"cpu": 1, "memory": unit.memory_mb}
+    return {"linux": claim, "osx": claim}.get if unit.memory_mb else None
+
+def compile_unit(ctx, shared, unit, argv, code = None):
     """Declares the action.
 
     Args:
         ctx: Of a rule with WRAPPER_ATTRS.
         shared: A SharedInfo.
-        source: The unit's SourceInfo.
-        description: Names its points in messages.
-        command: The CommandInfo of its recipe.
-        adapter: The AdapterInfo of that command's compiler.
-        argv: That command's words, with the archs to compile.
-        fingerprint: The file that describes that compiler.
-        memory_mb: What to claim from Bazel's budget, if not 0. It is no part of the action's key.
+        unit: A UnitJobInfo.
+        argv: The compiler's command line.
+        code: If `argv` makes one cubin or PTX in place of an object, its CodeInfo.
 
     Returns:
-        The object, and the file that says what the compile cost.
+        The output, and the file that says what the compile cost.
     """
-    stem = "{}/{}".format(ctx.label.name, source.file.basename.rpartition(".")[0])
-    object, unused, cost = [ctx.actions.declare_file(stem + end) for end in [".o", ".unused", ".cost"]]
+    source, command, adapter = unit.source, unit.command, unit.adapter
+    stem = output_stem(ctx, source) + ("." + code.name if code else "")
+    object, unused, cost = [ctx.actions.declare_file(stem + end) for end in [".image" if code else ".o", ".unused", ".cost"]]
     argv, options = adapter.finish(
         [word.replace(command.object, object.path) for word in argv],
         JobInfo(
@@ -54,22 +74,19 @@ def compile_unit(ctx, shared, *, source, description, command, adapter, argv, fi
 
     # Compilers take the working directory from PWD, and this name for it is the same everywhere.
     env = command.env | {"PWD": "/proc/self/cwd"}
-    inputs = [source.file, source.declarations, shared.headers, fingerprint]
+    inputs = [source.file, source.declarations, shared.headers, unit.fingerprint]
     if adapter.has_line_tables(argv):
         env["LD_PRELOAD"] = ctx.file._timeless.path
         inputs.append(ctx.file._timeless)
 
     args = ctx.actions.args().use_param_file("@%s").set_param_file_format("multiline")
-    args.add("--description", json.encode(description)[1:-1])  # On one line, whatever the values hold.
+    args.add("--description", json.encode(unit.description)[1:-1])  # On one line, whatever the values hold.
     args.add("--source", source.file).add("--object", object).add("--cost", cost)
     args.add("--declarations", source.declarations)
     args.add("--headers", shared.headers).add("--unused", unused).add("--names", shared.names)
     for option, value in ({"--ptxas_log": "show"} | options).items():
         args.add(option, value)
     args.add("--").add_all(argv)
-
-    # Bazel calls resource_set(os, input count), and takes no closure: a dict's `get` stands in.
-    claim = {"cpu": 1, "memory": memory_mb}
     ctx.actions.run(
         executable = ctx.executable._wrapper,
         arguments = [args],
@@ -77,7 +94,7 @@ def compile_unit(ctx, shared, *, source, description, command, adapter, argv, fi
         inputs = depset(inputs, transitive = [command.inputs, shared.inputs]),
         outputs = [object, unused, cost],
         unused_inputs_list = unused,
-        resource_set = {"linux": claim, "osx": claim}.get if memory_mb else None,
+        resource_set = memory_claim(unit),
         mnemonic = "KernelCompile",
         progress_message = "Compiling kernel " + source.file.basename,
         toolchain = None,

@@ -12,6 +12,7 @@ CudaSettingsInfo = provider(
     "How the user has set up rules_cuda.",
     fields = {
         "compilers": "dict: `nvcc` or `clang` for the path of the toolchain's compiler, if there is one.",
+        "fatbinary": "File: the toolkit's program of that name, or None.",
         "files": "depset of File: the toolchain.",
         "lto": "list of string: the parts of the archs flag that ask for link-time optimisation.",
         "requested": "list of CodeInfo: what the archs flag asks for.",
@@ -19,7 +20,7 @@ CudaSettingsInfo = provider(
     },
 )
 
-NO_CUDA = CudaSettingsInfo(compilers = {}, files = depset(), lto = [], requested = [], toolkit = None)
+NO_CUDA = CudaSettingsInfo(compilers = {}, fatbinary = None, files = depset(), lto = [], requested = [], toolkit = None)
 
 _TOOLCHAIN = "@rules_cuda//cuda:toolchain_type"
 
@@ -29,6 +30,7 @@ def _cuda_settings_impl(ctx):
     toolkit = toolchain.cuda_toolkit[CudaToolkitInfo] if hasattr(toolchain, "cuda_toolkit") else None
     return [CudaSettingsInfo(
         compilers = {toolchain.compiler_executable: toolchain.toolchain_identifier} if toolkit else {},
+        fatbinary = toolkit and toolkit.fatbinary,
         files = toolchain.all_files if toolkit else depset(),
         lto = ["lto_" + target.arch for _, target in targets if target.lto],
         requested = [make_code("compute" if target.virtual else "sm", target.arch, spec.stage1_arch) for spec, target in targets],

@@ -9,16 +9,17 @@ load("//rules/private/declare:archs.bzl", "archs_problem", "declared_codes")
 load("//rules/private/declare:toolkits.bzl", "codes_problem")
 load("//rules/private/support:cc.bzl", "cc_tools")
 load("//rules/private/support:text.bzl", "check", "choices", "distinct", "point_text", "warn")
-load(":action.bzl", "SharedInfo", "WRAPPER_ATTRS", "compile_unit")
+load(":action.bzl", "SharedInfo", "UnitJobInfo", "WRAPPER_ATTRS", "compile_unit")
 load(":codes.bzl", "unit_codes")
 load(":cuda_settings.bzl", "CudaSettingsInfo", "NO_CUDA")
+load(":device.bzl", "DEVICE_ATTRS", "compile_device_unit", "uses_nvrtc")
 load(":fingerprint.bzl", "FINGERPRINT_ATTRS", "fingerprint")
 load(":recipe.bzl", "RECIPE_MARK", "compile_command", "device_link_command", "recipe_aspect", "runtime_of")
 
 visibility("//rules/private")
 
-def _header_list(ctx, headers):
-    file = ctx.actions.declare_file(ctx.label.name + ".headers")
+def _header_list(ctx, ending, headers):
+    file = ctx.actions.declare_file(ctx.label.name + ending)
     ctx.actions.write(file, ctx.actions.args().set_param_file_format("multiline").add_all(headers))
     return file
 
@@ -27,9 +28,9 @@ def _shared(ctx, sources, headers, tools):
     sanitizers = [option for option in options if option.startswith(("-fsanitize", "-fno-sanitize"))]
     return SharedInfo(
         defines = depset(transitive = [dep[CcInfo].compilation_context.defines for dep in ctx.attr.deps]).to_list(),
-        headers = _header_list(ctx, headers),
+        headers = _header_list(ctx, ".headers", headers),
         inputs = depset(ctx.files.inputs, transitive = [tools]),
-        names = "untouched" if not ctx.attr.private_symbols else "keep" if sources.linked_by_name else "hide",
+        names = "untouched" if ctx.attr.device_only or not ctx.attr.private_symbols else "keep" if sources.linked_by_name else "hide",
         relocatable = ctx.attr.rdc,
         sanitizers = sanitizers + [option for option in options if sanitizers and option == "-fno-omit-frame-pointer"],
     )
@@ -77,6 +78,7 @@ def _objects(ctx, sources, headers, cuda):
     # Most units of a library have the same answers.
     known_codes = {}
     fingerprints = {}
+    all_headers = None
 
     objects = []
     for source, recipe in zip(sources.sources, ctx.attr.recipes):
@@ -96,27 +98,34 @@ def _objects(ctx, sources, headers, cuda):
         if question not in known_codes:
             known_codes[question] = _codes(ctx, label, cuda, *question)
         codes, declared = known_codes[question]
-        argv = argv + (adapter.archs.write(codes) if adapter.archs else own_options)
 
-        description = "{} ({})".format(label, "; ".join([point_text(params) for params in unit.members]))
-        file, cost = compile_unit(
-            ctx,
-            shared,
-            source = source,
-            description = description,
-            command = command,
+        job = UnitJobInfo(
             adapter = adapter,
             argv = argv,
+            command = command,
+            description = "{} ({})".format(label, "; ".join([point_text(params) for params in unit.members])),
             fingerprint = fingerprints[programs],
             memory_mb = max([claim or ctx.attr.memory_mb for claim in unit.claims]),
-        ) if codes or not declared else (None, None)
+            source = source,
+        )
+        argv = argv + (adapter.archs.write(codes) if adapter.archs else own_options)
+        file, costs = None, []
+        if codes and ctx.attr.device_only:
+            check(label, not (adapter.archs and cuda.fatbinary) and "device_only needs a rules_cuda toolchain, and nvcc or clang as the compiler")
+            if not all_headers and uses_nvrtc(ctx, adapter, cuda):
+                all_headers = _header_list(ctx, ".all_headers", command.headers)
+            file, costs = compile_device_unit(ctx, shared, job, codes = codes, cuda = cuda, identity = sources.identity, all_headers = all_headers)
+        elif codes or not declared:
+            check(label, ctx.attr.device_only and "device_only needs nvcc or clang as the compiler")
+            file, cost = compile_unit(ctx, shared, job, argv)
+            costs = [cost]
         objects.append(ObjectInfo(
             argv = argv,
             codes = codes,
             compiler = adapter.name,
-            cost = cost,
+            costs = costs,
             declared = declared,
-            description = description,
+            description = job.description,
             device_link = _device_link(ctx, label, recipe, adapter, codes, tools) if ctx.attr.rdc and file else None,
             file = file,
             source = source,
@@ -163,7 +172,7 @@ def _kernel_objects_impl(ctx):
 kernel_objects = rule(
     doc = "Its CcInfo links what the objects need, but not the objects.",
     implementation = _kernel_objects_impl,
-    attrs = FINGERPRINT_ATTRS | WRAPPER_ATTRS | {
+    attrs = DEVICE_ATTRS | FINGERPRINT_ATTRS | WRAPPER_ATTRS | {
         "arch_options": attr.string_list(doc = "The options among the library's `copts` that name archs."),
         "archs": attr.string_list(),
         "cuda": attr.label(doc = "For the language cuda only.", providers = [CudaSettingsInfo]),

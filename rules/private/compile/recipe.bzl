@@ -27,6 +27,7 @@ CommandInfo = provider(
     fields = {
         "argv": "list of string",
         "env": "dict",
+        "headers": "depset of File: those of its deps and of the toolkit.",
         "inputs": "depset of File",
         "object": "string: the path of the output, as `argv` has it.",
     },
@@ -69,6 +70,7 @@ def _command(recipe, wanted):
     return CommandInfo(
         argv = argv,
         env = action.env,
+        headers = recipe[_RecipeInfo].headers,
         inputs = depset(transitive = [action.inputs, recipe[_RecipeInfo].headers]),
         object = _object_of(action).path,
     )

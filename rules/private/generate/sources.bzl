@@ -30,6 +30,7 @@ def _render(ctx, identity, unit, output, interface, side_outputs = {}):
         template = _template_name(ctx.file.template),
         template_paths = {_template_name(file): file.path for file in templates},
         signature = interface and {"includes": interface.includes, "type": interface.signature},
+        device_only = ctx.attr.device_only,
         function = ctx.attr.function,
         points = [{"params": params, "spellings": _spelled(ctx, params)} for params in unit.members],
     )
@@ -38,6 +39,7 @@ def _kernel_sources_impl(ctx):
     identity = identity_of(ctx, ctx.attr.name_only)
     points, units = decode_plan(ctx.attr.plan)
     interface = InterfaceInfo(
+        device_only = ctx.attr.device_only,
         fields = ctx.attr.key,
         includes = ctx.attr.signature_includes,
         key = {axis: type(points[0].params[axis]) for axis in ctx.attr.key},
@@ -76,6 +78,7 @@ def _kernel_sources_impl(ctx):
 kernel_sources = rule(
     implementation = _kernel_sources_impl,
     attrs = GENERATOR_ATTRS | IDENTITY_ATTRS | {
+        "device_only": attr.bool(),
         "function": attr.string(),
         "key": attr.string_list(doc = "In the order of the struct's fields."),
         "name_only": attr.string_list(),

@@ -37,9 +37,9 @@ def report_json(ctx, kernels, target):
     for share in [share for share in kernels.shares.values() if share.chosen]:
         units = [None] * len(share.library.compiled.objects)
         for index, object in linked_objects(share).items():
-            files = {"cost": object.cost, "object": object.file, "source": object.source.file}
-            inputs += files.values()
-            units[index] = {name: file.path for name, file in files.items()} | {"members": object.source.unit.members}
+            files = {"object": object.file, "source": object.source.file}
+            inputs += files.values() + object.costs
+            units[index] = {name: file.path for name, file in files.items()} | {"costs": [file.path for file in object.costs], "members": object.source.unit.members}
         shares.append({
             "library": share.library.identity,
             "points": [point for point, _ in linked_points(share)],

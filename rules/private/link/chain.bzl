@@ -37,6 +37,7 @@ def _interface_problem(dispatchers):
         if not dispatcher:
             return "back end {} is not one kernel_library with a signature, one kernel_chain, or a subset of either".format(repr(name))
         for what, read in {
+            "device_only": lambda interface: interface.device_only,
             "key": lambda interface: interface.key,
             "order of the key's fields": lambda interface: interface.fields,
             "round_up": lambda interface: interface.round_up,

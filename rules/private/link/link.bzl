@@ -70,6 +70,8 @@ def _selection_source(ctx, share):
         library = library.identity,
         declared = len(library.points),
         chosen = [(index, library.points[index].params) for index in share.chosen],
+        # The object of a device-only unit is named after its first point.
+        units = [object.source.unit.members[0] for _, object in linked_points(share)] if library.compiled.sources.interface.device_only else None,
         filters = share.filters,
     )
 

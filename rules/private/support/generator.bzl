@@ -6,6 +6,18 @@ GENERATOR_ATTRS = {
     "_generator": attr.label(default = "//codegen:worker", executable = True, cfg = "exec"),
 }
 
+def run_worker(ctx, executable, message, **kwargs):
+    """Declares an action of a program that kernelgen/protocol.py serves. `kwargs` are for actions.run."""
+    args = ctx.actions.args().use_param_file("@%s", use_always = True).set_param_file_format("multiline")
+    ctx.actions.run(
+        executable = executable,
+        arguments = [args.add(json.encode(message))],
+        execution_requirements = {"requires-worker-protocol": "json", "supports-workers": "1"},
+        toolchain = None,
+        use_default_shell_env = True,
+        **kwargs
+    )
+
 def generate(ctx, command, output, inputs = [], side_outputs = {}, **request):
     """Has the generator write one file.
 
@@ -21,18 +33,13 @@ def generate(ctx, command, output, inputs = [], side_outputs = {}, **request):
         `output`.
     """
     request |= {argument: file.path for argument, file in side_outputs.items()}
-    args = ctx.actions.args().use_param_file("@%s", use_always = True)
-    args.set_param_file_format("multiline")
-    args.add(json.encode({"command": command, "output": output.path, "request": request}))
-    ctx.actions.run(
-        executable = ctx.executable._generator,
-        arguments = [args],
+    run_worker(
+        ctx,
+        ctx.executable._generator,
+        {"command": command, "output": output.path, "request": request},
         inputs = inputs,
         outputs = [output] + side_outputs.values(),
-        execution_requirements = {"requires-worker-protocol": "json", "supports-workers": "1"},
         mnemonic = "KernelGenerate",
         progress_message = "Generating %{output}",
-        toolchain = None,
-        use_default_shell_env = True,
     )
     return output

@@ -63,20 +63,25 @@ Span<Route> only(const Chain& chain, std::string_view backend);
 
 [[noreturn]] void throw_unserved(const Chain& chain, Span<Route> tried, const Value* key);
 
-template <typename Function>
-Function* function_of(const Found& found) {
-  return reinterpret_cast<Function*>(found.entry());
+// `Callable` is a pointer to a function, or the DeviceFunction of launch.h.
+template <typename Callable>
+Callable callable_of(const Found& found) {
+  if constexpr (std::is_pointer_v<Callable>) {
+    return reinterpret_cast<Callable>(found.entry());
+  } else {
+    return Callable(found);
+  }
 }
 
 // The arguments are passed as lvalues, since a back end that declines must leave them to the next.
-template <typename Function, typename Declined, typename... Args>
+template <typename Callable, typename Declined, typename... Args>
 auto serve(const Chain& chain, Span<Route> routes, const Value* key,
            [[maybe_unused]] Declined declined, Args&... args) {
-  using Result = std::invoke_result_t<Function*, Args&...>;
+  using Result = std::invoke_result_t<Callable, Args&...>;
   for (const Route& route : routes) {
     const Found found = find(**route.first, key, kCurrentArch);
     if (!found.row) continue;
-    Function* function = function_of<Function>(found);
+    const Callable function = callable_of<Callable>(found);
     if constexpr (std::is_void_v<Result>) {
       function(args...);
       return Served<void>{route.backend};

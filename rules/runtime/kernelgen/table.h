@@ -83,7 +83,20 @@ struct Filter {
 };
 
 using AnyFunction = void (*)();
-using Entry = AnyFunction (*)();  // Returns a point's function.
+using Entry = AnyFunction (*)();  // Returns a point's function, or its DeviceKernel.
+
+// The fat binary of a device-only unit.
+struct DeviceCode {
+  const void* image;
+  void* library;  // Null until a launch has loaded it.
+};
+
+struct DeviceKernel {
+  DeviceCode* code;
+  const char* name;
+  void* handle;        // Null until its first launch.
+  uint64_t raised_on;  // A bit for each device on which its limits have been raised.
+};
 
 struct Selection {
   const Table* table;

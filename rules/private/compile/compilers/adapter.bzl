@@ -31,6 +31,7 @@ JobInfo = provider(
 ArchOptionsInfo = provider(
     "How a compiler is told its archs.",
     fields = {
+        "alone": "function(argv, code): a command line without arch options, changed to write only that cubin or PTX.",
         "made": "function(codes): the codes that the object holds when these are asked for.",
         "read": "function(options, toolkit): the codes that arch options ask for, and a message or None.",
         "split": "function(argv): the arch options, each as one word, and all other words.",

@@ -30,6 +30,10 @@ def _write(codes):
     options = {"compute": "--cuda-include-ptx=sm_", "sm": "--cuda-gpu-arch=sm_"}
     return ["--no-cuda-include-ptx=all"] + [options[code.kind] + code.arch for code in codes]
 
+def _alone(argv, code):
+    phase = "-c" if code.kind == "sm" else "-S"
+    return [phase if word == "-c" else word for word in argv] + ["--cuda-device-only", "--cuda-gpu-arch=sm_" + code.arch]
+
 def _finish(argv, job):
     shown = "-Xcuda-ptxas -v" in " ".join(argv)
 
@@ -49,6 +53,7 @@ def _finish(argv, job):
 CLANG = AdapterInfo(
     name = "clang",
     archs = ArchOptionsInfo(
+        alone = _alone,
         made = _made,
         read = _read,
         split = lambda argv: split_options(argv, _ADDS | _REMOVES),

@@ -59,6 +59,10 @@ def _read(options, toolkit):
 def _write(codes):
     return [word for code in codes for word in ["-gencode", "arch=compute_{},code={}".format(code.virtual, code.name)]]
 
+def _alone(argv, code):
+    phase = "--cubin" if code.kind == "sm" else "--ptx"
+    return [phase if word == "-c" else word for word in argv] + _write([code])
+
 def _finish(argv, job):
     shown = any([word in argv for word in _ASKS_FOR_RESOURCES])
     for_host = plain_object_options(argv, job) + ["-ffile-prefix-map=%{cwd}=."]
@@ -82,6 +86,7 @@ def _programs(argv):
 NVCC = AdapterInfo(
     name = "nvcc",
     archs = ArchOptionsInfo(
+        alone = _alone,
         made = lambda codes: codes,
         read = _read,
         split = lambda argv: split_options(argv, _ARCH_OPTIONS),

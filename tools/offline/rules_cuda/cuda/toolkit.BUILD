@@ -20,6 +20,7 @@ filegroup(
 
 toolkit(
     name = "toolkit",
+    fatbinary = "bin/fatbinary",
     path = "%PATH%",
     version = "%VERSION%",
 )

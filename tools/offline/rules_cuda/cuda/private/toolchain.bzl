@@ -8,9 +8,9 @@ string_flag = rule(implementation = lambda ctx: [], build_setting = config.strin
 
 def _toolkit_impl(ctx):
     major, minor = ctx.attr.version.split(".")
-    return [CudaToolkitInfo(path = ctx.attr.path, version_major = int(major), version_minor = int(minor))]
+    return [CudaToolkitInfo(fatbinary = ctx.file.fatbinary, path = ctx.attr.path, version_major = int(major), version_minor = int(minor))]
 
-toolkit = rule(implementation = _toolkit_impl, attrs = {"path": attr.string(), "version": attr.string()})
+toolkit = rule(implementation = _toolkit_impl, attrs = {"fatbinary": attr.label(allow_single_file = True), "path": attr.string(), "version": attr.string()})
 
 def _toolchain_impl(ctx):
     return [platform_common.ToolchainInfo(

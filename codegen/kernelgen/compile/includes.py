@@ -1,0 +1,63 @@
+"""Finds the headers that a source may read, since NVRTC does not say which it did.
+
+It follows every #include, whatever the conditions around it, to every declared header whose path
+ends in that name. The compile then sees only these, so a header that this misses is an error and
+never a stale object.
+"""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+
+# The name is empty if a macro gives it.
+_INCLUDE = re.compile(
+    rb"(?:#[ \t]*(?:include(?:_next)?|embed)\b|__has_include\s*\()(?:\s|\\\n|/\*.*?\*/)*"
+    rb'(?:[<"]([^>"\n]+)|[A-Z_]\w*[ \t]*(?=[()\r\n/]))'
+)
+
+
+class IncludeScanner:
+    def __init__(self) -> None:
+        self._known: dict[tuple[str, str], frozenset[str]] = {}
+
+    def _names(self, path: str, digest: str | None) -> frozenset[str]:
+        if digest and (path, digest) in self._known:
+            return self._known[path, digest]
+        found = _INCLUDE.findall(Path(path).read_bytes())
+        names = frozenset(name.decode(errors="replace") for name in found)
+        if digest:
+            self._known[path, digest] = names
+        return names
+
+    def reachable(
+        self,
+        roots: Iterable[str],
+        source: str,
+        headers: Collection[str],
+        own: Collection[str],
+        digests: Mapping[str, str],
+    ) -> set[str]:
+        """Those of `headers` that `source`, or one of the included names `roots`, leads to.
+
+        If the source or one of the user's `own` headers lets a macro name a file, it is all.
+        """
+        by_name: dict[str, list[str]] = {}
+        for path in headers:
+            by_name.setdefault(path.rpartition("/")[2], []).append(path)
+        reached: set[str] = set()
+        seen: set[str] = set()
+        pending = [(name, True) for name in [*roots, *self._names(source, None)]]
+        while pending:
+            name, is_own = pending.pop()
+            if not name and is_own:
+                return set(headers)
+            if name and name not in seen:
+                seen.add(name)
+                tail = "/" + re.sub(r"^(\.\./)+", "", posixpath.normpath(name))
+                for path in by_name.get(tail.rpartition("/")[2], []):
+                    if ("/" + path).endswith(tail) and path not in reached:
+                        reached.add(path)
+                        names = self._names(path, digests.get(path))
+                        pending += [(each, path in own) for each in names]
+        return reached

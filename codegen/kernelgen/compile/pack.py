@@ -1,0 +1,67 @@
+"""Puts the cubins and PTX of a device-only unit into an object, as one compressed fat binary."""
+
+import struct
+import subprocess
+import tempfile
+from pathlib import Path
+
+from kernelgen.model import Request, Target, UserError
+
+_MACHINES = {"aarch64": 183, "x86_64": 62}
+
+_HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
+_SECTION = struct.Struct("<IIQQQQIIQQ")
+_SYMBOL = struct.Struct("<IBBHQQ")
+_DATA, _SYMBOLS, _STRINGS = 1, 2, 3
+_ALLOCATED = 2
+_GLOBAL_OBJECT, _HIDDEN = 0x11, 2
+
+
+def data_object(symbol: str, content: bytes, cpu: str) -> bytes:
+    """An ELF object that only defines `symbol`, in the section where CUDA's tools look for code."""
+    names = ["", ".nv_fatbin", ".symtab", ".strtab", ".note.GNU-stack", symbol]
+    strings = "\0".join([*names, ""]).encode()
+    offsets = [sum(len(name) + 1 for name in names[:index]) for index in range(len(names))]
+    definition = _SYMBOL.pack(offsets[5], _GLOBAL_OBJECT, _HIDDEN, 1, 0, len(content))
+    # Type, flags, link, info, size of an entry, and content. The last says that no stack is needed.
+    sections = [
+        (_DATA, _ALLOCATED, 0, 0, 0, content),
+        (_SYMBOLS, 0, 3, 1, _SYMBOL.size, bytes(_SYMBOL.size) + definition),
+        (_STRINGS, 0, 0, 0, 0, strings),
+        (_DATA, 0, 0, 0, 0, b""),
+    ]
+    body, table = b"", bytes(_SECTION.size)
+    for name, (kind, flags, link, info, entry, data) in zip(offsets[1:], sections, strict=False):
+        start = _HEADER.size + len(body)
+        table += _SECTION.pack(name, kind, flags, 0, start, len(data), link, info, 8, entry)
+        body += data + bytes(-len(data) % 8)
+    layout = (0, 0, _HEADER.size + len(body), 0, _HEADER.size, 0, 0, _SECTION.size, 5, 3)
+    return _HEADER.pack(b"\x7fELF\2\1\1", 1, _MACHINES[cpu], 1, *layout) + body + table
+
+
+def pack(request: Request) -> bytes:
+    library = Target(**request["library"])
+    symbols = [library.symbol(params) for params in request["members"]]
+    options = []
+    for code, path in request["images"]:
+        is_cubin = code["kind"] == "sm"
+        image = Path(path).read_bytes()
+        for symbol in symbols:
+            if (
+                f".nv.constant0.{symbol}\0" if is_cubin else f".entry {symbol}("
+            ).encode() not in image:
+                raise UserError(
+                    f"the code of {request['description']} for {code['name']} has no kernel; the "
+                    'template must define extern "C" __global__ void {{ symbol }}(...)'
+                )
+        options.append(
+            f"--image3=kind={'elf' if is_cubin else 'ptx'},sm={code['arch']},file={path}"
+        )
+
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "fatbin")
+        command = [request["fatbinary"], "-64", "--compress-all", f"--create={output}", *options]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        if result.returncode:
+            raise UserError(f"could not pack {request['description']}: {result.stderr}")
+        return data_object(symbols[0] + "_code", output.read_bytes(), request["cpu"])

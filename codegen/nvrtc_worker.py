@@ -1,0 +1,11 @@
+"""Compiles device-only points with NVRTC for Bazel."""
+
+import sys
+
+from kernelgen.compile.device import DeviceCompiler
+from kernelgen.compile.stage import Stages
+from kernelgen.protocol import serve
+
+if __name__ == "__main__":
+    with Stages() as stages:
+        sys.exit(serve(DeviceCompiler(stages).compile))
