@@ -92,7 +92,7 @@ def test_a_module_that_renames_us(restored, checkout, kind, tmp_path):
     package.bazel("test", ":user", ":cpp", "--test_output=errors", *flags)
     assert package.execute("cpp") == ["3c00"]
     fetched = " ".join(path.name for path in (restored.output_base / "external").iterdir())
-    assert [name for name in ["buildbox", "pytest", "snapshot"] if name in fetched] == []
+    assert [name for name in ["buildbox", "cutlass", "pytest", "snapshot"] if name in fetched] == []
 
 
 def test_pip_installs_the_command_from_git(checkout, tmp_path):

@@ -52,6 +52,19 @@ filegroup(
 )
 """
 
+_CUTLASS = """\
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+FOLDERS = ["site/cutlass_library/source/" + folder for folder in ["include", "tools/util/include"]]
+
+cc_library(
+    name = "packages",
+    textual_hdrs = glob([folder + "/**" for folder in FOLDERS]),
+    includes = FOLDERS,
+    visibility = ["//visibility:public"],
+)
+"""
+
 def _wheels_impl(rctx):
     rctx.report_progress("Downloading " + rctx.attr.lock.name)
     rctx.file("requirements.txt", rctx.read(rctx.attr.lock))
@@ -120,6 +133,7 @@ def _compiled(name, other_locks = {}):
 def _pypi_impl(mctx):
     _hub(name = "kernelgen_pypi", aliases = {
         "buildbox": repr(_packages("buildbox", "buildbox", build_file_content = _BUILDBOX)),
+        "cutlass": repr(_packages("cutlass", "cutlass", build_file_content = _CUTLASS)),
         "jinja2": repr(_packages("jinja2", "jinja2", build_file_content = _ZIPPED_PY_LIBRARY, extract = False)),
         "numpy": _compiled("numpy", {"3.10": "numpy_3_10"}),
         "nvrtc": repr(_packages("nvrtc", "nvrtc", build_file_content = _NVRTC)),
