@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-Value = str | int | bool
+Value = str | int | bool | float | tuple["Value", ...] | None
 Params = Mapping[str, Value]
 Request = Mapping[str, Any]  # What a rule asks of the generator, decoded from JSON.
 
@@ -16,8 +16,24 @@ class UserError(Exception):
     """A mistake in a template or a declaration. Its message is shown without a traceback."""
 
 
+def as_value(decoded: Any) -> Value:
+    """A value that has been through JSON, which has lists for tuples."""
+    return tuple(map(as_value, decoded)) if isinstance(decoded, list) else decoded
+
+
 def value_text(value: Value) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    """tests/cases/value_texts.bzl holds this equal to the rules' and the dispatcher's."""
+    if isinstance(value, tuple | list):
+        return f"({','.join(map(value_text, value))})"
+    return str(value).lower() if isinstance(value, bool | None) else str(value)
+
+
+def sort_key(value: Value) -> tuple[int, Any]:
+    """Orders any values, and tells apart those that Python holds equal, such as 1 and True."""
+    if isinstance(value, tuple | list):
+        return 5, tuple(map(sort_key, value))
+    kinds = (type(None), bool, int, float, str)  # In the order of Type in table.h.
+    return next(rank for rank, kind in enumerate(kinds) if isinstance(value, kind)), value
 
 
 def point_text(params: Params) -> str:
@@ -63,19 +79,20 @@ class Interface:
 
     signature: str
     includes: Sequence[str]
-    key: Mapping[str, str]  # The Starlark type of each axis.
+    axes: Mapping[str, str]  # The type of every axis, as link/axis_types.py reads it.
+    key: Mapping[str, str]  # The same, for the axes of the key.
     fields: Sequence[str]  # The order of the axes in the C++ struct.
+    renamed: Mapping[str, str]  # The field of each axis whose name is a C++ keyword.
     round_up: Sequence[str]
+    divides: Sequence[str]
+    declined: str | None
     device_only: bool
-
-    @property
-    def exact_axes(self) -> list[str]:
-        return [axis for axis in sorted(self.key) if axis not in self.round_up]
 
     @property
     def table_axes(self) -> list[str]:
         """The order in which a table sorts and searches the axes."""
-        return [*self.exact_axes, *self.round_up]
+        inexact = [*self.round_up, *self.divides]
+        return [axis for axis in sorted(self.key) if axis not in inexact] + inexact
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,12 @@ load("//rules/private/compile:recipes.bzl", "CC_ATTRS", "cc_attrs_problem", "dec
 load("//rules/private/compile/compilers:choice.bzl", "split_arch_options")
 load("//rules/private/declare:file_names.bzl", "default_name", "pattern_problem", "patterned_name")
 load("//rules/private/declare:identity.bzl", "default_namespace")
-load("//rules/private/declare:keys.bzl", "key_order_warning", "key_problem", "namespace_problem")
+load("//rules/private/declare:keys.bzl", "key_order_warning", "key_problem", "namespace_problem", "renamed_fields")
 load(
     "//rules/private/declare:points.bzl",
     "POINTS_ADVICE",
     "axis_lists_problem",
     "axis_values",
-    "params_of",
     "points_problem",
     "settings_problem",
     "spellings_by_text",
@@ -21,6 +20,7 @@ load(
 )
 load("//rules/private/declare:product.bzl", "MAX_POINTS", "count_problem")
 load("//rules/private/declare:units.bzl", "encode_plan", "plan_units")
+load("//rules/private/declare:values.bzl", "axis_type")
 load("//rules/private/generate:sources.bzl", "kernel_sources")
 load("//rules/private/link:linkable.bzl", "kernel_linkable")
 load("//rules/private/support:attrs.bzl", "COMMON_ATTRS", "attrs_problem", "helper_attrs", "linkable_attrs", "only", "select_problem")
@@ -57,6 +57,8 @@ def kernel_library(
         key = None,
         key_order = None,
         round_up = [],
+        divides = [],
+        declined = None,
         max_points = MAX_POINTS,
         **kwargs):
     """Renders a template for each point, compiles each result once, and links the selected ones.
@@ -68,7 +70,8 @@ def kernel_library(
         name: A target that provides `CcInfo` and `KernelLibraryInfo`.
         template: A jinja2 template. Every axis is a variable in it, and `symbol` is a function name
             unique to the point.
-        points: Dicts from axes to strings, integers or booleans, usually from `product`. A point
+        points: Dicts from axes to [values](values.md), usually from `product`. A value is a string,
+            an integer, a boolean, a float, None or a tuple of these. A point
             may also have `_archs` and `_memory_mb`, which replace the library's, and `_copts`,
             which follow the library's.
         template_includes: The templates that `template` includes, imports or extends.
@@ -112,6 +115,10 @@ def kernel_library(
             go unnoticed.
         round_up: Integer axes of the key on which the next larger built value may serve a call.
             The earlier in this list, the more an axis's smallness counts.
+        divides: Integer axes of the key on which the largest built value that divides the key's
+            serves a call, such as an alignment. They count for less than those of `round_up`.
+        declined: A C++ expression in `result`, true if a point has declined a call, such as
+            `"result == -1"`. The dispatcher's `call`, and any chain, then try the next candidate.
         max_points: More points than this fail at once. The default is 10,000.
         **kwargs: Common attributes, such as `visibility` and `tags`. The compiles take
             `exec_properties` and `exec_compatible_with` from these. Also these attributes of
@@ -128,7 +135,9 @@ def kernel_library(
     check(label, select_problem(
         "declare a library for each configuration, and choose one with alias(actual = select({...}))",
         batch = batch,
+        declined = declined,
         device_only = device_only,
+        divides = divides,
         nvrtc = nvrtc,
         file_name = file_name,
         function = function,
@@ -145,23 +154,23 @@ def kernel_library(
     check(label, unknown("unknown language", [language], LANGUAGES))
     check(label, type(points) == "list" and count_problem(len(points), max_points))
     check(label, points_problem(points))
-    values = axis_values([params_of(point) for point in points])
+    values = axis_values(points)
     check(label, spellings_problem(spellings))
     spellings = spellings_by_text(spellings, values)
     warn(label, spellings_warning(spellings, values))
-    check(label, axis_lists_problem(values, batch = batch, name_only = name_only, key = key or [], round_up = round_up))
+    check(label, axis_lists_problem(values, batch = batch, name_only = name_only, key = key or [], round_up = round_up, divides = divides))
     check(label, settings_problem(points, language, archs, virtual_arch, memory_mb))
     check(label, file_name and pattern_problem(file_name, {a: v for a, v in values.items() if a not in batch}))
 
     fields = []
     if signature:
         namespace = namespace or default_namespace(name)
-        check(label, key_problem(values, key, key_order, round_up) or namespace_problem(namespace))
+        check(label, key_problem(values, key, key_order, round_up, divides) or namespace_problem(namespace))
         written = [axis for axis in points[0] if axis in values] if key == None else key
         warn(label, not key_order and key_order_warning(values, written))
         fields = written if key_order == "written" else sorted(written)
-    elif key != None or key_order or round_up or namespace or signature_includes or function:
-        check(label, "key, key_order, round_up, namespace, function and signature_includes describe a dispatcher; set signature too")
+    elif key != None or key_order or round_up or divides or declined or namespace or signature_includes or function:
+        check(label, "key, key_order, round_up, divides, declined, namespace, function and signature_includes describe a dispatcher; set signature too")
 
     check(label, device_only and device_only_problem(
         language = language,
@@ -201,17 +210,26 @@ def kernel_library(
     helper = helper_attrs(common)
     compiling = helper | only(common, ["exec_compatible_with", "exec_properties"])
 
+    types = {axis: axis_type(each) for axis, each in values.items()}
     kernel_sources(
         name = name + ".generate",
         outs = [unit.path for unit in plan.units],
         device_only = device_only,
         function = function,
-        key = fields,
+        interface = json.encode(dict(
+            axes = types,
+            declined = declined or None,
+            device_only = device_only,
+            divides = divides,
+            fields = fields,
+            key = {axis: types[axis] for axis in fields},
+            renamed = renamed_fields(types),
+            round_up = round_up,
+        )),
         module = native.module_name(),
         name_only = name_only,
         plan = encode_plan(plan),
         public_name = name,
-        round_up = round_up,
         signature = signature,
         signature_includes = traits.includes + signature_includes,
         spellings = {"{}={}".format(axis, value): text for axis in spellings for value, text in spellings[axis].items()},

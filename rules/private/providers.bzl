@@ -17,10 +17,14 @@ IdentityInfo = provider(
 InterfaceInfo = provider(
     "The C++ interface of a dispatcher.",
     fields = {
+        "axes": "dict: the type of every axis, as declare/values.bzl writes it.",
+        "declined": "string: the C++ expression by which a library's point declines, or None.",
         "device_only": "bool: whether each point is a kernel to launch, and not a function to call.",
+        "divides": "list of string: the axes on which a divisor may serve a call.",
         "fields": "list of string: the axes of the key, in the order of the struct's fields.",
         "includes": "list of string: the headers that `signature` needs.",
-        "key": "dict: the Starlark type of each axis of the key.",
+        "key": "dict: the part of `axes` that is in the key.",
+        "renamed": "dict: the C++ field of each axis whose name is a keyword.",
         "round_up": "list of string: the axes on which a larger value may serve a call.",
         "signature": "string: the C++ type of each point's function.",
     },
@@ -138,7 +142,7 @@ FilterInfo = provider(
         "dropped": "list of int: the indices of the points that it does not let through.",
         "kind": "string: `flag`, `attribute`, `usage` or `chain`.",
         "name": "string: the flag, target or repository to change.",
-        "terms": "list of (axis, values), for a flag or an attribute.",
+        "terms": "list of (axis, values, whether they are excluded), for a flag or an attribute.",
     },
 )
 

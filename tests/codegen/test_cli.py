@@ -70,7 +70,7 @@ def test_a_manifest(run):
     [
         ({"version": 2}, "m.json has version 2; this release reads version 1"),
         ({"points": [{}]}, "m.json is not a manifest: it lacks the field 'params'"),
-        ({"points": [{"params": {"w": None}, "file": "", "symbol": ""}]}, "in {'w': None}"),
+        ({"points": [{"params": {"w": {}}, "file": "", "symbol": ""}]}, "of these, not {}"),
         ({"file": "../a.cu"}, "'../a.cu' cannot name a file"),
     ],
 )

@@ -39,6 +39,8 @@ def run(tmp_path, monkeypatch, capsys):
         ("x=0x40", "{{ x }} {{ x | int(base=16) }}", ["0x40 64"]),
         ('x="64;128","1 2",""," a","q""q"', "{{ x }}", ["64;128", "1 2", "", " a", 'q"q']),
         ("x=unsigned int,f();g(),break;", "{{ x }}", ["unsigned int", "f();g()", "break;"]),
+        ("x:literal=(8, 4), (2, 1)", "{{ x[0] * x[1] }}", ["32", "2"]),
+        ("x:literal=0.5,None", "{{ 'no' if x is none else x * 2 }}", ["1.0", "no"]),
         ("x=<,>,a<b,a>b", "{{ x }}", ["<", ">", "a<b", "a>b"]),
     ],
 )
@@ -142,7 +144,7 @@ def test_points_of_a_manifest_may_share_a_text(run):
         ({"params": {"x": "2"}, "file": "b.cu"}, "give the values of x one type in m.json"),
         ({"params": {"x": 1, "symbol": "t"}}, "expected no axis named symbol"),
         ({"params": {"x": "n/a"}, "file": "b.cu"}, "the string 'n/a' is used as a number"),
-        ({"params": {"x": float("nan")}}, "expected strings, integers and booleans in {'x': nan}"),
+        ({"params": {"x": float("nan")}}, "expected a finite float other than -0.0, not nan"),
         ({"file": None}, "expected strings for the file and the symbol"),
     ],
 )
@@ -159,3 +161,30 @@ def test_a_field_that_a_manifest_repeats(run):
 def test_two_libraries_of_a_manifest_with_one_name(run):
     write_manifest({"id": "@m//a:k"}, {"id": "@m//b:k"})
     assert "renders them all: @m//a:k, @m//b:k" in run("", "--manifest=m.json")[1]
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ("(1,a)", "expected values as a BUILD file writes them"),
+        ("(1,2", "expected values as a BUILD file writes them"),
+        ("[1,2]", "tuples of these, not [1, 2]"),
+        ("1e999", "expected a finite float"),
+        ("1,0.5", "expected values of one type"),
+        ("None,'none'", "none twice"),
+    ],
+)
+def test_bad_literals(run, values, message):
+    texts, messages = run("", f"--axis=x:literal={values}")
+    assert texts is None and message in messages
+
+
+def test_tuples_and_none_have_spellings_and_come_from_a_manifest(run):
+    spellings = ["--spelling=x=(8, 4)=Tile", "--spelling=x=None=void"]
+    assert run("{{ x }}", "--axis=x:literal=(8,4),None", *spellings)[0] == ["Tile", "void"]
+    points = [
+        {"library": "k", "params": {"x": x}, "file": f"{name}.cu", "symbol": name}
+        for name, x in {"a": None, "b": [8, 4]}.items()
+    ]
+    Path("m.json").write_text(json.dumps({"version": 1, "points": points}))
+    assert run("{{ x }}", "--manifest=m.json", *spellings)[0] == ["void", "Tile"]

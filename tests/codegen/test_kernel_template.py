@@ -30,6 +30,38 @@ def test_rendering(text, expected):
     assert render(text) == expected
 
 
+def render_values(text, **spellings):
+    params = {"eps": 1e-5, "tile": [128, 64], "mix": ["a", [True, None]], "window": None}
+    return KernelTemplate("k.j2", {"k.j2": text}).render(params, spellings, "f")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "{{ tile[0] }} {% set m, n = tile %}{{ m * n }} {{ tile | join(', ') }}",
+            "128 8192 128, 64",
+        ),
+        ("{{ tile == (128, 64) }} {{ tile | length }} {{ '%dx%d' % tile }}", "true 2 128x64"),
+        ("{% set a, (b, c) = mix %}{{ a }} {{ b }} {{ c is none }}", "a true true"),
+        ("{{ window is none }} {{ window == none }} {{ window or -1 }}", "true true -1"),
+        ("{{ eps * 2 }} {{ eps | value }}f {{ eps is float }}", "2e-05 1e-05f true"),
+        ("{{ [tile, window] | tojson }}", "[[128, 64], null]"),
+    ],
+)
+def test_tuples_floats_and_none_compute_alike_with_and_without_a_spelling(text, expected):
+    assert render_values(text) == expected
+    assert render_values(text, eps="E", tile="T", mix="M", window="W") == expected
+
+
+@pytest.mark.parametrize("axis", ["tile", "window"])
+@pytest.mark.parametrize("text", ["{{ X }}", "{{ '' ~ X }}", "{{ [X] | join }}"])
+def test_a_tuple_or_none_prints_only_as_its_spelling(axis, text):
+    assert render_values(text.replace("X", axis), **{axis: "Own"}) == "Own"
+    with pytest.raises(UserError, match="has no spelling in C.*give .* a spelling"):
+        render_values(text.replace("X", axis))
+
+
 def test_other_templates_are_found_beside_it_and_from_the_root():
     others = {"a/near.j2": "{{ width }}", "b/far.j2": "{% macro m(x) %}<{{ x }}>{% endmacro %}"}
     text = "{% from 'b/far.j2' import m %}{% include 'near.j2' %}{{ m(dtype) }}"

@@ -1,10 +1,17 @@
-from kernelgen.model import Target
+from cases import VALUE_TEXTS
+
+from kernelgen.model import Target, value_text
 
 LIBRARY = Target(id="@m//p:my-lib", label="//p:my-lib", name="my-lib")
 
 
+def test_values_have_the_text_that_the_rules_give_them():
+    assert [value_text(value) for value, _ in VALUE_TEXTS] == [text for _, text in VALUE_TEXTS]
+
+
 def test_symbols_are_distinct_identifiers():
     values = ["a b", "a_b", "a-b", "", "é", "x" * 500, "x" * 501, 1, "1", -1, True, "true"]
+    values += [1.0, None, "none", (1,), (1, 1), ((1,), 1), "(1)"]
     symbols = [LIBRARY.symbol({"axis": value}) for value in values]
     assert len(set(symbols)) == len(values)
     for symbol in symbols:

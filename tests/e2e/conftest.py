@@ -7,7 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("consumer")
 
-from consumer import Module, Package  # noqa: E402
+from consumer import MODULE, Module, Package, call  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -21,6 +21,23 @@ def module(tmp_path_factory):
 @pytest.fixture
 def package(module, request):
     return Package(module, "p" + hashlib.sha256(request.node.nodeid.encode()).hexdigest()[:8])
+
+
+@pytest.fixture
+def add_usage(package):
+    """Makes files of the package the repository @workload."""
+    module_file = package.module.root / "MODULE.bazel"
+
+    def add(*files):
+        sources = [f"//{package.name}:{file}" for file in files]
+        module_file.write_text(
+            MODULE
+            + 'kernel_usage = use_repo_rule("@rules_kernelgen//rules:defs.bzl", "kernel_usage")\n'
+            + call("kernel_usage", name="workload", srcs=sources)
+        )
+
+    yield add
+    module_file.write_text(MODULE)
 
 
 @pytest.fixture

@@ -4,30 +4,12 @@ import json
 import re
 import subprocess
 
-import pytest
-from consumer import MODULE, call
+from consumer import call
 from samples import ask, binary, declare, points
 
 
 def records(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
-
-
-@pytest.fixture
-def add_usage(package):
-    """Makes files of the package the repository @workload."""
-    module_file = package.module.root / "MODULE.bazel"
-
-    def add(*files):
-        sources = [f"//{package.name}:{file}" for file in files]
-        module_file.write_text(
-            MODULE
-            + 'kernel_usage = use_repo_rule("@rules_kernelgen//rules:defs.bzl", "kernel_usage")\n'
-            + call("kernel_usage", name="workload", srcs=sources)
-        )
-
-    yield add
-    module_file.write_text(MODULE)
 
 
 def line(package, width, **changes):

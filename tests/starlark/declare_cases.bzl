@@ -33,6 +33,7 @@ def _keys(check):
     check.equal(key_problem(values, ["k"], "written", ["k"]), None)
     check.says(key_problem(values, None, "written", []), "there is no key")
     check.says(key_problem(values, ["k"], "sorted", []), "the valid choices are: alphabetical, written")
+    values["m"] = [1]
     check.says(key_order_warning(values, ["m", "k"]), "key = [\"m\", \"k\"] and key_order = \"written\"")
     check.equal([key_order_warning(values, order) for order in [["k", "m"], ["k", "dtype"]]], [None, None])
     check.says(namespace_problem("a::thread_local"), "cannot be a C++ namespace")

@@ -17,6 +17,18 @@ def _terms(check):
     check.says(_values("P<a,b>,c", ["P<a,b>"]), "has no value \"c\"")
     check.says(_values("64;128", ["64", "128"]), "has no value \"64;128\"")
 
+def _terms_of_other_values(check):
+    valid = {
+        "eps": {"1.0": 1.0, "1e-05": 1e-5},
+        "tile": {"(128,64)": (128, 64), "(64,64)": (64, 64), "none": None},
+    }
+    for text in ["(128,64),none", "(128, 64), None", "128x64,none", "[128, 64],none"]:
+        check.equal(parse_term("tile=" + text, valid), (("tile", ["(128,64)", "none"], False), None))
+    check.equal(parse_term("eps != 0.00001,1", valid), (("eps", ["1e-05", "1.0"], True), None))
+    check.says(parse_term("tile=(64,64),(64,128)", valid)[1], "has no value \"(64,128)\"; the valid choices are: (128,64), (64,64), none")
+    check.says(parse_term("tile!=64", valid)[1], "has no value \"64\"")
+    check.says(parse_term("tile!", valid)[1], "is not of the form")
+
 def _random_terms_are_read_whole_or_refused(check):
     choose = chance(1)
     pieces = ["a", "b", ",", ",", " ", "=", "<", "é", "true", ""]
@@ -43,7 +55,8 @@ def _usage_files(check):
     check.equal(_read(_LINE[:30] + _LINE % "2"), (["2"], 1))
     check.equal(_read(_LINE[:5]), ([], 1))
     check.says(_read("library,x\nk,1"), "f, line 1: it is not a complete JSON object")
-    check.says(_read(_LINE % "1.5"), "axis x is 1.5")
+    check.equal(_read(_LINE % "0.1" + _LINE % "null" + _LINE % "[1, [\"a\"]]"), (["0.1", "none", "(1,(a))"], 0))
+    check.says(_read(_LINE % "[{}]"), "axis x is [{}]")
 
 def _random_damage_leaves_other_lines_whole(check):
     choose = chance(2)
@@ -53,4 +66,4 @@ def _random_damage_leaves_other_lines_whole(check):
         result = _read(line[:at] + choose(["", "\\u", "\\ud83d", "\"", "{", "\\"]) + choose(["", line[at:]]) + "\n" + _LINE % "7")
         check.equal(result.startswith("f, line 1: ") if type(result) == "string" else result[0][-1] == "7", True)
 
-SELECTION_CASES = [_terms, _random_terms_are_read_whole_or_refused, _usage_files, _random_damage_leaves_other_lines_whole]
+SELECTION_CASES = [_terms, _terms_of_other_values, _random_terms_are_read_whole_or_refused, _usage_files, _random_damage_leaves_other_lines_whole]

@@ -1,12 +1,14 @@
 """Reads the values of `--axis`."""
 
+import ast
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kernelgen.cli.messages import warn
 from kernelgen.generate.untyped import BOOLEAN_WORDS, Untyped, looks_typed
-from kernelgen.model import UserError, Value
+from kernelgen.model import UserError, Value, value_text
 
 _FIELD = re.compile(r'\s*(?:"(?P<quoted>(?:[^"]|"")*)"\s*|(?P<bare>[^",\s][^,]*)?)(?P<comma>,|$)')
 _CLOSERS = {"<": ">", "(": ")", "[": "]", "{": "}"}
@@ -15,6 +17,7 @@ _QUALIFIERS = re.compile(
     r"\b(class|const|constexpr|enum|extern|inline|long|return|short|signed|static|struct|typename"
     r"|unsigned|volatile|__\w+__)\b"
 )
+_KINDS = ("bool", "str", "literal")
 _QUOTE = "put it in double quotes, which the shell must pass on"
 
 
@@ -68,7 +71,7 @@ def _check_brackets(where: str, texts: Sequence[str]) -> None:
                 whole = ",".join(texts[start : index + 1])
                 raise UserError(
                     f"{where}: the commas cut {whole!r} apart; if it is one value, {_QUOTE}, "
-                    "and if it is a list, leave the brackets out"
+                    "and if it is a list, leave the brackets out. NAME:literal=... takes tuples"
                 )
 
 
@@ -90,12 +93,47 @@ def _inferred(where: str, axis: str, texts: Sequence[str]) -> list[Value]:
     advice = (
         f"{where} has strings, since its values are neither all decimal integers nor all true or "
         f"false. Write them so, convert them with | int or | float, or declare {axis}:bool=... "
-        f"for booleans or {axis}:str=... for strings"
+        f"for booleans or {axis}:str=... for strings. {axis}:literal=... takes floats and None"
     )
     return [Untyped.of(text, advice) if looks_typed(text) else text for text in texts]
 
 
+def check_value(value: object) -> None:
+    """Raises ValueError for what no axis can have."""
+    if isinstance(value, tuple):
+        for item in value:
+            check_value(item)
+    elif isinstance(value, float):
+        if not math.isfinite(value) or str(value) == "-0.0":
+            raise ValueError(f"expected a finite float other than -0.0, not {value}")
+    elif not isinstance(value, str | int | None):
+        raise ValueError(
+            f"expected strings, integers, booleans, floats, None and tuples of these, not {value}"
+        )
+
+
+def _literals(where: str, text: str) -> list[Value]:
+    """Values as a BUILD file writes them."""
+    try:
+        values: list[Value] = ast.literal_eval(f"[{text}\n]")
+    except (SyntaxError, TypeError, ValueError) as error:
+        raise UserError(
+            f"{where}: expected values as a BUILD file writes them, such as "
+            "(128, 64), 0.5, None, True or 'text'"
+        ) from error
+    try:
+        for value in values:
+            check_value(value)
+    except ValueError as error:
+        raise UserError(f"{where}: {error}") from error
+    if len({type(value) for value in values if value is not None}) > 1:
+        raise UserError(f"{where}: expected values of one type, and None")
+    return values
+
+
 def _values(where: str, axis: str, kind: str, text: str) -> Sequence[Value]:
+    if kind == "literal":
+        return _literals(where, text)
     listed = list(_fields(where, " ".join(text.splitlines())))
     fields = [field for field in listed if field.text or field.is_quoted]
     if fields and len(fields) < len(listed):
@@ -120,9 +158,11 @@ def parse_axes(terms: Sequence[str]) -> dict[str, Sequence[Value]]:
             raise UserError(
                 f"{where}: expected NAME=VALUE,... with a new identifier other than symbol"
             )
-        if colon and kind not in ("bool", "str"):
-            raise UserError(f"{where}: unknown type {kind!r}; the valid choices are: bool, str")
+        if colon and kind not in _KINDS:
+            raise UserError(
+                f"{where}: unknown type {kind!r}; the valid choices are: {', '.join(_KINDS)}"
+            )
         axes[axis] = _values(where, axis, kind, text)
-        if not axes[axis] or len(set(axes[axis])) != len(axes[axis]):
+        if not axes[axis] or len(set(map(value_text, axes[axis]))) != len(axes[axis]):
             raise UserError(f"{where}: expected at least one value, and none twice")
     return axes

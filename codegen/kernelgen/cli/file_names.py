@@ -2,9 +2,10 @@
 
 import re
 
-from kernelgen.model import Params, UserError, value_text
+from kernelgen.model import Params, UserError, Value, value_text
 
 _MAX_BYTES = 120
+_CONDITIONS = (bool, type(None))
 _SAFE = re.compile(r"[A-Za-z0-9_.-]+")
 _FIELD = re.compile(r"\{(\w*)(?::([^{}]*))?\}")
 _EXTENSION = re.compile(r"\.[A-Za-z][^.}]*$")
@@ -23,6 +24,18 @@ def _safe(text: str) -> str:
     return "_".join([*_SAFE.findall(text), _digest(text)[-8:]])
 
 
+def _items(value: Value) -> list[Value]:
+    return [each for item in value for each in _items(item)] if type(value) is tuple else [value]
+
+
+def _word(value: Value) -> str:
+    items = _items(value)
+    return ("x" if all(type(item) in (int, float) for item in items) else "_").join(
+        value_text(item).replace("+", "") if type(item) is float else _safe(value_text(item))
+        for item in items
+    )
+
+
 def _shortened(name: str) -> str:
     if len(name) <= _MAX_BYTES:
         return name
@@ -37,8 +50,9 @@ def is_plain_name(name: str) -> bool:
 def default_name(library: str, params: Params, extension: str) -> str:
     words = [_safe(library)]
     for axis, value in sorted(params.items()):
-        if type(value) is int:
-            words.append(f"{axis}{value}")
+        if not isinstance(value, str | bool):
+            word = _word(value)
+            words.append(axis + "_" * word[:1].isalpha() + word)
         elif value:
             words.append(_safe(value) if isinstance(value, str) else axis)
     return _shortened("_".join(words) + extension)
@@ -47,12 +61,12 @@ def default_name(library: str, params: Params, extension: str) -> str:
 def patterned_name(pattern: str, params: Params, extension: str) -> str:
     def fill(field: re.Match[str]) -> str:
         axis, if_true = field.groups()
-        valid = [each for each in params if if_true is None or isinstance(params[each], bool)]
+        valid = [each for each in params if if_true is None or type(params[each]) in _CONDITIONS]
         if axis not in valid:
             raise UserError(
                 f"--file-name cannot use {field[0]}; the valid axes there are: {', '.join(valid)}"
             )
-        return _safe(value_text(params[axis])) if if_true is None else if_true * bool(params[axis])
+        return _word(params[axis]) if if_true is None else if_true * bool(params[axis])
 
     name = _FIELD.sub(fill, pattern)
     return _shortened(name if _EXTENSION.search(pattern) else name + extension)

@@ -51,7 +51,8 @@ def _parser() -> argparse.ArgumentParser:
         action="append",
         metavar="NAME=VALUE,...",
         help="an axis of the product; repeatable. Put a value with commas in double quotes. "
-        "NAME:bool=ON,OFF and NAME:str=1,2 declare the type",
+        "NAME:bool=ON,OFF and NAME:str=1,2 declare the type. NAME:literal=(8,4),None takes "
+        "values as a BUILD file writes them",
     )
     source.add_argument(
         "--manifest",

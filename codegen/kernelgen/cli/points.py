@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from kernelgen.cli.axes import parse_axes
+from kernelgen.cli.axes import check_value, parse_axes
 from kernelgen.cli.messages import warn
 from kernelgen.generate.untyped import Untyped
 from kernelgen.link.manifest import MANIFEST_VERSION
-from kernelgen.model import Params, Target, UserError, Value, point_text
+from kernelgen.model import Params, Target, UserError, Value, as_value, point_text
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,9 @@ def _object(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _listed_point(fields: dict[str, Any]) -> NamedPoint:
-    point = NamedPoint(dict(fields["params"]), fields["file"], fields["symbol"])
-    if not all(isinstance(value, Value) for value in point.params.values()):
-        raise ValueError(f"expected strings, integers and booleans in {point.params}")
+    params = {axis: as_value(value) for axis, value in dict(fields["params"]).items()}
+    point = NamedPoint(params, fields["file"], fields["symbol"])
+    check_value(tuple(params.values()))
     if "symbol" in point.params:
         raise ValueError(f"expected no axis named symbol in {point.params}")
     if not isinstance(point.file, str) or not isinstance(point.symbol, str):
@@ -66,7 +66,8 @@ def _listed_point(fields: dict[str, Any]) -> NamedPoint:
 
 def _with_untyped(path: Path, points: Sequence[NamedPoint]) -> list[NamedPoint]:
     """Marks the strings of an axis that has other types too, such as "64" beside 128."""
-    typed = {axis for each in points for axis, v in each.params.items() if not isinstance(v, str)}
+    pairs = [pair for each in points for pair in each.params.items()]
+    typed = {axis for axis, value in pairs if not isinstance(value, str | None)}
 
     def marked(axis: str, value: Value) -> Value:
         if axis in typed and isinstance(value, str):

@@ -1,5 +1,7 @@
 """Reads the values of `--spelling`."""
 
+import ast
+import contextlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -21,6 +23,10 @@ def _split(term: str, valid: Mapping[str, Value]) -> tuple[str, str]:
         key = _key(axis.strip(), BOOLEAN_WORDS.get(value.lower(), value))
         if isinstance(valid.get(key), bool):
             return key, text
+        with contextlib.suppress(SyntaxError, TypeError, ValueError):
+            key = _key(axis.strip(), ast.literal_eval(value))
+            if isinstance(valid.get(key, ""), tuple | float | None):
+                return key, text
     raise UserError(
         f"--spelling {term!r}: expected AXIS=VALUE=TEXT, for one of: {', '.join(valid)}"
     )

@@ -55,6 +55,7 @@ class Environment(jinja2.Environment):
         self.filters["value"] = unspelled
         self.tests["true"] = lambda value: is_exactly(True, value)
         self.tests["false"] = lambda value: is_exactly(False, value)
+        self.tests["none"] = lambda value: unspelled(value) is None
         self.tests["boolean"] = lambda value: isinstance(unspelled(value), bool)
 
     def join_path(self, template: str, parent: str) -> str:

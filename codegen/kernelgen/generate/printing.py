@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 from jinja2 import filters, nodes
 
-from kernelgen.generate.values import spelled, unspelled
+from kernelgen.generate.values import BareTuple, has_spelling, spelled, unspelled
 
 _TEXT_FILTERS = "capitalize center e escape format lower replace safe string title trim upper"
 _OPEN_COMMENT = re.compile(r"(//[^\n]*|/\*(?:(?!\*/).)*)\Z", re.DOTALL)
@@ -18,6 +18,12 @@ class UnprintableError(ValueError):
     def __init__(self, value: object) -> None:
         if value is None:
             problem = "none has no spelling in C++; print a string, such as 'nullptr'"
+            problem += ", or give None a spelling if it is an axis's value"
+        elif isinstance(value, BareTuple):
+            problem = (
+                f"the tuple {value} has no spelling in C++; index it, unpack it, "
+                "print its items with | join(', '), or give it a spelling"
+            )
         elif callable(value):
             problem = "a macro or a function has no spelling in C++; call it, with ()"
         else:
@@ -55,7 +61,9 @@ def _operands(value: Any) -> Any:
 
 
 def _printable(value: Any) -> Any:
-    if isinstance(value, str | int | jinja2.Undefined) or _is_numbers(value):
+    if isinstance(value, BareTuple):
+        raise UnprintableError(value)
+    if isinstance(value, str | int | jinja2.Undefined) or has_spelling(value) or _is_numbers(value):
         return _boolean(value)
     raise UnprintableError(value)
 

@@ -1,12 +1,12 @@
 """The report as one HTML page that needs no other file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kernelgen import own_templates
 from kernelgen.inspect.summary import Json
 from kernelgen.inspect.tables import FIGURES, headline, tables
-from kernelgen.model import Value, point_text, value_text
+from kernelgen.model import point_text, sort_key, value_text
 
 
 @dataclass(frozen=True)
@@ -17,27 +17,41 @@ class Matrix:
     axis: str
     columns: Sequence[str]
     rows: Sequence[tuple[str, Sequence[Json | None]]]
+    left_out: Sequence[str]
 
 
-def _matrix(library: str, points: Sequence[Json]) -> Matrix:
-    values = {
-        axis: sorted({point["params"][axis] for point in points}) for axis in points[0]["params"]
-    }
-    across = max(values, key=lambda axis: len(values[axis]), default="")
-    columns = values.pop(across, [""])
-    rows: dict[tuple[Value, ...], dict[Value, Json]] = {}
-    for point in points:
-        row = rows.setdefault(tuple(point["params"][axis] for axis in values), {})
-        row[point["params"].get(across, "")] = point
-    return Matrix(
-        library,
-        across,
-        [value_text(value) for value in columns],
-        [
-            (point_text(dict(zip(values, key, strict=True))), list(map(rows[key].get, columns)))
-            for key in sorted(rows)
-        ],
-    )
+def _free_axes(texts: Mapping[str, Sequence[str]]) -> list[str]:
+    """Leaves out the axes that follow from the others. `texts` has each point's value, by axis.
+
+    An axis follows if the others tell the points apart without it. Where one of several could go,
+    as with `area` = `rows` * `columns`, the one goes that leaves the fewest empty cells.
+    """
+    counts = {axis: len(set(column)) for axis, column in texts.items()}
+    total = len(next(iter(texts.values()), ()))
+    kept = list(texts)
+    for axis in sorted(texts, key=lambda axis: (counts[axis], axis), reverse=True):
+        others = [texts[other] for other in kept if other != axis]
+        if len(set(zip(*others, strict=True))) == total:
+            kept.remove(axis)
+    return kept
+
+
+def matrix_of(library: str, points: Sequence[Json]) -> Matrix:
+    axes = list(points[0]["params"])
+    texts = {axis: [value_text(point["params"][axis]) for point in points] for axis in axes}
+    down = _free_axes(texts)
+    left_out = [axis for axis in axes if axis not in down]
+    across = max(down, key=lambda axis: len(set(texts[axis])), default="")
+    down = [axis for axis in down if axis != across]
+
+    ordered = sorted((point["params"].get(across, "") for point in points), key=sort_key)
+    columns = list(dict.fromkeys(map(value_text, ordered)))
+    rows: dict[str, dict[str, Json]] = {}
+    for point in sorted(points, key=lambda each: [sort_key(each["params"][axis]) for axis in down]):
+        row = rows.setdefault(point_text({axis: point["params"][axis] for axis in down}), {})
+        row[value_text(point["params"].get(across, ""))] = point
+    cells = [(title, list(map(row.get, columns))) for title, row in rows.items()]
+    return Matrix(library, across, columns, cells, left_out)
 
 
 def render_page(report: Json) -> str:
@@ -49,6 +63,7 @@ def render_page(report: Json) -> str:
         target=report["target"],
         headline=headline(report),
         figures=FIGURES,
-        matrices=[_matrix(library, points) for library, points in by_library.items()],
+        point_text=point_text,
+        matrices=[matrix_of(library, points) for library, points in by_library.items()],
         tables=tables(report)[::-1],
     )

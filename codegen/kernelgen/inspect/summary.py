@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelgen.inspect.measure import measure
-from kernelgen.model import Params, Target
+from kernelgen.model import Params, Target, sort_key
 
 REPORT_VERSION = 1
 
@@ -34,14 +34,13 @@ def _total(points: Sequence[Json]) -> dict[str, Any]:
 
 
 def _totals_by_value(points: Sequence[Json]) -> list[Json]:
-    groups: dict[tuple[str, str, Any], list[Json]] = {}
+    groups: dict[tuple[str, Any], tuple[Any, list[Json]]] = {}
     for point in points:
         for axis, value in {"library": point["library"], **point["params"]}.items():
-            # Two libraries may give one axis values of different types.
-            groups.setdefault((axis, type(value).__name__, value), []).append(point)
+            groups.setdefault((axis, sort_key(value)), (value, []))[1].append(point)
     return [
         {"axis": axis, "value": value} | _total(group)
-        for (axis, _, value), group in sorted(groups.items())
+        for (axis, _), (value, group) in sorted(groups.items())
     ]
 
 

@@ -1,50 +1,101 @@
 """A library's table and its selections. rules/runtime/kernelgen/table.h has their layout."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from kernelgen import own_templates
-from kernelgen.model import Interface, Point, Request, Target, point_text, value_text
+from kernelgen.model import Interface, Point, Request, Target, Value, as_value, sort_key, value_text
 
-_TYPES = {bool: "Bool", int: "Int", str: "String"}
+_TYPES = {type(None): "None", bool: "Bool", int: "Int", float: "Float", str: "String"}
+
+
+@dataclass(frozen=True)
+class _Constant:
+    type: str
+    number: int
+    real: float
+    items: tuple[int, int]  # A range of the table's constants.
+    text: str
+    json: str
+
+
+@dataclass(frozen=True)
+class _Axis:
+    match: str
+    column: int
+    values: tuple[int, int]  # A range of the table's constants.
+    positions: dict[str, int]  # Within that range, by the text of each value.
 
 
 @dataclass(frozen=True, order=True)
 class _Row:
     key: list[int]
     index: int
+    others: list[int]
     text: str
     built: int
     declared: int
+
+
+def _add(constants: list[_Constant], values: Iterable[Value], as_text: bool) -> tuple[int, int]:
+    """Appends the values side by side, after their items, and returns where they are."""
+    added = []
+    for value in values:
+        held = value_text(value) if as_text and value is not None else value
+        added.append(
+            _Constant(
+                type=_TYPES.get(type(held), "Tuple"),
+                number=int(held) if isinstance(held, int) else 0,
+                real=held if isinstance(held, float) else 0.0,
+                items=_add(constants, held, False) if isinstance(held, tuple) else (0, 0),
+                text=value_text(value),
+                json=json.dumps(value, ensure_ascii=False),
+            )
+        )
+    constants += added
+    return len(constants) - len(added), len(constants)
 
 
 def table(request: Request) -> str:
     """All declared points. No selection changes it."""
     interface = Interface(**request["interface"])
     points = [Point(**point) for point in request["points"]]
-    strings = {
-        axis: sorted({str(point.params[axis]) for point in points})
-        for axis, kind in interface.key.items()
-        if kind == "string"
-    }
-    positions = {axis: {text: i for i, text in enumerate(texts)} for axis, texts in strings.items()}
+    key = interface.table_axes
+    others = [axis for axis in sorted(interface.axes) if axis not in key]
+    matches = dict.fromkeys(interface.round_up, "AtLeast")
+    matches |= dict.fromkeys(interface.divides, "Divisor")
+
+    constants: list[_Constant] = []
+    axes = {}
+    for column, name in enumerate(key + others):
+        as_text = interface.axes[name].startswith("text")
+        by_text = {value_text(each.params[name]): as_value(each.params[name]) for each in points}
+        keys = {t: sort_key(t if as_text and v is not None else v) for t, v in by_text.items()}
+        texts = sorted(keys, key=keys.__getitem__, reverse=name in interface.divides)
+        axes[name] = _Axis(
+            match=matches.get(name, "Equal"),
+            column=column,
+            values=_add(constants, map(by_text.__getitem__, texts), as_text),
+            positions={text: position for position, text in enumerate(texts)},
+        )
 
     def row(index: int, point: Point) -> _Row:
-        key = [(axis, point.params[axis]) for axis in interface.table_axes]
-        values = [value_text(point.params[axis]) for axis in sorted(point.params)]
+        texts = {axis: value_text(value) for axis, value in sorted(point.params.items())}
         return _Row(
-            key=[positions[axis][v] if isinstance(v, str) else int(v) for axis, v in key],
+            key=[axes[axis].positions[texts[axis]] for axis in key],
             index=index,
-            text="\0".join([point_text(point.params), point.file, *values]),
+            others=[axes[axis].positions[texts[axis]] for axis in others],
+            text=" ".join(map("=".join, texts.items())) + "\0" + point.file,
             **request["units"][point.unit],
         )
 
     return own_templates.render(
         "table.cc.j2",
         library=Target(**request["library"]),
-        interface=interface,
-        types={axis: _TYPES[type(value)] for axis, value in sorted(points[0].params.items())},
-        strings=strings,
+        constants=constants,
+        axes=axes,
+        key=key,
         code_sets=request["code_sets"],
         rows=sorted(row(index, point) for index, point in enumerate(points)),
         requested_archs=request["requested_archs"],

@@ -3,7 +3,7 @@
 The `kernelgen` command has the same in Python. tests/cases/file_names.bzl holds the two together.
 """
 
-load("//rules/private/support:text.bzl", "is_file_safe", "unknown", "value_text")
+load("//rules/private/support:text.bzl", "flattened", "is_file_safe", "unknown", "value_text")
 
 visibility(["//rules/private/...", "//tests/starlark"])
 
@@ -22,6 +22,17 @@ def _safe(text):
         return text
     kept = "".join([char if is_file_safe(char) else " " for char in text.elems()])
     return "_".join([word for word in kept.split(" ") if word] + [_digest(text)[-8:]])
+
+def _word(value):
+    """A value in a name. A tuple's numbers are joined as in 128x64, and other items with _."""
+    if type(value) in ("string", "int"):
+        return _safe(str(value))
+    items = flattened(value)[1]
+    are_numbers = all([type(item) in ("int", "float") for item in items])
+    return ("x" if are_numbers else "_").join([
+        value_text(item).replace("+", "") if type(item) == "float" else _safe(value_text(item))
+        for item in items
+    ])
 
 def _shortened(name):
     if len(name) <= _MAX_BYTES:
@@ -44,6 +55,9 @@ def default_name(library, params, extension):
     for axis, value in params.items():
         if type(value) == "int":
             words.append(axis + str(value))
+        elif type(value) not in ("string", "bool"):
+            word = _word(value)
+            words.append(axis + "_" * int(word[:1].isalpha()) + word)
         elif value:
             words.append(axis if type(value) == "bool" else _safe(value))
     return _shortened("_".join(words) + extension)
@@ -77,7 +91,7 @@ def pattern_problem(pattern, values):
     return unknown("file_name cannot use the axis", [field[0] for field in fields], values) or unknown(
         "file_name's {axis:text} takes a boolean axis, not",
         [axis for axis, if_true, _ in fields if if_true != None],
-        [axis for axis in values if type(values[axis][0]) == "bool"],
+        [axis for axis in values if not [value for value in values[axis] if value not in (True, False, None)]],
     )
 
 def patterned_name(pattern, params, extension, accepted = None):
@@ -95,7 +109,7 @@ def patterned_name(pattern, params, extension, accepted = None):
     name, fields = _parse(pattern)
     for axis, if_true, following in fields:
         if if_true == None:
-            name += _safe(value_text(params[axis]))
+            name += _word(params[axis])
         elif params[axis]:
             name += if_true
         name += following

@@ -1,6 +1,7 @@
 """The key of a dispatcher, which becomes a C++ struct in a C++ namespace."""
 
 load("//rules/private/support:text.bzl", "choices", "is_identifier", "unknown")
+load(":values.bzl", "axis_type", "too_wide")
 
 visibility(["//rules/private/...", "//tests/starlark"])
 
@@ -16,14 +17,15 @@ typename union unsigned using virtual void volatile wchar_t while xor xor_eq
 
 _ORDERS = ["alphabetical", "written"]
 
-def key_problem(values, key, key_order, round_up):
-    """Checks that the key can be a C++ struct, and that its round-up axes are integers.
+def key_problem(values, key, key_order, round_up, divides = []):
+    """Checks that the key can be a C++ struct, and that its inexact axes are integers.
 
     Args:
         values: The result of `axis_values`.
         key: The attribute of that name, like those that follow.
         key_order: See kernel_library.
         round_up: See kernel_library.
+        divides: See kernel_library.
 
     Returns:
         A message or None.
@@ -31,16 +33,33 @@ def key_problem(values, key, key_order, round_up):
     if key_order == "written" and key == None:
         return "key_order is \"written\", but there is no key; list the axes there, since formatters reorder those of a point"
     axes = values.keys() if key == None else key
-    integers = [axis for axis in sorted(axes) if type(values[axis][0]) == "int"]
     for axis in axes:
         if axis in _KEYWORDS:
             return "axis {} cannot be a field of the key, as it is a C++ keyword".format(repr(axis))
-    for axis in integers:
-        for value in values[axis]:
-            if value < -(1 << 63) or value >= 1 << 63:
-                return "axis {} has the value {}, which does not fit the key's int64_t; write its values as strings".format(repr(axis), value)
+        for value in too_wide(values[axis]):
+            return "axis {} has the value {}, which does not fit the key's int64_t; write its values as strings".format(repr(axis), value)
+    integers = [axis for axis in sorted(axes) if axis_type(values[axis]) == "int"]
+    for axis in divides:
+        if axis in round_up:
+            return "axis {} is in both round_up and divides; keep it in one".format(repr(axis))
+        if axis in integers and min(values[axis]) < 1:
+            return "divides names the axis {}, which has the value {}; expected positive integers".format(repr(axis), min(values[axis]))
     return unknown("unknown key_order", [key_order] if key_order else [], _ORDERS) or \
-           unknown("round_up takes integer axes of the key, not", round_up, integers)
+           unknown("round_up takes integer axes of the key, not", round_up, integers) or \
+           unknown("divides takes integer axes of the key, not", divides, integers)
+
+def renamed_fields(axes):
+    """The C++ field of each axis that is a keyword: its name, with a _ after it."""
+    renamed = {}
+    for axis in axes:
+        if axis in _KEYWORDS:
+            names = [axis + "_" * count for count in range(1, len(axes) + 1)]
+            renamed[axis] = [name for name in names if name not in axes][0]
+    return renamed
+
+def _convertible(kind):
+    """One word for all the types that C++ takes in place of each other."""
+    return "tuple" if kind.startswith("(") else "string" if kind.rstrip("?") in ["string", "text"] else "number"
 
 def key_order_warning(values, written):
     """Finds a key whose fields a caller could give in the wrong order without a compile error.
@@ -52,7 +71,7 @@ def key_order_warning(values, written):
     Returns:
         A message or None.
     """
-    kinds = [[type(values[axis][0]) == "string" for axis in order] for order in [written, sorted(written)]]
+    kinds = [[_convertible(axis_type(values[axis])) for axis in order] for order in [written, sorted(written)]]
     if written == sorted(written) or kinds[0] != kinds[1]:
         return None
     return (

@@ -5,6 +5,7 @@ Each returns a message, or None if all is well.
 
 load("//rules/private/support:text.bzl", "choices", "distinct", "is_identifier", "is_select", "point_text", "unknown", "value_text")
 load(":archs.bzl", "archs_problem")
+load(":values.bzl", "values_problem")
 
 visibility(["//rules/private/...", "//tests/starlark"])
 
@@ -16,42 +17,36 @@ POINTS_ADVICE = "declare the points of every configuration, and choose among the
 def params_of(point):
     return {axis: point[axis] for axis in sorted(point) if not axis.startswith("_")}
 
-def axis_values(all_params):
-    """Maps each axis to its distinct values, in order of first use."""
-    return {axis: distinct([params[axis] for params in all_params]) for axis in all_params[0]}
+def _axes_of(point):
+    return [axis for axis in sorted(point) if not axis.startswith("_")]
 
-def _point_problem(point, first):
+def axis_values(points):
+    """Maps each axis to its distinct values, in order of first use."""
+    return {axis: {point[axis]: None for point in points}.keys() for axis in _axes_of(points[0])}
+
+def _keys_problem(point, axes):
     if type(point) != "dict" or [key for key in point if type(key) != "string"]:
         return "the point {} is not a dict from axis names to values".format(repr(point))
-    params = params_of(point)
-    for key, value in point.items():
+    if axes != None and _axes_of(point) != axes:
+        return "the point ({}) has the axes {}, but the first point has {}".format(
+            point_text(params_of(point)),
+            choices(_axes_of(point)),
+            choices(axes),
+        )
+    return unknown("a point has the unknown setting", [key for key in point if key.startswith("_")], _SETTINGS)
+
+def _column_problem(key, column):
+    for kind, value in {type(value): value for value in column}.items():
         if is_select(value) and key != "_copts":
             return "{} of a point cannot be a select(); {}".format(key, POINTS_ADVICE)
-        if key not in params and type(value) != _SETTINGS.get(key) and not is_select(value):
-            return unknown("a point has the unknown setting", [key], _SETTINGS) or \
-                   "{} is {}; expected type {}".format(key, repr(value), _SETTINGS[key])
-    if params.keys() != first.keys():
-        return "the point ({}) has the axes {}, but the first point has {}".format(
-            point_text(params),
-            choices(params),
-            choices(first),
-        )
-    for axis, value in params.items():
-        if type(value) not in ["string", "int", "bool"]:
-            return "axis {} has the value {}; expected a string, an integer or a boolean".format(
-                repr(axis),
-                repr(value),
-            )
-        if type(value) != type(first[axis]):
-            return "axis {} mixes {} and {}; expected values of one type".format(
-                repr(axis),
-                repr(first[axis]),
-                repr(value),
-            )
-    return None
+        if key in _SETTINGS and kind != _SETTINGS[key] and not is_select(value):
+            return "{} is {}; expected type {}".format(key, repr(value), _SETTINGS[key])
+    return None if key in _SETTINGS else values_problem(key, column)
 
 def points_problem(points):
     """Checks that there are points, that they have the same axes, and that they differ.
+
+    It goes axis by axis, which takes far fewer steps than point by point.
 
     Args:
         points: The attribute, as the user gave it.
@@ -63,19 +58,28 @@ def points_problem(points):
         return "points is {}; expected a list of at least one point".format(
             "empty" if not points else "a " + type(points),
         )
-    first = params_of(points[0]) if type(points[0]) == "dict" else {}
-    for axis in first:
+    by_keys = {tuple(point) if type(point) == "dict" else None: point for point in reversed(points)}
+    problem = _keys_problem(points[0], None)
+    axes = [] if problem else _axes_of(points[0])
+    for axis in axes:
         if not is_identifier(axis) or axis == "symbol":
             return "{} cannot name an axis; expected an identifier other than symbol".format(repr(axis))
-    seen = {}
-    for point in points:
-        problem = _point_problem(point, first)
+    for point in by_keys.values():
+        problem = problem or _keys_problem(point, axes)
+    if problem:
+        return problem
+
+    columns = {axis: [point[axis] for point in points] for axis in axes}
+    settings = {key: [point[key] for point in points if key in point] for key in _SETTINGS if [keys for keys in by_keys if key in keys]}
+    for key, column in (columns | settings).items():
+        problem = _column_problem(key, column)
         if problem:
             return problem
-        values = tuple(params_of(point).values())
-        if values in seen:
-            return "duplicate point ({})".format(point_text(params_of(point)))
-        seen[values] = None
+    rows = zip(*columns.values()) if axes else [()] * len(points)
+    last = {row: index for index, row in enumerate(rows)}
+    if len(last) < len(rows):
+        repeated = [point for index, point in enumerate(points) if last[rows[index]] != index]
+        return "duplicate point ({})".format(point_text(params_of(repeated[0])))
     return None
 
 def settings_problem(points, language, archs, virtual_arch, memory_mb):
@@ -91,13 +95,13 @@ def settings_problem(points, language, archs, virtual_arch, memory_mb):
     Returns:
         A message or None.
     """
-    for each in {repr(each): each for each in [archs] + [point.get("_archs", []) for point in points]}.values():
+    for each in {repr(each): each for each in [archs] + [point["_archs"] for point in points if "_archs" in point]}.values():
         if each and language != "cuda":
             return "archs are {}, but only the language cuda has archs".format(repr(each))
         problem = not is_select(each) and archs_problem(each, None if is_select(virtual_arch) else virtual_arch)
         if problem:
             return problem
-    for each in [memory_mb] + [point.get("_memory_mb") for point in points]:
+    for each in [memory_mb] + distinct([point["_memory_mb"] for point in points if "_memory_mb" in point]):
         if each != None and not is_select(each) and (type(each) != "int" or each <= 0):
             return "memory_mb is {}; expected a positive integer".format(repr(each))
     return None
@@ -146,8 +150,9 @@ def spellings_warning(by_text, values):
             choices(spelled),
         )
         for axis, spelled in by_text.items()
+        if None not in values[axis] or spelled.keys() != ["none"]
         for value in values[axis]
-        if value_text(value) not in spelled
+        if value != None and value_text(value) not in spelled
     ]) or None
 
 def axis_lists_problem(values, **lists):

@@ -31,7 +31,8 @@ def product(*, max_points = MAX_POINTS, **axes):
 
     Args:
         max_points: A larger product fails before it is expanded.
-        **axes: The values of each axis: a list of strings, of integers or of booleans.
+        **axes: The values of each axis: a list of strings, integers, booleans, floats or tuples,
+            which may also have None.
 
     Returns:
         The points. The last axis varies fastest.

@@ -8,6 +8,7 @@ load("//rules/private:providers.bzl", "PointInfo", "UnitInfo")
 load("//rules/private/support:text.bzl", "point_text")
 load(":file_names.bzl", "default_name")
 load(":points.bzl", "params_of")
+load(":values.bzl", "params_from_json", "sorted_rows")
 
 visibility(["//rules/private/...", "//tests/starlark"])
 
@@ -101,7 +102,7 @@ def plan_units(*, name, points, name_file, split_copts, archs = None, batch = []
                 arch_options = copts[unit.index][0],
                 archs = unit.settings["archs"],
                 claims = unit.claims.keys(),
-                members = [unit.members[key] for key in sorted(unit.members)],
+                members = [unit.members[key] for key in sorted_rows(unit.members)],
                 path = path,
             )
             for path, unit in units.items()
@@ -116,4 +117,6 @@ def encode_plan(plan):
 def decode_plan(text):
     """Returns the list of PointInfo and the list of UnitInfo."""
     points, units = json.decode(text)
+    if [value for point in points for value in point["params"].values() if type(value) == "list"]:
+        points = [point | {"params": params_from_json(point["params"])} for point in points]
     return [PointInfo(**point) for point in points], [UnitInfo(**unit) for unit in units]

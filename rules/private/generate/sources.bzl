@@ -39,12 +39,9 @@ def _kernel_sources_impl(ctx):
     identity = identity_of(ctx, ctx.attr.name_only)
     points, units = decode_plan(ctx.attr.plan)
     interface = InterfaceInfo(
-        device_only = ctx.attr.device_only,
-        fields = ctx.attr.key,
         includes = ctx.attr.signature_includes,
-        key = {axis: type(points[0].params[axis]) for axis in ctx.attr.key},
-        round_up = ctx.attr.round_up,
         signature = ctx.attr.signature,
+        **json.decode(ctx.attr.interface)
     ) if ctx.attr.signature else None
     sources = []
     for unit, file in zip(units, ctx.outputs.outs):
@@ -80,11 +77,10 @@ kernel_sources = rule(
     attrs = GENERATOR_ATTRS | IDENTITY_ATTRS | {
         "device_only": attr.bool(),
         "function": attr.string(),
-        "key": attr.string_list(doc = "In the order of the struct's fields."),
+        "interface": attr.string(doc = "As JSON, the fields of InterfaceInfo that no other attribute gives."),
         "name_only": attr.string_list(),
         "outs": attr.output_list(doc = "The source of each unit."),
         "plan": attr.string(doc = "The result of encode_plan."),
-        "round_up": attr.string_list(),
         "signature": attr.string(),
         "signature_includes": attr.string_list(),
         "spellings": attr.string_dict(doc = "Keyed by `axis=value`."),

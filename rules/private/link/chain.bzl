@@ -3,8 +3,10 @@
 load("@rules_cc//cc:find_cc_toolchain.bzl", "use_cc_toolchain")
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
-load("//rules/private:providers.bzl", "DispatcherInfo", "KernelSetInfo")
+load("//rules/private:providers.bzl", "DispatcherInfo", "InterfaceInfo", "KernelSetInfo")
 load("//rules/private/declare:identity.bzl", "IDENTITY_ATTRS", "identity_of")
+load("//rules/private/declare:keys.bzl", "renamed_fields")
+load("//rules/private/declare:values.bzl", "common_type")
 load("//rules/private/support:cc.bzl", "TABLE_ATTRS", "archive", "cc_tools", "compile_tables", "header_info", "linker_input", "linking_info", "runfiles_of")
 load("//rules/private/support:flags.bzl", "FlagInfo")
 load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate")
@@ -31,14 +33,24 @@ def order_problem(order, names, orders):
     return unknown("unknown order or back end" if orders else "unknown back end", strays, list(orders) + names) or \
            unknown("an order cannot be part of a list:", strays, names)
 
+def _common_type(axis, interfaces):
+    """The type that holds an axis's values in all the back ends, or None."""
+    common = interfaces[0].axes.get(axis, "none")
+    for interface in interfaces[1:]:
+        common = common and common_type(common, interface.axes.get(axis, "none"))
+    return common
+
 def _interface_problem(dispatchers):
     first = dispatchers.keys()[0]
     for name, dispatcher in dispatchers.items():
         if not dispatcher:
             return "back end {} is not one kernel_library with a signature, one kernel_chain, or a subset of either".format(repr(name))
+    interfaces = [dispatcher.interface for dispatcher in dispatchers.values()]
+    for name, dispatcher in dispatchers.items():
         for what, read in {
             "device_only": lambda interface: interface.device_only,
-            "key": lambda interface: interface.key,
+            "divides": lambda interface: interface.divides,
+            "key": lambda interface: {axis: _common_type(axis, interfaces) or kind for axis, kind in interface.key.items()},
             "order of the key's fields": lambda interface: interface.fields,
             "round_up": lambda interface: interface.round_up,
             "signature": lambda interface: interface.signature.replace(" ", ""),
@@ -52,6 +64,30 @@ def _interface_problem(dispatchers):
                     read(dispatchers[first].interface),
                 )
     return None
+
+def _merged_interface(interfaces):
+    """Has every axis of the back ends. One whose types differ between them is given as text."""
+    axes = {}
+    for axis in sorted(distinct([axis for interface in interfaces for axis in interface.axes])):
+        kinds = [interface.axes.get(axis, "none") for interface in interfaces]
+        axes[axis] = _common_type(axis, interfaces) or "text" + "?" * int(any([kind == "none" or kind.endswith("?") for kind in kinds]))
+    first = interfaces[0]
+    return InterfaceInfo(
+        axes = axes,
+        declined = None,
+        device_only = first.device_only,
+        divides = first.divides,
+        fields = first.fields,
+        includes = first.includes,
+        key = {axis: axes[axis] for axis in first.key},
+        renamed = renamed_fields(axes),
+        round_up = first.round_up,
+        signature = first.signature,
+    )
+
+def _own_declines(dispatcher):
+    """A list with a library's own `declined`, if it has one."""
+    return [dispatcher.interface.declined] if dispatcher.interface.declined else []
 
 def _left_out(kernels, advice):
     return KernelSetInfo(
@@ -74,9 +110,9 @@ def _chain_impl(ctx):
 
     # A back end that is a chain stands for its libraries, which decline in its way and in this one's.
     own = [ctx.attr.declined] if ctx.attr.declined else []
-    declines = distinct(own + [each for dispatcher in dispatchers.values() for each in dispatcher.declines])
-    routes = [(name, library, own + inner) for name in order for library, inner in dispatchers[name].routes]
-    interface = dispatchers.values()[0].interface
+    declines = distinct(own + [each for dispatcher in dispatchers.values() for each in dispatcher.declines + _own_declines(dispatcher)])
+    routes = [(name, library, own + inner + _own_declines(dispatchers[name])) for name in order for library, inner in dispatchers[name].routes]
+    interface = _merged_interface([dispatcher.interface for dispatcher in dispatchers.values()])
 
     header = ctx.actions.declare_file(chain.name + ".dispatch.h")
     generate(ctx, "chain_header", header, chain = chain, interface = interface, namespace = ctx.attr.namespace, declines = declines)
@@ -85,7 +121,15 @@ def _chain_impl(ctx):
         "chain_table",
         ctx.actions.declare_file(ctx.label.name + ".cc"),
         chain = chain,
-        routes = [(name, library, [each in ways for each in declines]) for name, library, ways in routes],
+        routes = [
+            {
+                "backend": name,
+                "declines": [each in ways for each in declines],
+                "falls_through": bool(sets[name].shares[library.label].library.compiled.sources.interface.declined),
+                "library": library,
+            }
+            for name, library, ways in routes
+        ],
         left_out = [name for name in sets if name not in order],
     )
 

@@ -1,29 +1,50 @@
-"""Selections: terms such as `width=64,128`, from a flag or a BUILD file."""
+"""Selections: terms such as `width=64,128` and `stages!=5`, from a flag or a BUILD file."""
 
-load("//rules/private/support:text.bzl", "choices", "clean_line", "distinct", "unknown", "value_text")
+load("//rules/private/support:text.bzl", "choices", "clean_line", "distinct", "flattened", "unknown", "value_text")
 load(":shares.bzl", "narrowed")
 
 visibility(["//rules/private/...", "//tests/starlark"])
 
-def _view(library, point):
-    """The text of each axis by which a point can be selected."""
-    return {"file": point.file, "library": library.identity.name} | {
-        axis: value_text(value)
-        for axis, value in point.params.items()
-    }
+def _column(library, axis):
+    """The value of each point on an axis by which it can be selected, or None if there is no such axis."""
+    if axis in library.points[0].params:
+        return [point.params[axis] for point in library.points]
+    if axis == "file":
+        return [point.file for point in library.points]
+    return [library.identity.name] * len(library.points) if axis == "library" else None
 
 def _pieces(text):
     return [piece.strip() for piece in text.split(",")]
+
+def _tuples_in(pieces):
+    """The pieces, with those inside parentheses joined again."""
+    whole = []
+    for piece in pieces:
+        is_inside = whole and whole[-1].startswith("(") and whole[-1].count("(") > whole[-1].count(")")
+        whole.append(whole.pop() + "," + piece if is_inside else piece)
+    return whole
+
+def _other_texts(text, value):
+    """How else a value may be written: as in a BUILD file, in JSON, or in a file name."""
+    if text in ["true", "false", "none"]:
+        return [text.capitalize()]
+    if type(value) != "tuple":
+        return []
+    return [repr(value), json.encode(value), "x".join([value_text(item) for item in flattened(value)[1]])]
 
 def _parse_values(axis, text, valid):
     """Splits at commas, except those inside a valid value. Returns (values, problem)."""
     spaceless = {}
     for value in valid:
         spaceless.setdefault(",".join(_pieces(value)), []).append(value)
-    for boolean in [True, False]:
-        if value_text(boolean) in valid:
-            spaceless.setdefault(str(boolean), [value_text(boolean)])
-    longest = max([value.count(",") for value in valid]) + 1
+    for value in valid:
+        for other in _other_texts(value, valid[value]):
+            spaceless.setdefault(",".join(_pieces(other)), [value])
+    for piece in _pieces(text):
+        number = json.decode(piece, default = None)
+        for value in [value for value in valid if type(valid[value]) == "float" and valid[value] == number]:
+            spaceless.setdefault(piece, [value])
+    longest = max([value.count(",") for value in spaceless]) + 1
     pieces = _pieces(text)
 
     # From the back, so that the longest value is taken only if what follows it can be read too.
@@ -35,8 +56,8 @@ def _parse_values(axis, text, valid):
                 ends[start] = end
     if 0 not in ends:
         parts = {piece: None for value in valid for piece in _pieces(value)}
-        strays = [piece for piece in pieces if piece and piece not in spaceless]
-        return None, unknown("axis {} has no value".format(axis), [each for each in strays if each not in parts] + strays, valid)
+        strays = [piece for piece in _tuples_in(pieces) if piece and piece not in spaceless]
+        return None, unknown("axis {} has no value".format(axis), [each for each in strays if each not in parts] + strays + [text], valid)
 
     values = []
     following = 0
@@ -48,26 +69,31 @@ def _parse_values(axis, text, valid):
         return None, "no value is given for axis {}; the valid choices are: {}".format(axis, choices(valid))
     return values, None
 
+def _parts(term):
+    """The axis, the operator and the text of the values."""
+    axis, equals, text = term.partition("=")
+    return axis.strip().removesuffix("!").strip(), "!=" if equals and axis.strip().endswith("!") else equals, text.strip()
+
 def parse_term(term, valid):
     """Reads one term.
 
     Args:
         term: As the user wrote it.
-        valid: For each axis, a dict whose keys are the texts of its values.
+        valid: For each axis, a dict of its values by their texts.
 
     Returns:
-        (axis, values) and None, or None and a message.
+        (axis, values, whether they are excluded) and None, or None and a message.
     """
-    axis, equals, text = [part.strip() for part in term.partition("=")]
-    if not equals:
-        return None, "the term {} is not of the form axis=value,value; the axes are: {}".format(
+    axis, operator, text = _parts(term)
+    if not operator:
+        return None, "the term {} is not of the form axis=value,value or axis!=value,value; the axes are: {}".format(
             repr(term),
             choices(valid),
         )
     if axis not in valid:
         return None, unknown("unknown axis", [axis], valid)
     values, problem = _parse_values(axis, text, valid[axis])
-    return (None if problem else (axis, distinct(values))), problem
+    return (None if problem else (axis, distinct(values), operator == "!=")), problem
 
 def select_points(shares, texts, kind, name):
     """Keeps the points that match every term. An axis that a library lacks does not filter it.
@@ -84,14 +110,17 @@ def select_points(shares, texts, kind, name):
     lines = [clean_line(line) for text in texts for line in text.splitlines() if clean_line(line)]
     if not lines:
         return shares, None
-    views = {
-        label: [_view(share.library, point) for point in share.library.points]
-        for label, share in shares.items()
-    }
-    valid = {}
-    for view in [view for library_views in views.values() for view in library_views]:
-        for axis, value in view.items():
-            valid.setdefault(axis, {})[value] = None
+
+    # A library may have very many points, so only the axes that the terms name are looked at.
+    valid = {axis: {} for share in shares.values() for axis in ["file", "library"] + share.library.points[0].params.keys()}
+    columns = {label: {} for label in shares}
+    for axis in distinct([_parts(line)[0] for line in lines]):
+        for label, share in shares.items():
+            column = _column(share.library, axis)
+            if column:
+                written = {value: value_text(value) for value in distinct(column)}
+                columns[label][axis] = [written[value] for value in column]
+                valid[axis] |= {text: value for value, text in written.items()}
 
     terms = []
     for line in lines:
@@ -102,22 +131,26 @@ def select_points(shares, texts, kind, name):
 
     selected = {}
     for label, share in shares.items():
-        kept = range(len(views[label]))
-        for axis, values in terms:
-            if axis in views[label][0]:
-                wanted = {value: None for value in values}
-                kept = [index for index in kept if views[label][index][axis] in wanted]
+        kept = range(len(share.library.points))
+        for axis, values, excludes in terms:
+            if axis in columns[label]:
+                column, listed = columns[label][axis], {value: None for value in values}
+                kept = [index for index in kept if (column[index] in listed) != excludes]
         selected[label] = narrowed(share, kept, kind = kind, name = name, terms = terms)
 
-    # A library that lacks an axis must not hide that the term on it has left nothing.
-    for axis, _ in terms:
-        if not [label for label, share in selected.items() if share.chosen and axis in views[label][0]]:
-            available = [views[label][index] for label, share in shares.items() for index in share.chosen]
+    # A library that lacks an axis must not hide that a term has found none of the values it asks for.
+    for axis, _, excludes in terms:
+        if not [label for label, share in selected.items() if share.chosen and (excludes or axis in columns[label])]:
             return shares, "no point matches {}; the points that can be selected have {}".format(
                 " and ".join(lines),
                 "; ".join([
-                    "{}={}".format(named, choices(distinct([view[named] for view in available if named in view])))
-                    for named in distinct([named for named, _ in terms])
+                    "{}={}".format(named, choices(distinct([
+                        columns[label][named][index]
+                        for label, share in shares.items()
+                        if named in columns[label]
+                        for index in share.chosen
+                    ])))
+                    for named in distinct([term[0] for term in terms])
                 ]),
             )
     return selected, None

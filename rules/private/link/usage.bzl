@@ -71,12 +71,23 @@ def _names_of(identity):
     starts = [identity.id.partition("//")[0], identity.label.partition("//")[0]]
     return [start + end for start in starts + ([] if starts[1] else ["@", "@" * 2]) for end in ends]
 
+def _whole(text):
+    """Writes 2.0 as 2, as some tools do when they rewrite JSON."""
+    return text.replace(".0,", ",").replace(".0)", ")").removesuffix(".0")
+
 def _used(library, records):
     """Returns the indices of the recorded points, and warnings.
 
     A record still matches after an axis is added to its library or removed from it.
     """
     axes = library.points[0].params
+    types = library.compiled.sources.interface.axes
+    columns = {}
+    for axis in axes if records else []:
+        texts = {value: value_text(value) for value in distinct([point.params[axis] for point in library.points])}
+        if "float" in types[axis]:
+            texts = {value: _whole(text) for value, text in texts.items()}
+        columns[axis] = [texts[point.params[axis]] for point in library.points]
     by_axes = {}
     used = []
     warnings = []
@@ -84,9 +95,9 @@ def _used(library, records):
         shared = tuple([axis for axis in axes if axis in record.params])
         if shared not in by_axes:
             by_axes[shared] = {}
-            for index, point in enumerate(library.points):
-                by_axes[shared].setdefault(tuple([value_text(point.params[axis]) for axis in shared]), []).append(index)
-        found = by_axes[shared].get(tuple([record.params[axis] for axis in shared]), [])
+            for index, row in enumerate(zip(*[columns[axis] for axis in shared]) or [()] * len(library.points)):
+                by_axes[shared].setdefault(row, []).append(index)
+        found = by_axes[shared].get(tuple([_whole(record.params[axis]) if "float" in types[axis] else record.params[axis] for axis in shared]), [])
         strays = [axis for axis in record.params if axis not in axes]
         if strays and axes and not shared:
             found = []

@@ -1,6 +1,6 @@
 """Reads the text of a usage file. docs/selection.md gives the format."""
 
-load("//rules/private/support:text.bzl", "clean_line", "value_text")
+load("//rules/private/support:text.bzl", "clean_line", "flattened", "value_text")
 
 visibility(["//rules/private/...", "//tests/starlark"])
 
@@ -60,8 +60,8 @@ def _record_problem(record):
     if type(record.get("library")) != "string" or type(record.get("params")) != "dict":
         return "expected a string \"library\" and an object \"params\""
     for axis, value in record["params"].items():
-        if type(value) not in ["string", "int", "bool"]:
-            return "axis {} is {}; expected a string, an integer or a boolean".format(axis, json.encode(value))
+        if "dict" in [type(item) for item in flattened(value)[1]]:
+            return "axis {} is {}; expected a string, a number, a boolean, null or a list of these".format(axis, json.encode(value))
     return None
 
 def _objects(line):

@@ -1,12 +1,68 @@
 """How values, points and labels are written in messages, flags and names, and how problems are told."""
 
-visibility("//rules/private/...")
+visibility(["//rules/private/...", "//tests/starlark"])
 
 _BOM = "\357\273\277"
 _LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
+# JSON has lists for tuples.
+_SEQUENCES = ("tuple", "list")
+
+def flattened(value):
+    """Takes a value apart.
+
+    Args:
+        value: Any value. Its tuples may nest.
+
+    Returns:
+        Its shape, such as `({},({},{}))`, and a list of what stands for each `{}`.
+    """
+    shape, items = "{}", [value]
+    for _ in range(100):  # Starlark has no recursion, and no `while`.
+        if not [item for item in items if type(item) in _SEQUENCES]:
+            break
+        shape = shape.format(*["(%s)" % ",".join(["{}"] * len(item)) if type(item) in _SEQUENCES else "{}" for item in items])
+        items = [inner for item in items for inner in (item if type(item) in _SEQUENCES else [item])]
+    return shape, items
+
+def _float_text(number):
+    """The fewest digits that read back as `number`, laid out as Python does it. `str` gives 17."""
+    mantissa, _, power = str(abs(number)).partition("e")
+    whole, point, fraction = mantissa.partition(".")
+    if number == 0 or not (point or power):
+        return str(number)
+    full = (whole + fraction).lstrip("0")
+    scale = int(power or "0", 10) - len(fraction)
+    for count in range(1, len(full) + 1):
+        unit = int("1" + "0" * (len(full) - count))
+        below = int(full) // unit * unit
+        fitting = [each for each in [below, below + unit] if json.decode("{}e{}".format(each, scale), default = None) == abs(number)]
+        if fitting:
+            full = str(min(fitting, key = lambda each: abs(each - int(full))))
+            break
+    digits, exponent = full.rstrip("0"), len(full) - 1 + scale
+    if exponent < -4 or exponent >= 16:
+        text = "{}e{}{}".format((digits[0] + "." + digits[1:]).rstrip("."), "-" if exponent < 0 else "+", "0" * int(abs(exponent) < 10) + str(abs(exponent)))
+    elif exponent < 0:
+        text = "0." + "0" * (-exponent - 1) + digits
+    else:
+        digits += "0" * max(0, exponent + 2 - len(digits))
+        text = digits[:exponent + 1] + "." + digits[exponent + 1:]
+    return "-" + text if number < 0 else text
+
+def _scalar_text(value):
+    if type(value) == "float":
+        return _float_text(value)
+    return str(value).lower() if type(value) in ("bool", "NoneType") else str(value)
+
 def value_text(value):
-    return str(value).lower() if type(value) == "bool" else str(value)
+    """Such as `true`, `none`, `0.5` or `(128,64)`. tests/cases/value_texts.bzl has more."""
+    if type(value) in ("string", "int"):
+        return str(value)
+    if type(value) not in _SEQUENCES:
+        return _scalar_text(value)
+    shape, items = flattened(value)
+    return shape.format(*[_scalar_text(item) for item in items])
 
 def point_text(params):
     return " ".join(["{}={}".format(axis, value_text(params[axis])) for axis in sorted(params)])

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernelgen/table.h"
+#include "kernelgen/value.h"
 
 namespace kernelgen {
 
@@ -32,26 +33,30 @@ namespace internal {
 
 inline constexpr int kCurrentArch = -1;
 
-// One field of a key.
-struct Value {
-  Value(int64_t number) : number(number) {}
-  Value(std::string_view text) : text(text) {}
-
-  int64_t number = 0;
-  std::string_view text;
-};
-
 // A point, and its way in. `row` is null for a miss, and `entry` for a point that is not linked.
 struct Found {
   const Table* table = nullptr;
   const Row* row = nullptr;
   Entry entry = nullptr;
+  size_t shared_bytes = 0;
 };
 
 // In these, `first` is a library's first selection, and `key` has a value for each axis of its key.
 Found find(const Selection& first, const Value* key, int arch);
 
+// Every linked point that can serve the key, the best first.
+std::vector<Found> candidates(const Selection& first, const Value* key, int arch);
+
+// The candidate that follows `after`, or else the first. It allocates nothing and records nothing.
+Found next_candidate(const Selection& first, const Value* key, int arch, const Found& after = {});
+
+// Adds a point or a miss to the usage file, if there is one.
+void note_use(const Selection& first, const Value* key, int arch, const Found& found);
+
 [[noreturn]] void throw_miss(const Selection& first, const Value* key, int arch);
+
+// As `throw_miss`, unless the key has candidates, which then have all declined.
+[[noreturn]] void throw_declined(const Selection& first, const Value* key);
 
 // The points of all the selections, each once, in the order of their keys.
 std::vector<Found> linked(const Selection& first);
@@ -73,22 +78,45 @@ Callable callable_of(const Found& found) {
   }
 }
 
-// The arguments are passed as lvalues, since a back end that declines must leave them to the next.
+// The point to try after one that has declined.
+inline Found fall_through(const Selection& first, const Value* key, const Found& declined) {
+  const Found found = next_candidate(first, key, kCurrentArch, declined);
+  if (found.row) note_use(first, key, kCurrentArch, found);
+  return found;
+}
+
+// In these, the arguments are passed as lvalues, since a point that declines must leave them to the
+// next.
+
+template <typename Callable, typename Declined, typename... Args>
+auto call(const Selection& first, const Value* key, Declined declined, Args&... args)
+    -> std::invoke_result_t<Callable, Args&...> {
+  using Result = std::invoke_result_t<Callable, Args&...>;
+  for (Found found = find(first, key, kCurrentArch); found.row;
+       found = fall_through(first, key, found)) {
+    Result result = callable_of<Callable>(found)(args...);
+    if (!declined("1", result)) return static_cast<Result&&>(result);
+  }
+  throw_declined(first, key);
+}
+
 template <typename Callable, typename Declined, typename... Args>
 auto serve(const Chain& chain, Span<Route> routes, const Value* key,
            [[maybe_unused]] Declined declined, Args&... args) {
   using Result = std::invoke_result_t<Callable, Args&...>;
   for (const Route& route : routes) {
-    const Found found = find(**route.first, key, kCurrentArch);
-    if (!found.row) continue;
-    const Callable function = callable_of<Callable>(found);
-    if constexpr (std::is_void_v<Result>) {
-      function(args...);
-      return Served<void>{route.backend};
-    } else {
-      Result result = function(args...);
-      if (declined(route.declines, result)) continue;
-      return Served<Result>{static_cast<Result&&>(result), route.backend};
+    const Selection& first = **route.first;
+    for (Found found = find(first, key, kCurrentArch); found.row;
+         found = route.falls_through ? fall_through(first, key, found) : Found()) {
+      const Callable function = callable_of<Callable>(found);
+      if constexpr (std::is_void_v<Result>) {
+        function(args...);
+        return Served<void>{route.backend};
+      } else {
+        Result result = function(args...);
+        if (declined(route.declines, result)) continue;
+        return Served<Result>{static_cast<Result&&>(result), route.backend};
+      }
     }
   }
   throw_unserved(chain, routes, key);

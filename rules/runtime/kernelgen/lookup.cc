@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 #include "kernelgen/usage.h"
 
@@ -13,54 +14,72 @@ Selection* next_of(const Selection& selection) {
   return __atomic_load_n(&selection.next, __ATOMIC_ACQUIRE);
 }
 
-// A value as rows hold it. No row holds the result for an unknown string.
-int64_t encode(const Axis& axis, const Value& value) {
-  if (axis.type != Type::kString) return value.number;
-  const auto* found = std::lower_bound(axis.strings.begin(), axis.strings.end(), value.text);
-  return found != axis.strings.end() && *found == value.text ? found - axis.strings.begin() : -1;
+template <typename T>
+int three_way(T a, T b) {
+  return a == b ? 0 : a < b ? -1 : 1;
 }
 
-struct Search {
-  const Table& table;
-  const Entry* entries;  // Null to search all declared points.
-  const Value* key;
-  int arch;
-
-  const Row* best_of(Span<Row> same_key) const {
-    const Row* best = nullptr;
-    int best_rank = -1;
-    for (const Row& row : same_key) {
-      if (entries && !entries[row.index]) continue;
-      const int rank = rank_on(table.codes[entries ? row.built : row.declared], arch);
-      if (rank > best_rank) {
-        best = &row;
-        best_rank = rank;
-      }
-    }
-    return best;
+// Orders values as the generator sorts them. A NaN equals none.
+int compare(const Constant& constant, const Value& value) {
+  if (constant.type != value.type) return three_way(constant.type, value.type);
+  if (value.type == Type::kString) return -value.text.compare(constant.text);
+  if (value.type == Type::kFloat) return three_way(constant.real, value.real);
+  if (value.type != Type::kTuple) return three_way(constant.number, value.number);
+  const size_t length = value.number;
+  for (size_t index = 0; index < std::min(length, constant.items.size()); ++index) {
+    if (const int order = compare(constant.items[index], value.item(index))) return order;
   }
+  return three_way(constant.items.size(), length);
+}
 
-  // `rows` agree on the axes before `depth`, so they are sorted by this one.
-  const Row* descend(Span<Row> rows, size_t depth) const {
-    if (depth == table.key.size()) return best_of(rows);
-    const int64_t wanted = encode(table.key[depth], key[depth]);
-    const bool exact = depth < table.exact_axes;
-    const Row* first = std::partition_point(
-        rows.first, rows.last, [&](const Row& row) { return row.key[depth] < wanted; });
-    while (first != rows.last && (!exact || first->key[depth] == wanted)) {
-      const Row* last = std::partition_point(
-          first, rows.last, [&](const Row& row) { return row.key[depth] == first->key[depth]; });
-      if (const Row* found = descend({first, last}, depth + 1)) return found;
-      first = last;
-    }
-    return nullptr;
+// The indices of the axis's values that may serve `value` are among [first, second).
+std::pair<size_t, size_t> range_for(const Axis& axis, const Value& value) {
+  size_t first = 0;
+  for (size_t last = axis.match == Match::kDivisor ? 0 : axis.values.size(); first < last;) {
+    const size_t middle = (first + last) / 2;
+    const int order = compare(axis.values[middle], value);
+    if (order == 0 && axis.match == Match::kEqual) return {middle, middle + 1};
+    order < 0 ? first = middle + 1 : last = middle;
   }
-};
+  return {first, axis.match == Match::kEqual ? first : axis.values.size()};
+}
 
-// Orders what two selections found for one key as one selection of both would.
+// Calls `visit` with each run of rows that have one key which serves `key`, the preferred first,
+// until it returns true. `rows` agree on the axes before `depth`, so they are sorted by that one.
+template <typename Visit>
+bool descend(const Table& table, const Value* key, Span<Row> rows, size_t depth, Visit visit) {
+  if (depth == table.key.size()) return visit(rows);
+  const Axis& axis = table.key[depth];
+  const std::pair<size_t, size_t> range = range_for(axis, key[depth]);
+  const Row* first = std::partition_point(
+      rows.first, rows.last, [&](const Row& row) { return row.values[depth] < range.first; });
+  while (first != rows.last && first->values[depth] < range.second) {
+    const Row* last = std::partition_point(first, rows.last, [&](const Row& row) {
+      return row.values[depth] == first->values[depth];
+    });
+    const bool serves =
+        axis.match != Match::kDivisor || key[depth].number % value_of(*first, axis).number == 0;
+    if (serves && descend(table, key, {first, last}, depth + 1, visit)) return true;
+    first = last;
+  }
+  return false;
+}
+
+// A miss if the selection lacks the point, or if the point does not run on `arch`.
+Found offer(const Selection& selection, const Row& row, int arch) {
+  const Entry entry = selection.entries[row.index];
+  if (!entry || rank_on(selection.table->codes[row.built], arch) < 0) return {};
+  return {selection.table, &row, entry};
+}
+
+// The order of the candidates for one key. They may come from different selections.
 bool is_better(const Found& a, const Found& b, int arch) {
-  for (size_t axis = a.table->exact_axes; axis < a.table->key.size(); ++axis) {
-    if (a.row->key[axis] != b.row->key[axis]) return a.row->key[axis] < b.row->key[axis];
+  for (size_t depth = 0; depth < a.table->key.size(); ++depth) {
+    const Match match = a.table->key[depth].match;
+    if (match == Match::kEqual) continue;
+    const int64_t own = value_of(*a.row, a.table->key[depth]).number;
+    const int64_t other = value_of(*b.row, b.table->key[depth]).number;
+    if (own != other) return match == Match::kAtLeast ? own < other : own > other;
   }
   const int lead =
       rank_on(a.table->codes[a.row->built], arch) - rank_on(b.table->codes[b.row->built], arch);
@@ -95,27 +114,81 @@ int rank_on(const Codes& codes, int arch) {
   return -1;
 }
 
-Found search_linked(const Selection& first, const Value* key, int arch) {
+const Constant& value_named(const Table& table, const Row& row, const char* name,
+                            size_t likely) noexcept {
+  static constexpr Constant kAbsent = {Type::kNone, 0, 0, {}, "none", "null"};
+  if (likely < table.params.size() && !std::strcmp(table.params[likely].name, name)) {
+    return value_of(row, table.params[likely]);
+  }
+  for (const Axis& axis : table.params) {
+    if (!std::strcmp(axis.name, name)) return value_of(row, axis);
+  }
+  return kAbsent;
+}
+
+Found next_candidate(const Selection& first, const Value* key, int arch, const Found& after) {
+  arch = resolve_arch(*first.table, arch);
   Found best;
   for (const Selection* each = &first; each; each = next_of(*each)) {
-    const Table& table = *each->table;
-    if (const Row* row = Search{table, each->entries, key, arch}.descend(table.rows, 0)) {
-      const Found found{&table, row, each->entries[row->index]};
-      if (!best.row || is_better(found, best, arch)) best = found;
-    }
+    descend(*each->table, key, each->table->rows, 0, [&](Span<Row> same_key) {
+      bool has_one = false;
+      for (const Row& row : same_key) {
+        const Found found = offer(*each, row, arch);
+        if (!found.row || (after.row && !is_better(after, found, arch))) continue;
+        if (!best.row || is_better(found, best, arch)) best = found;
+        has_one = true;
+      }
+      return has_one;
+    });
   }
   return best;
 }
 
 const Row* search_declared(const Table& table, const Value* key, int arch) {
-  return Search{table, nullptr, key, arch}.descend(table.rows, 0);
+  const Row* best = nullptr;
+  int best_rank = -1;
+  descend(table, key, table.rows, 0, [&](Span<Row> same_key) {
+    for (const Row& row : same_key) {
+      const int rank = rank_on(table.codes[row.declared], arch);
+      if (rank > best_rank) {
+        best = &row;
+        best_rank = rank;
+      }
+    }
+    return best != nullptr;
+  });
+  return best;
+}
+
+void note_use(const Selection& first, const Value* key, int arch, const Found& found) {
+  if (const char* path = usage_path()) {
+    record_usage(path, first, key, resolve_arch(*first.table, arch), found);
+  }
 }
 
 Found find(const Selection& first, const Value* key, int arch) {
-  arch = resolve_arch(*first.table, arch);
-  const Found found = search_linked(first, key, arch);
-  if (const char* path = usage_path()) record_usage(path, first, key, arch, found);
+  const Found found = next_candidate(first, key, arch);
+  note_use(first, key, arch, found);
   return found;
+}
+
+std::vector<Found> candidates(const Selection& first, const Value* key, int arch) {
+  arch = resolve_arch(*first.table, arch);
+  std::vector<Found> points;
+  for (const Selection* each = &first; each; each = next_of(*each)) {
+    descend(*each->table, key, each->table->rows, 0, [&](Span<Row> same_key) {
+      for (const Row& row : same_key) {
+        if (const Found found = offer(*each, row, arch); found.row) points.push_back(found);
+      }
+      return false;
+    });
+  }
+  const auto before = [&](const Found& a, const Found& b) { return is_better(a, b, arch); };
+  std::stable_sort(points.begin(), points.end(), before);
+  points.erase(std::unique(points.begin(), points.end(), std::not_fn(before)), points.end());
+  for (const Found& point : points) note_use(first, key, arch, point);
+  if (points.empty()) note_use(first, key, arch, {});
+  return points;
 }
 
 std::vector<Found> linked(const Selection& first) {

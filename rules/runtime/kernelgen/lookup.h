@@ -12,11 +12,7 @@ int resolve_arch(const Table& table, int arch);
 // How well `codes` suit `arch`, or -1 if they do not run on it.
 int rank_on(const Codes& codes, int arch);
 
-// The linked point with the exact values and the smallest sufficient round-up values that runs on
-// `arch`. Of several with one key, it is the one with the best code, then the first declared.
-Found search_linked(const Selection& first, const Value* key, int arch);
-
-// The same, as if every point were linked with all the archs that it was written for.
+// The best candidate, if every point were linked with all the archs that it was written for.
 const Row* search_declared(const Table& table, const Value* key, int arch);
 
 }  // namespace kernelgen::internal

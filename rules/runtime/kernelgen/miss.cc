@@ -27,7 +27,7 @@ std::string joined(const Texts& texts, const char* separator) {
 std::string key_text(const Table& table, const Value* key) {
   std::string text;
   for (const Axis& axis : table.key) {
-    text.append(text.empty() ? "" : " ").append(axis.name).append("=") += text_of(axis, *key++);
+    text.append(text.empty() ? "" : " ").append(axis.name).append("=") += text_of(*key++);
   }
   return text;
 }
@@ -53,25 +53,30 @@ std::string built_text(const Selection& first) {
   }
   text += ", among";
   for (size_t axis = 0; axis < first.table->params.size(); ++axis) {
+    const char* const name = first.table->params[axis].name;
     Texts values;
     for (const Found& point : points) {
-      if (axis < point.table->params.size()) add_once(values, value_of(*point.row, axis));
+      add_once(values, value_named(*point.table, *point.row, name, axis).text);
     }
-    text.append("\n  ").append(first.table->params[axis].name).append("=") += joined(values, ",");
+    text.append("\n  ").append(name).append("=") += joined(values, ",");
   }
   return text;
 }
 
-// The term, widened so that it lets `row` through too.
+// The term, widened so that it lets `row` through too. It is empty if it then excludes nothing.
 std::string widened(const Term& term, const Table& table, const Row& row) {
   const std::string_view name = term.axis;
   const char* needed = name == "file" ? file_of(row) : name == "library" ? table.name : nullptr;
-  for (size_t axis = 0; axis < table.params.size(); ++axis) {
-    if (table.params[axis].name == name) needed = value_of(row, axis);
+  for (const Axis& axis : table.params) {
+    if (axis.name == name) needed = value_of(row, axis).text;
   }
   Texts values(term.values.begin(), term.values.end());
-  if (needed) add_once(values, needed);
-  return term.axis + ("=" + joined(values, ","));
+  if (needed && term.excludes) {
+    values.erase(std::remove(values.begin(), values.end(), needed), values.end());
+  } else if (needed) {
+    add_once(values, needed);
+  }
+  return values.empty() ? "" : term.axis + ((term.excludes ? "!=" : "=") + joined(values, ","));
 }
 
 std::string for_a_shell(const std::string& word) {
@@ -94,9 +99,11 @@ std::string undo(const Filter& filter, const Table& table, const Row& row) {
   std::string terms;
   for (const Term& term : filter.terms) {
     const std::string text = widened(term, table, row);
+    if (text.empty()) continue;
     terms += is_flag ? " " + for_a_shell(name + "=" + text)
                      : (terms.empty() ? "\"" : ", \"") + text + '"';
   }
+  if (is_flag && terms.empty()) return "leave out " + name;
   return is_flag ? "change the selection to" + terms : "set select = [" + terms + "] on " + name;
 }
 
@@ -142,6 +149,20 @@ void throw_miss(const Selection& first, const Value* key, int arch) {
   throw MissingKernel(miss_text(first, key, resolve_arch(*first.table, arch)));
 }
 
+void throw_declined(const Selection& first, const Value* key) {
+  const std::vector<Found> points = candidates(first, key, kCurrentArch);
+  if (points.empty()) throw_miss(first, key, kCurrentArch);
+  std::string text = std::string("Every point of ") + first.table->label + " for " +
+                     key_text(*first.table, key) + " declined the call:";
+  for (size_t index = 0; index < std::min(points.size(), kListedPoints); ++index) {
+    text.append("\n  ") += points[index].row->text;
+  }
+  if (points.size() > kListedPoints) {
+    text += "\n  and " + std::to_string(points.size() - kListedPoints) + " more";
+  }
+  throw MissingKernel(text);
+}
+
 Span<Route> only(const Chain& chain, std::string_view name) {
   Span<Route> routes;
   for (const Route& route : chain.routes) {
@@ -162,8 +183,8 @@ void throw_unserved(const Chain& chain, Span<Route> tried, const Value* key) {
     const Selection& first = **route.first;
     const int arch = resolve_arch(*first.table, kCurrentArch);
     text.append("\nBack end ").append(route.backend);
-    text += search_linked(first, key, arch).row ? " declined the call."
-                                                : ": " + miss_text(first, key, arch);
+    text += next_candidate(first, key, arch).row ? " declined the call."
+                                                 : ": " + miss_text(first, key, arch);
   }
   for (const char* backend : chain.left_out) text += "\n" + left_out_text(chain, backend);
   throw MissingKernel(text);

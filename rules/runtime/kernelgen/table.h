@@ -25,12 +25,26 @@ constexpr Span<T> span(const T (&array)[N]) {
   return {array, array + N};
 }
 
-enum class Type { kBool, kInt, kString };
+enum class Type { kNone, kBool, kInt, kFloat, kString, kTuple };
+
+// A value that an axis has at some point, or an item of one.
+struct Constant {
+  Type type;
+  int64_t number;  // Of a boolean or an integer.
+  double real;
+  Span<Constant> items;
+  const char* text;  // As a selection writes it, which for a string is the string.
+  const char* json;
+};
+
+// Which of a library's values may serve the value in a key.
+enum class Match { kEqual, kAtLeast, kDivisor };
 
 struct Axis {
   const char* name;
-  Type type;
-  Span<const char*> strings;  // Of an axis of the key, sorted. A key holds a string's index here.
+  Match match;
+  size_t column;          // Into a row's `values`.
+  Span<Constant> values;  // The preferred first: ascending, but descending for divisors.
 };
 
 // Some compute capabilities, and how well an object suits them. Higher ranks are better.
@@ -48,12 +62,11 @@ struct Codes {
 
 // One declared point, built or not.
 struct Row {
-  const int64_t* key;
-  // Strings one after another: the point as text, its file, then its value on each of `params`.
-  const char* text;
-  uint32_t index;     // In the order of declaration.
-  uint16_t built;     // Into `codes`: what the requested archs leave of it.
-  uint16_t declared;  // Into `codes`: what it was written for.
+  const uint32_t* values;  // Into the `values` of each axis. The axes of the key come first.
+  const char* text;        // Two strings, one after the other: the point as text, and its file.
+  uint32_t index;          // In the order of declaration.
+  uint16_t built;          // Into `codes`: what the requested archs leave of it.
+  uint16_t declared;       // Into `codes`: what it was written for.
 };
 
 struct Table {
@@ -61,9 +74,8 @@ struct Table {
   const char* label;
   const char* name;
   Span<Axis> params;  // All axes, in alphabetical order.
-  Span<Axis> key;     // The exact axes, then those that round up.
-  size_t exact_axes;
-  Span<Row> rows;  // Sorted by key, then in the order of declaration.
+  Span<Axis> key;     // The exact axes, then those that round up, then those that divide.
+  Span<Row> rows;     // Sorted by key, then in the order of declaration.
   Span<Codes> codes;
   int (*current_arch)();  // Null if no row depends on the arch.
   const char* requested_archs;
@@ -72,6 +84,7 @@ struct Table {
 struct Term {
   const char* axis;
   Span<const char*> values;
+  bool excludes;
 };
 
 // Something that dropped points on the way to a link.
@@ -115,6 +128,7 @@ struct Route {
   const char* backend;
   Selection* const* first;
   const char* declines;  // For each `declined` in the chain's header: '1' if it applies here.
+  bool falls_through;    // Whether a point that declines leaves the call to the library's next.
 };
 
 struct Chain {

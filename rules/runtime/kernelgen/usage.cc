@@ -28,14 +28,19 @@ std::string json_string(std::string_view text) {
   return json + '"';
 }
 
-// `text_of` gives the value of the axis at an index.
-template <typename TextOf>
-std::string json_params(Span<Axis> axes, TextOf text_of) {
+std::string json_of(const Value& value) {
+  if (value.type == Type::kNone) return "null";
+  if (value.type == Type::kTuple) return "[" + items_text(value, ", ", json_of) + "]";
+  const bool is_text = value.type == Type::kString || !std::isfinite(value.real);
+  return is_text ? json_string(text_of(value)) : text_of(value);
+}
+
+// `json_on` gives the value on an axis.
+template <typename JsonOn>
+std::string json_params(Span<Axis> axes, JsonOn json_on) {
   std::string json;
-  for (size_t index = 0; index < axes.size(); ++index) {
-    const std::string text = text_of(index);
-    json += (index ? ", " : "") + json_string(axes[index].name) + ": ";
-    json += axes[index].type == Type::kString ? json_string(text) : text;
+  for (const Axis& axis : axes) {
+    json += (json.empty() ? "" : ", ") + json_string(axis.name) + ": " + json_on(axis);
   }
   return "{" + json + "}";
 }
@@ -100,9 +105,8 @@ void record_usage(const char* path, const Selection& first, const Value* key, in
   const Table& table = hit.row ? *hit.table : *first.table;
   const Row* row = hit.row ? hit.row : search_declared(table, key, arch);
   const std::string params =
-      row ? json_params(table.params, [&](size_t axis) { return value_of(*row, axis); })
-          : json_params(table.key,
-                        [&](size_t axis) { return text_of(table.key[axis], key[axis]); });
+      row ? json_params(table.params, [&](const Axis& axis) { return value_of(*row, axis).json; })
+          : json_params(table.key, [&](const Axis& axis) { return json_of(key[axis.column]); });
   const std::string line = "{\"version\": 1, \"library\": " + json_string(table.id) +
                            ", \"params\": " + params +
                            ", \"hit\": " + (hit.row ? "true" : "false") + "}\n";
