@@ -159,7 +159,9 @@ DispatcherInfo = provider(
     "A library's or a chain's dispatcher, as a back end of a chain.",
     fields = {
         "declines": "list of string: every `declined` expression in or below it, whatever the flags say.",
+        "header": "string: the path by which its header is included.",
         "interface": "InterfaceInfo",
+        "namespace": "string: its C++ namespace.",
         "routes": "list of (IdentityInfo, list of string): each library that it tries, and how that one declines.",
     },
 )

@@ -58,7 +58,7 @@ def test_tuples_floats_and_none_compute_alike_with_and_without_a_spelling(text, 
 @pytest.mark.parametrize("text", ["{{ X }}", "{{ '' ~ X }}", "{{ [X] | join }}"])
 def test_a_tuple_or_none_prints_only_as_its_spelling(axis, text):
     assert render_values(text.replace("X", axis), **{axis: "Own"}) == "Own"
-    with pytest.raises(UserError, match="has no spelling in C.*give .* a spelling"):
+    with pytest.raises(UserError, match=r"has no spelling in C.*give .* a spelling"):
         render_values(text.replace("X", axis))
 
 

@@ -119,6 +119,10 @@ def test_candidates_come_in_order_and_fall_through(package):
         printf("%zu\\n", k::candidates({align, width, {}}).size());
         attempt([&] { printf("%d\\n", k::call({align, width, {}}, n)); });
         attempt([&] { puts(chain::call({align, width, {}}, n).backend.data()); });
+        const chain::Key key{align, width, {}};
+        const auto run = [&](const auto& kernel) { return kernel(n); };
+        if (chain::detail::serve(key, run) != chain::call(key, n).result) return 1;
+        if (n == 2 && k::detail::serve({align, width, {}}, run) != 64) return 1;
       }
     }
     """

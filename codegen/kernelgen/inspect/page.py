@@ -1,5 +1,6 @@
 """The report as one HTML page that needs no other file."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -21,19 +22,31 @@ class Matrix:
 
 
 def _free_axes(texts: Mapping[str, Sequence[str]]) -> list[str]:
-    """Leaves out the axes that follow from the others. `texts` has each point's value, by axis.
+    """The axes that tell the points apart and leave the fewest cells empty.
 
-    An axis follows if the others tell the points apart without it. Where one of several could go,
-    as with `area` = `rows` * `columns`, the one goes that leaves the fewest empty cells.
+    `texts` has each point's value, by axis. An axis can go if no two points then fall together.
+    Which go first matters, as with `area` = `rows` * `columns`, so two orders are tried.
     """
     counts = {axis: len(set(column)) for axis, column in texts.items()}
-    total = len(next(iter(texts.values()), ()))
-    kept = list(texts)
-    for axis in sorted(texts, key=lambda axis: (counts[axis], axis), reverse=True):
-        others = [texts[other] for other in kept if other != axis]
-        if len(set(zip(*others, strict=True))) == total:
-            kept.remove(axis)
-    return kept
+
+    def rows(axes: Sequence[str]) -> int:
+        return len(set(zip(*(texts[axis] for axis in axes), strict=True)))
+
+    total = rows(list(texts))
+
+    def reduced(order: Sequence[str]) -> list[str]:
+        kept = list(texts)
+        for axis in order:
+            others = [other for other in kept if other != axis]
+            kept = others if rows(others) == total else kept
+        return kept
+
+    def badness(axes: Sequence[str]) -> tuple[int, int]:
+        """The product of the axes' sizes; then a grid is better than a line."""
+        return math.prod(counts[axis] for axis in axes), -len(axes)
+
+    descending = sorted(texts, key=lambda axis: (counts[axis], axis), reverse=True)
+    return min(map(reduced, [descending, descending[::-1]]), key=badness)
 
 
 def matrix_of(library: str, points: Sequence[Json]) -> Matrix:

@@ -48,14 +48,12 @@ def key_problem(values, key, key_order, round_up, divides = []):
            unknown("round_up takes integer axes of the key, not", round_up, integers) or \
            unknown("divides takes integer axes of the key, not", divides, integers)
 
+def _unused_name(axis, axes):
+    return [name for name in [axis + "_" * (1 + index) for index in range(len(axes))] if name not in axes][0]
+
 def renamed_fields(axes):
     """The C++ field of each axis that is a keyword: its name, with a _ after it."""
-    renamed = {}
-    for axis in axes:
-        if axis in _KEYWORDS:
-            names = [axis + "_" * count for count in range(1, len(axes) + 1)]
-            renamed[axis] = [name for name in names if name not in axes][0]
-    return renamed
+    return {axis: _unused_name(axis, axes) for axis in axes if axis in _KEYWORDS}
 
 def _convertible(kind):
     """One word for all the types that C++ takes in place of each other."""

@@ -8,7 +8,7 @@ load("//rules/private:providers.bzl", "PointInfo", "UnitInfo")
 load("//rules/private/support:text.bzl", "point_text")
 load(":file_names.bzl", "default_name")
 load(":points.bzl", "params_of")
-load(":values.bzl", "params_from_json", "sorted_rows")
+load(":values.bzl", "sorted_rows", "with_tuples")
 
 visibility(["//rules/private/...", "//tests/starlark"])
 
@@ -117,6 +117,4 @@ def encode_plan(plan):
 def decode_plan(text):
     """Returns the list of PointInfo and the list of UnitInfo."""
     points, units = json.decode(text)
-    if [value for point in points for value in point["params"].values() if type(value) == "list"]:
-        points = [point | {"params": params_from_json(point["params"])} for point in points]
-    return [PointInfo(**point) for point in points], [UnitInfo(**unit) for unit in units]
+    return [PointInfo(**point) for point in with_tuples(points)], [UnitInfo(**unit) for unit in units]

@@ -83,7 +83,14 @@ def _scalar_type(values):
     return type(present[0]) + "?" * int(len(present) < len(values)) if present else "none"
 
 def axis_type(values):
-    """The type of an axis, from its distinct values, which `values_problem` has accepted."""
+    """Works out the type of an axis.
+
+    Args:
+        values: Its distinct values, which `values_problem` has accepted.
+
+    Returns:
+        The type.
+    """
     tuples = [value for value in values if type(value) == "tuple"]
     if not tuples and not too_wide(values):
         return _scalar_type(values)
@@ -99,7 +106,15 @@ def _common_scalar(a, b):
     return max(a, b) if a.removesuffix("?") == b.removesuffix("?") else None
 
 def common_type(a, b):
-    """The type that holds the values of two, or None if they differ in more than where None may be."""
+    """Finds the type that holds the values of two.
+
+    Args:
+        a: A type.
+        b: Another.
+
+    Returns:
+        The type, or None if they differ in more than where None may be.
+    """
     if not a.startswith("(") or not b.startswith("("):
         return _common_scalar(a, b)
     left, right = [each.replace("(", " ( ").replace(",", " , ").replace(")", " )").split(" ") for each in [a, b]]
@@ -129,3 +144,8 @@ def _tuple_of(decoded):
 def params_from_json(params):
     """A point's params with tuples again, where JSON has made lists of them."""
     return {axis: _tuple_of(value) if type(value) == "list" else value for axis, value in params.items()}
+
+def with_tuples(points):
+    """The same, for a list of dicts that have `params`."""
+    has_lists = [value for point in points for value in point["params"].values() if type(value) == "list"]
+    return [point | {"params": params_from_json(point["params"])} for point in points] if has_lists else points

@@ -3,7 +3,7 @@
 load("@rules_cc//cc:find_cc_toolchain.bzl", "use_cc_toolchain")
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
-load("//rules/private:providers.bzl", "DispatcherInfo", "InterfaceInfo", "KernelSetInfo")
+load("//rules/private:providers.bzl", "InterfaceInfo", "KernelSetInfo")
 load("//rules/private/declare:identity.bzl", "IDENTITY_ATTRS", "identity_of")
 load("//rules/private/declare:keys.bzl", "renamed_fields")
 load("//rules/private/declare:values.bzl", "common_type")
@@ -12,6 +12,7 @@ load("//rules/private/support:flags.bzl", "FlagInfo")
 load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate")
 load("//rules/private/support:text.bzl", "check", "clean_line", "distinct", "unknown")
 load(":collect.bzl", "collect_aspect", "kernel_sets")
+load(":dispatcher.bzl", "dispatcher_info")
 load(":shares.bzl", "merge_kernel_sets", "narrowed")
 
 visibility(["//rules/private", "//tests/starlark"])
@@ -142,7 +143,7 @@ def _chain_impl(ctx):
         DefaultInfo(runfiles = runfiles_of(ctx, ctx.attr.backends)),
         KernelSetInfo(
             device_links = kernels.device_links,
-            dispatcher = DispatcherInfo(declines = declines, interface = interface, routes = [route[1:] for route in routes]),
+            dispatcher = dispatcher_info(ctx, header, declines = declines, interface = interface, routes = [route[1:] for route in routes]),
             owners = kernels.owners,
             shares = kernels.shares,
         ),

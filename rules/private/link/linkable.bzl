@@ -9,11 +9,12 @@ compiled again when points come and go.
 load("@rules_cc//cc:find_cc_toolchain.bzl", "use_cc_toolchain")
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
-load("//rules/private:providers.bzl", "DispatcherInfo", "KernelObjectsInfo", "KernelSetInfo", "LinkableInfo", "ShareInfo")
+load("//rules/private:providers.bzl", "KernelObjectsInfo", "KernelSetInfo", "LinkableInfo", "ShareInfo")
 load("//rules/private/declare:archs.bzl", "coverage")
 load("//rules/private/support:cc.bzl", "TABLE_ATTRS", "archive", "cc_tools", "compile_tables", "header_info", "linker_input", "runfiles_of")
 load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate")
 load(":collect.bzl", "collect_aspect", "kernel_sets")
+load(":dispatcher.bzl", "dispatcher_info")
 load(":shares.bzl", "merge_kernel_sets")
 
 visibility("//rules/private")
@@ -42,7 +43,7 @@ def _kernel_linkable_impl(ctx):
     identity, interface, points = compiled.sources.identity, compiled.sources.interface, compiled.sources.points
     tools = cc_tools(ctx)
 
-    table = None
+    table, header = None, None
     headers = [dep[CcInfo] for dep in ctx.attr.headers]
     if interface:
         (table,) = compile_tables(ctx, tools, [_table(ctx, compiled)])
@@ -70,7 +71,7 @@ def _kernel_linkable_impl(ctx):
         DefaultInfo(runfiles = runfiles_of(ctx, ctx.attr.headers + ctx.attr.deps + ctx.attr.implementation_deps + ctx.attr.runtime)),
         KernelSetInfo(
             device_links = below.device_links,
-            dispatcher = interface and DispatcherInfo(declines = [], interface = interface, routes = [(identity, [])]),
+            dispatcher = interface and dispatcher_info(ctx, header, declines = [], interface = interface, routes = [(identity, [])]),
             owners = [ctx.label] + below.owners,
             shares = {identity.label: ShareInfo(chosen = chosen, filters = [], library = library)} | below.shares,
         ),

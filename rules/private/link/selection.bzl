@@ -72,7 +72,8 @@ def _parse_values(axis, text, valid):
 def _parts(term):
     """The axis, the operator and the text of the values."""
     axis, equals, text = term.partition("=")
-    return axis.strip().removesuffix("!").strip(), "!=" if equals and axis.strip().endswith("!") else equals, text.strip()
+    operator = "!=" if equals and axis.strip().endswith("!") else equals
+    return axis.strip().removesuffix("!").strip(), operator, text.strip()
 
 def parse_term(term, valid):
     """Reads one term.

@@ -56,7 +56,14 @@ def _scalar_text(value):
     return str(value).lower() if type(value) in ("bool", "NoneType") else str(value)
 
 def value_text(value):
-    """Such as `true`, `none`, `0.5` or `(128,64)`. tests/cases/value_texts.bzl has more."""
+    """Writes a value as selections and messages do.
+
+    Args:
+        value: Any value of an axis.
+
+    Returns:
+        Such as `true`, `none`, `0.5` or `(128,64)`. tests/cases/value_texts.bzl has more.
+    """
     if type(value) in ("string", "int"):
         return str(value)
     if type(value) not in _SEQUENCES:

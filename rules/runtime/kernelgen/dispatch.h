@@ -85,41 +85,55 @@ inline Found fall_through(const Selection& first, const Value* key, const Found&
   return found;
 }
 
-// In these, the arguments are passed as lvalues, since a point that declines must leave them to the
-// next.
-
-template <typename Callable, typename Declined, typename... Args>
-auto call(const Selection& first, const Value* key, Declined declined, Args&... args)
-    -> std::invoke_result_t<Callable, Args&...> {
-  using Result = std::invoke_result_t<Callable, Args&...>;
+// Gives `run` each candidate in turn, and returns the first result that does not decline.
+template <typename Declined, typename Run>
+auto serve(const Selection& first, const Value* key, Declined declined, Run run)
+    -> decltype(run(Found())) {
+  using Result = decltype(run(Found()));
   for (Found found = find(first, key, kCurrentArch); found.row;
        found = fall_through(first, key, found)) {
-    Result result = callable_of<Callable>(found)(args...);
+    Result result = run(found);
     if (!declined("1", result)) return static_cast<Result&&>(result);
   }
   throw_declined(first, key);
 }
 
-template <typename Callable, typename Declined, typename... Args>
+// The same for a chain. `run` also takes the name of the back end.
+template <typename Declined, typename Run>
 auto serve(const Chain& chain, Span<Route> routes, const Value* key,
-           [[maybe_unused]] Declined declined, Args&... args) {
-  using Result = std::invoke_result_t<Callable, Args&...>;
+           [[maybe_unused]] Declined declined, Run run) {
+  using Result = decltype(run(Found(), ""));
   for (const Route& route : routes) {
     const Selection& first = **route.first;
     for (Found found = find(first, key, kCurrentArch); found.row;
          found = route.falls_through ? fall_through(first, key, found) : Found()) {
-      const Callable function = callable_of<Callable>(found);
       if constexpr (std::is_void_v<Result>) {
-        function(args...);
+        run(found, route.backend);
         return Served<void>{route.backend};
       } else {
-        Result result = function(args...);
+        Result result = run(found, route.backend);
         if (declined(route.declines, result)) continue;
         return Served<Result>{static_cast<Result&&>(result), route.backend};
       }
     }
   }
   throw_unserved(chain, routes, key);
+}
+
+template <typename Result>
+Result result_of(Served<Result>&& served) {
+  return static_cast<Result&&>(served.result);
+}
+
+inline void result_of(Served<void>&&) {}
+
+// A `run` that calls a point. The arguments are passed as lvalues, since a point that declines must
+// leave them to the next.
+template <typename Callable, typename... Args>
+auto calling(Args&... args) {
+  return [&](const Found& found, const char* = nullptr) -> decltype(auto) {
+    return callable_of<Callable>(found)(args...);
+  };
 }
 
 }  // namespace internal
