@@ -58,6 +58,44 @@ def test_it_measures_the_builds_own_compiles(package):
     assert "dtype=fp16 width=64" in (package.bin / "k.report.html").read_text()
 
 
+BATCHED = """\
+template <int kWords>
+__global__ void fill(int* x) {
+  __shared__ int tile[kWords];
+  tile[threadIdx.x] = *x;
+  __syncthreads();
+  *x = tile[*x];
+}
+template <int kWords>
+void launch(int* x) { fill<kWords><<<1, 1>>>(x); }
+"""
+
+
+def test_each_point_of_a_batch_has_its_own_kernels(package):
+    package.write("fill.h", BATCHED)
+    template = """\
+    #include "./fill.h"
+    {% if width == 2 %}static __global__ void only(int* x) { *x = 1; }{% endif %}
+    const char* {{ symbol }}() {
+      launch<{{ width }}>(nullptr);
+      launch<1>(nullptr);
+      {% if width == 2 %}only<<<1, 1>>>(nullptr);{% endif %}
+      return "";
+    }
+    """
+    declare(
+        package,
+        template=template,
+        language="cuda",
+        archs=["80"],
+        points=points(["fp16"], [2, 8, 64]),
+        batch=["width"],
+        hdrs=["fill.h"],
+    )
+    found = [(each["shared_bytes"], len(each["kernels"])) for each in report(package)["points"]]
+    assert found == [(8, 3), (32, 2), (256, 2)]
+
+
 def test_totals_follow_the_selection_and_count_a_batch_once(package):
     declare(package, call("kernel_subset", name="all", deps=[":k"]), batch=["width"])
     found = report(package, name="all")

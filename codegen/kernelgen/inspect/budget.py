@@ -22,7 +22,9 @@ def _over_in_kernels(report: Json, figure: str, limit: int) -> Iterator[str]:
         yield f"max_{figure} is set, but no kernel of {report['target']} was compiled to a cubin"
     for point in report["points"]:
         if (point[figure] or 0) > limit:
-            worst = max(report["objects"][point["object"]]["kernels"], key=lambda k: k[figure])
+            kernels = report["objects"][point["object"]]["kernels"]
+            own = [kernel for kernel in kernels if kernel["name"] in point["kernels"]]
+            worst = max(own, key=lambda kernel: kernel[figure])
             yield (
                 f"{point['library']} ({point_text(point['params'])}): {figure} = {point[figure]}, "
                 f"over max_{figure} = {limit}, in {worst['name']} for {worst['arch']}"

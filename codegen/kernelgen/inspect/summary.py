@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelgen.inspect.measure import measure
+from kernelgen.inspect.ownership import kernels_by_point
 from kernelgen.model import Params, Target, sort_key
 
 REPORT_VERSION = 1
@@ -52,13 +53,26 @@ def _source_digest(library: Target, source: str, members: Iterable[Params]) -> b
     return hashlib.sha256(text).digest()
 
 
+def _own_kernels(library: Target, unit: Json, kernels: Sequence[Json]) -> dict[str, list[Json]]:
+    """The kernels of each point of a unit, by its symbol."""
+    symbols = [library.symbol(params) for params in unit["members"]]
+    code = Path(unit["object"]).read_bytes()
+    owned = kernels_by_point(code, symbols, [kernel["name"] for kernel in kernels])
+    return {symbol: [k for k in kernels if k["name"] in names] for symbol, names in owned.items()}
+
+
 def _points_of(share: Json, objects: Mapping[str, Json]) -> list[Json]:
+    library = Target(**share["library"])
+    kernels: dict[str, list[Json]] = {}
+    for unit in filter(None, share["units"]):
+        kernels |= _own_kernels(library, unit, objects[unit["object"]]["kernels"])
     units = [share["units"][point["unit"]] for point in share["points"]]
     sharing = Counter(unit["object"] for unit in units)
     lost = set(share["unreachable"])
     points: list[Json] = []
     for index, (point, unit) in enumerate(zip(share["points"], units, strict=True)):
         compiled, parts = objects[unit["object"]], sharing[unit["object"]]
+        own = kernels[library.symbol(point["params"])]
         points.append(
             {
                 "library": share["library"]["name"],
@@ -73,11 +87,9 @@ def _points_of(share: Json, objects: Mapping[str, Json]) -> list[Json]:
                 else compiled["object_bytes"],
                 "archs": compiled["archs"],
                 "reachable": index not in lost,
+                "kernels": sorted({kernel["name"] for kernel in own}),
             }
-            | {
-                figure: _largest(kernel[figure] for kernel in compiled["kernels"])
-                for figure in KERNEL_FIGURES
-            }
+            | {figure: _largest(kernel[figure] for kernel in own) for figure in KERNEL_FIGURES}
         )
     return points
 

@@ -13,7 +13,7 @@ def _unreachable(share):
     """The positions, among the linked points, of those that lose to another with their key on every GPU."""
     interface = share.library.compiled.sources.interface
     by_key = {}
-    for position, (point, object) in enumerate(linked_points(share) if interface else []):
+    for position, (point, object) in enumerate(linked_points(share) if interface and not interface.declined else []):
         by_key.setdefault(tuple([point.params[axis] for axis in interface.fields]), {})[position] = object.codes
     losers = []
     for rivals in by_key.values():
