@@ -5,12 +5,16 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from kernelgen.commands import run
+from kernelgen.compile.scan import Scanner
 from kernelgen.model import Request
 from kernelgen.protocol import serve
 
+_scanner = Scanner()
 
-def handle(message: Request, _digests: Mapping[str, str]) -> str:
-    content = run(message["command"], message["request"])
+
+def handle(message: Request, digests: Mapping[str, str]) -> str:
+    command, request = message["command"], message["request"]
+    content = _scanner.scan(request, digests) if command == "scan" else run(command, request)
     Path(message["output"]).write_bytes(content.encode() if isinstance(content, str) else content)
     return ""
 

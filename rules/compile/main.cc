@@ -5,11 +5,10 @@
 //   --description TEXT     Names the unit's points in messages, and salts its private symbols.
 //   --source FILE          What the compiler reads.
 //   --object FILE          What the compiler writes.
-//   --headers FILE         Lists the declared files that may be pruned.
-//   --unused FILE          Receives those of them that the compiler did not read.
+//   --bundle FILE          The headers that it needs, which are unpacked at their own paths, and
+//                          further arguments for it.
 //   --cost FILE            Receives the time, the memory and ptxas's resource lines.
 //   --depfile FILE         Optional: where the compiler lists what it read, in Make's syntax.
-//                          Without it nothing is pruned.
 //   --include_log FILE     Optional: where the compiler appends more such files, one to a line.
 //   --declarations FILE    Optional: what the generator found in the source.
 //   --ptxas_log show|hide  Whether the user sees ptxas's resource lines too.
@@ -23,11 +22,11 @@
 #include <cstdio>
 
 #include "rules/compile/batch_check.h"
+#include "rules/compile/bundle.h"
 #include "rules/compile/private_symbols.h"
 #include "rules/compile/process.h"
 #include "rules/compile/ptxas_log.h"
 #include "rules/compile/template_lines.h"
-#include "rules/compile/unused_headers.h"
 
 namespace kernelgen {
 namespace {
@@ -101,19 +100,18 @@ Words arguments_of(const Words& command) {
   return arguments;
 }
 
-// Checks and rewrites what the compiler wrote. `read` is what it says that it read.
-void finish(const Options& options, const Declarations& declarations, const Words& read) {
-  const Words declared = read_lines(options["--headers"]);
-  const Words arguments = arguments_of(options.command());
+// Checks and rewrites what the compiler wrote. It was given `declared`, and says that it read
+// `read`.
+void finish(const Options& options, const Declarations& declarations, const Words& declared,
+            const Words& read) {
   Headers headers(options["--source"], declared, read);
   check_batch(declarations, headers);
   if (options["--names"] != "untouched") {
-    Configuration configuration(headers, declarations.settings, arguments);
+    Configuration configuration(headers, declarations.settings, arguments_of(options.command()));
     const Unit unit{options["--description"], options["--names"] == "keep", declarations.names,
                     headers, configuration};
     write_file(options["--object"], with_private_symbols(read_file(options["--object"]), unit));
   }
-  write_file(options["--unused"], unused_headers(declared, headers, arguments));
 }
 
 bool compile(const Words& words) {
@@ -123,7 +121,10 @@ bool compile(const Words& words) {
       parse_declarations(side_file.empty() ? "" : read_file(side_file));
 
   std::remove(options.optional("--include_log").c_str());
-  const Outcome outcome = run(with_working_directory(options.command()));
+  const Bundle bundle = unpack(options["--bundle"], options["--object"] + ".part");
+  Words command = with_working_directory(options.command());
+  for (const std::string& word : bundle.options) command.push_back(word);
+  const Outcome outcome = run(command);
   Words read = prerequisites(take_file(options.optional("--depfile")));
   for (const std::string& path : split(take_file(options.optional("--include_log")), "\n")) {
     if (!read.empty()) read.push_back(path);
@@ -139,7 +140,7 @@ bool compile(const Words& words) {
   }
 
   try {
-    finish(options, declarations, read);
+    finish(options, declarations, bundle.paths, read);
   } catch (const std::exception& error) {
     std::remove(options["--object"].c_str());
     throw std::runtime_error(options["--description"] + ": " + error.what());

@@ -240,6 +240,17 @@ def kernel_library(
     headers = declare_headers(name = name + ".interface", attrs = kwargs, deps = deps, helper = linkable_attrs(common))
     implementation_deps = kwargs.get("implementation_deps") or []
     compile_deps = headers + (deps if is_select(deps) else list(deps or [])) + implementation_deps
+    recipes = declare_recipes(
+        name = name,
+        plan = plan,
+        language = language,
+        compile = compile,
+        attrs = kwargs,
+        copts = copts,
+        deps = compile_deps,
+        virtual_arch = virtual_arch,
+        helper = compiling,
+    )
     kernel_objects(
         name = name + ".objects",
         arch_options = arch_options,
@@ -254,20 +265,9 @@ def kernel_library(
         optional = optional,
         private_symbols = private_symbols,
         rdc = kwargs.get("rdc"),
-        recipes = declare_recipes(
-            name = name,
-            plan = plan,
-            language = language,
-            compile = compile,
-            attrs = kwargs,
-            copts = copts,
-            deps = compile_deps,
-            virtual_arch = virtual_arch,
-            helper = compiling,
-        ),
         sources = name + ".generate",
         virtual_arch = virtual_arch,
-        **compiling
+        **(recipes | compiling)
     )
     kernel_linkable(
         name = name + ".linkable",

@@ -91,6 +91,7 @@ DeviceLinkCommandInfo = provider(
         "argv": "list of string: the command line, without the objects.",
         "called": "list of File: the relocatable objects of the library's deps.",
         "checked": "bool: whether to compare what the unit defines with what other units do.",
+        "description": "string: the unit's library and points, for messages.",
         "env": "dict: the command's environment.",
         "inputs": "depset of File: the toolchains.",
         "object": "string: the path of the output, as `argv` has it.",
@@ -100,12 +101,11 @@ DeviceLinkCommandInfo = provider(
 ObjectInfo = provider(
     "One compiled unit.",
     fields = {
-        "argv": "list of string: the compiler's command line.",
+        "argv": "list of string: the compiler's command line, with `%{source}` and `%{object}` for the paths.",
         "codes": "list of CodeInfo: what the object holds. It is empty for host code.",
         "compiler": "string: the name of the compiler's adapter.",
         "costs": "list of File: what each of its compiles took.",
         "declared": "list of CodeInfo: what the unit was written for. It is empty if any arch suits it.",
-        "description": "string: its library and its points, for messages.",
         "device_link": "DeviceLinkCommandInfo, or None unless its device code is relocatable.",
         "file": "File: the object, or None if the unit suits none of the requested archs.",
         "source": "SourceInfo",

@@ -32,8 +32,8 @@ def test_a_damaged_object_is_an_error_and_never_a_crash(bench):
     bench.write("a.cc", SOURCE)
     bench.run("g++", "-std=c++17", "-c", "a.cc")
     whole = (bench.folder / "a.o").read_bytes()
-    options = {"description": "a", "source": "a.cc", "object": "a.o", "headers": "/dev/null"}
-    options |= {"unused": "unused", "cost": "cost", "ptxas_log": "hide", "names": "keep"}
+    options = {"description": "a", "source": "a.cc", "object": "a.o", "bundle": "/dev/null"}
+    options |= {"cost": "cost", "ptxas_log": "hide", "names": "keep"}
     command = [WRAPPER, *(word for pair in options.items() for word in (f"--{pair[0]}", pair[1]))]
     chance = random.Random(0)
     outcomes = set()

@@ -22,18 +22,28 @@ def test_resource_lines_always_reach_the_cost_file(bench, choice, shown):
     assert bench.read("a.cost").partition("\n")[2] == RESOURCES
 
 
-def test_both_lists_of_headers_count_and_are_deleted(bench):
-    headers = ["host.h", "device.h", "stale.h"]
-    for header in headers:
-        bench.write(header, "")
-    bench.write("a.log", "stale.h\n")
-    script = "echo a.o: host.h > a.d; echo ./device.h >> a.log"
-    shell(bench, script, headers=headers, depfile="a.d", include_log="a.log")
-    assert bench.read("a.unused") == "stale.h\n"
+def test_the_lists_of_headers_are_deleted(bench):
+    bench.write("a.h", "")
+    shell(bench, "echo a.o: a.h > a.d; echo ./a.h > a.log", depfile="a.d", include_log="a.log")
     assert not [*bench.folder.glob("a.d"), *bench.folder.glob("a.log")]
 
 
-def test_nothing_is_pruned_without_a_dependency_file(bench):
-    bench.write("spare.h", "")
-    shell(bench, "", headers=["spare.h"])
-    assert bench.read("a.unused") == ""
+BUNDLE = (
+    "option -Ia b\nfolder empty/one\ncontent 3\nx\n\0path a/b.h\npath c.h\ncontent 0\npath d.h\n"
+)
+
+
+def test_a_bundle_is_unpacked_and_adds_its_options(bench):
+    bench.write("given", BUNDLE)
+    assert shell(bench, 'echo "$0"', bundle="given") == "-Ia b\n"
+    assert [bench.read(name) for name in ["a/b.h", "c.h", "d.h"]] == ["x\n\0", "x\n\0", ""]
+    assert (bench.folder / "a/b.h").samefile(bench.folder / "c.h")
+    assert (bench.folder / "empty/one").is_dir()
+
+
+def test_a_bundle_never_overwrites_a_file(bench):
+    bench.write("given", BUNDLE)
+    bench.write("c.h", "an edit")
+    message = shell(bench, "", bundle="given", succeeds=False)
+    assert message == "error: c.h changed during the build; build again\n"
+    assert bench.read("c.h") == "an edit"

@@ -10,6 +10,7 @@ import textwrap
 
 import pytest
 
+from kernelgen.compile.bundle import pack_bundle
 from kernelgen.generate.source import source
 from kernelgen.model import Target
 
@@ -63,13 +64,13 @@ class Workbench:
 
     def wrap(self, stem, *command, headers=(), succeeds=True, **options):
         """Runs a command that writes `<stem>.o` through the wrapper."""
-        self.write(f"{stem}.headers", "".join(f"{header}\n" for header in headers))
+        bundle = pack_bundle([], [], [str(self.folder / header) for header in headers])
+        (self.folder / f"{stem}.bundle").write_bytes(bundle)
         options = {
             "description": stem,
             "source": f"{stem}.cc",
             "object": f"{stem}.o",
-            "headers": f"{stem}.headers",
-            "unused": f"{stem}.unused",
+            "bundle": f"{stem}.bundle",
             "cost": f"{stem}.cost",
             "ptxas_log": "hide",
             "names": "hide",

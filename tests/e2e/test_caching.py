@@ -1,6 +1,10 @@
 """Which actions really run after each kind of change."""
 
+import shutil
+from pathlib import Path
+
 import pytest
+from consumer import call
 from samples import TEMPLATE, ask, declare, points
 
 ALL = ["k_bf16_width128", "k_bf16_width64", "k_fp16_width128", "k_fp16_width64"]
@@ -118,3 +122,38 @@ def test_another_python_version_compiles_no_kernel(package, other_python_version
     assert package.build(":probe").kernels == ["k_fp16_width64"]
     flag = f"--@rules_python//python/config_settings:python_version={other_python_version}"
     assert package.build(":probe", flag).kernels == []
+
+
+@pytest.mark.parametrize("kind", ["c++", "cuda", "device_only"])
+def test_with_only_a_shared_cache_just_the_readers_of_a_change_compile(package, tmp_path, kind):
+    def build(*deps):
+        """Without its outputs, Bazel remembers no more of a compile than a fresh checkout does."""
+        declare(
+            package,
+            HEADERS,
+            call("cc_library", name="new", hdrs=["new/new.h"], includes=["new"]),
+            call("cuda_library", name="device", hdrs=["new/new.h"]),
+            loads='load("@rules_cuda//cuda:defs.bzl", "cuda_library")',
+            template='#include "./{{ dtype }}.h"\n' + function,
+            points=points(width=[64]),
+            deps=[":headers", *deps],
+            **options,
+        )
+        shutil.rmtree(package.bin, ignore_errors=True)
+        result = package.build(":k", f"--disk_cache={tmp_path}", "--remote_download_all")
+        paths = result.executed("KernelCompile") + result.executed("KernelDeviceCompile")
+        return sorted(Path(path).name.split("_")[1] for path in paths)
+
+    options, function = {"language": kind}, "const char* {{ symbol }}() { return nullptr; }"
+    if kind == "device_only":
+        options = {"language": "cuda", "archs": ["80"], kind: True, "signature": "void()"}
+        function = 'extern "C" __global__ void {{ symbol }}() {}'
+    for header in ["fp16.h", "bf16.h", "deep.h", "new/new.h"]:
+        package.write(header, f"// {header}\n")
+    package.write("fp16.h", '#include "deep.h"\n')
+    assert build() == ["bf16", "fp16"]
+    package.write("deep.h", "// An edit.\n")
+    assert build() == ["fp16"]
+    assert build(":new", *[":device"] * (kind != "c++")) == []
+    package.write("bf16.h", "#include <new.h>\n")
+    assert build(":new") == ["bf16"]

@@ -150,6 +150,17 @@ def test_mistakes_in_the_template(package, case):
     assert message in package.build(":k", succeeds=False).messages
 
 
+def test_a_failed_build_stops_a_worker_in_the_middle_of_a_compile(package):
+    template = """\
+    template <int n, int m> struct Tree : Tree<n - 1, 2 * m>, Tree<n - 1, 2 * m + 1> {};
+    template <int m> struct Tree<0, m> {};
+    static_assert(sizeof(Tree<{{ width }}, 0>) == 0);
+    """
+    declare_kernels(package, template=template, points=points(["fp16"], [9, 24]))
+    build = package.module.start("build", "--jobs=2", f"//{package.name}:k")
+    assert build.wait(timeout=300) == 1
+
+
 def test_arguments_are_checked_when_the_caller_compiles(package):
     declare_kernels(package, points=points(["fp16"], [64]))
     package.write("probe.cc", PROBE.replace("nullptr, 1", '"text", 1'))

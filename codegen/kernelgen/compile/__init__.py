@@ -1,1 +1,1 @@
-"""The compile stage of device-only points: NVRTC, and the object that holds what it made."""
+"""The compile stage: the headers that a unit reads, NVRTC, and objects of device code alone."""

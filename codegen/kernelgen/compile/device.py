@@ -1,6 +1,5 @@
 """Compiles one device-only point for one arch. rules/private/compile/device.bzl asks for it."""
 
-import hashlib
 import os
 import re
 import resource
@@ -8,13 +7,11 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from kernelgen.compile.includes import IncludeScanner
 from kernelgen.compile.nvrtc import Compiled, Nvrtc
-from kernelgen.compile.stage import PRECOMPILED, Stages, copy_into
+from kernelgen.compile.stage import PRECOMPILED, Stages, write_into
 from kernelgen.model import Request, UserError
 
 _PRECOMPILING = ["--pch", f"--pch-dir={PRECOMPILED}", "--pch-messages=false"]
-_PRE_INCLUDE = "--pre-include="
 _RESOURCE_LINE = re.compile(
     r"^ptxas info *: (\d+ bytes gmem|Compiling entry|Function properties|Used \d|Compile time).*\n?"
     r"|^.* bytes stack frame, .*\n?",
@@ -41,32 +38,27 @@ def _with_template_lines(log: str, source: str) -> str:
 class DeviceCompiler:
     def __init__(self, stages: Stages) -> None:
         self._stages = stages
-        self._scanner = IncludeScanner()
         self._nvrtc: Nvrtc | None = None
 
     def _run(self, request: Request, folder: Path, options: list[str]) -> Compiled:
         # Bazel starts another worker when these libraries change.
         self._nvrtc = self._nvrtc or Nvrtc(request["nvrtc"])
         source, home = request["source"], Path.cwd()
-        copy_into(folder, source)
+        text = Path(source).read_bytes()
+        write_into(folder, source, text)
         os.chdir(folder)
         os.environ["PWD"] = "/proc/self/cwd"  # The name of the folder in line tables.
         try:
-            return self._nvrtc.compile(source, Path(source).read_bytes(), options)
+            return self._nvrtc.compile(source, text, options)
         finally:
             os.unlink(source)
             os.chdir(home)
 
     def compile(self, request: Request, digests: Mapping[str, str]) -> str:
         start = time.process_time()
-        source, options = request["source"], list(request["options"])
-        own = set(_lines_of(request["headers"]))
-        headers = own.union(_lines_of(request["all_headers"]))
-        roots = [each.removeprefix(_PRE_INCLUDE) for each in options if _PRE_INCLUDE in each]
-        read = sorted(self._scanner.reachable(roots, source, headers, own, digests))
-
-        contents = [options, [(path, digests.get(path)) for path in read]]
-        folder = self._stages.folder(hashlib.sha256(repr(contents).encode()).hexdigest(), read)
+        source, bundle = request["source"], Path(request["bundle"]).read_bytes()
+        folder, search = self._stages.folder(bundle, request["options"])
+        options = request["options"] + search
         compiled = self._run(request, folder, options + (_PRECOMPILING if digests else []))
         messages = _with_template_lines(_RESOURCE_LINE.sub("", compiled.log).strip(), source)
         if not compiled.succeeded:
@@ -78,7 +70,6 @@ class DeviceCompiler:
 
         Path(request["cubin"]).write_bytes(compiled.cubin)
         Path(request["ptx"]).write_bytes(compiled.ptx)
-        Path(request["unused"]).write_bytes("\n".join(sorted(own.difference(read))).encode())
         # The same format as the wrapper's.
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         cost = f"{time.process_time() - start} {peak}\n{compiled.log}"

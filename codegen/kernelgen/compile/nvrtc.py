@@ -1,6 +1,9 @@
 """NVIDIA's run-time compiler, as a Python class."""
 
 import ctypes
+import os
+import signal
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +12,13 @@ from kernelgen.model import UserError
 
 # Address space for precompiled headers. Only what they fill becomes memory.
 _HEAP_BYTES = 2 << 30
+
+
+def end_on_signals() -> None:
+    """Keeps the signals that stop a worker from NVRTC, whose own handlers can hang for ever."""
+    stopping = {signal.SIGINT, signal.SIGTERM}
+    signal.pthread_sigmask(signal.SIG_BLOCK, stopping)
+    threading.Thread(target=lambda: os._exit(128 + signal.sigwait(stopping)), daemon=True).start()
 
 
 @dataclass(frozen=True)

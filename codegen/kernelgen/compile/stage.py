@@ -1,15 +1,19 @@
-"""Folders to compile in. Each holds copies of one set of headers, and their precompiled form.
+"""Folders to compile in. Each holds the headers of one bundle, and their precompiled form.
 
-A worker has no sandbox, and NVRTC does not notice when a precompiled header's source changes. A
-folder for each set of contents mends both. The copies have the time 0, which line tables record.
+NVRTC does not notice when a precompiled header's source changes, so a folder serves only one set of
+contents. The copies have the time 0, which line tables record.
 """
 
 import fcntl
+import gzip
+import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
+
+from kernelgen.compile.bundle import bundle_lines
 
 # A precompiled CuTe takes about 100 MB.
 _KEPT_FOLDERS = 6
@@ -20,11 +24,25 @@ _PREFIX = "kernelgen-nvrtc-"
 PRECOMPILED = "precompiled"
 
 
-def copy_into(folder: Path, path: str) -> None:
+def write_into(folder: Path, path: str, content: bytes) -> None:
     copy = folder / path
     copy.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(path, copy)
+    copy.write_bytes(content)
     os.utime(copy, (0, 0))
+
+
+def _unpack(bundle: bytes, folder: Path) -> list[str]:
+    """Returns the bundle's options."""
+    (folder / PRECOMPILED).mkdir(parents=True, exist_ok=True)
+    options = []
+    for kind, value, content in bundle_lines(gzip.decompress(bundle)):
+        if kind == "option":
+            options.append(value)
+        elif kind == "folder":
+            (folder / value).mkdir(parents=True, exist_ok=True)
+        elif kind == "path":
+            write_into(folder, value, content)
+    return options
 
 
 def _lock(folder: Path) -> int:
@@ -53,7 +71,7 @@ class Stages:
     def __enter__(self) -> "Stages":
         self._root = Path(tempfile.mkdtemp(prefix=_PREFIX))
         self._handle = _lock(self._root)
-        self._recent: list[Path] = []
+        self._recent: dict[Path, list[str]] = {}
         _remove_abandoned(self._root.parent)
         return self
 
@@ -61,17 +79,18 @@ class Stages:
         shutil.rmtree(self._root, ignore_errors=True)
         os.close(self._handle)
 
-    def folder(self, key: str, headers: Iterable[str]) -> Path:
-        """The folder with these headers, whose paths and contents `key` stands for."""
-        folder = self._root / key
-        if folder not in self._recent or not folder.exists():
-            for path in headers:
-                copy_into(folder, path)
-            (folder / PRECOMPILED).mkdir(parents=True, exist_ok=True)
-        self._recent = [each for each in self._recent if each != folder] + [folder]
-        while len(self._recent) > _KEPT_FOLDERS:
-            shutil.rmtree(self._recent.pop(0), ignore_errors=True)
+    def folder(self, bundle: bytes, options: Sequence[str]) -> tuple[Path, list[str]]:
+        """The folder in which to compile with these options, and the options of the bundle."""
+        folder = self._root / hashlib.sha256(bundle + repr(options).encode()).hexdigest()
+        search = self._recent.pop(folder, None)
+        if search is None or not folder.exists():
+            search = _unpack(bundle, folder)
+        self._recent[folder] = search
+        if len(self._recent) > _KEPT_FOLDERS:
+            oldest = next(iter(self._recent))
+            del self._recent[oldest]
+            shutil.rmtree(oldest, ignore_errors=True)
         by_age = sorted((folder / PRECOMPILED).iterdir(), key=os.path.getmtime)
         for path in by_age[:-_KEPT_IN_A_FOLDER]:
             path.unlink()
-        return folder
+        return folder, search

@@ -1,6 +1,8 @@
 """The action that compiles one unit, with //rules/compile around the compiler."""
 
-load("//rules/private/compile/compilers:adapter.bzl", "JobInfo")
+load("//rules/private/compile/compilers:adapter.bzl", "listing")
+load(":job.bzl", "describe", "finished_command", "output_stem")
+load(":scan.bzl", "empty_bundle", "scan")
 
 visibility("private")
 
@@ -9,94 +11,63 @@ WRAPPER_ATTRS = {
     "_wrapper": attr.label(default = "//rules/compile", executable = True, cfg = "exec"),
 }
 
-SharedInfo = provider(
-    "What all the compiles of one library have in common.",
-    fields = {
-        "defines": "list of string: the `defines` of the library and of its deps.",
-        "headers": "File: lists the declared headers, which are inputs only as long as a unit reads them.",
-        "inputs": "depset of File: further inputs.",
-        "names": "string: `keep`, `hide` or `untouched`, as //rules/compile takes them.",
-        "relocatable": "bool: whether the device code goes into a device link.",
-        "sanitizers": "list of string: the options of --copt and --cxxopt that set up sanitizers.",
-    },
-)
-
-UnitJobInfo = provider(
-    "What the compile of one unit needs.",
-    fields = {
-        "adapter": "AdapterInfo: of the recipe's compiler.",
-        "argv": "list of string: the recipe's words, without the options that name archs.",
-        "command": "CommandInfo: of its recipe.",
-        "description": "string: names its points in messages.",
-        "fingerprint": "File: describes the compiler.",
-        "memory_mb": "int: what to claim from Bazel's budget, if not 0. It is no part of the action's key.",
-        "source": "SourceInfo",
-    },
-)
-
-def output_stem(ctx, source):
-    return "{}/{}".format(ctx.label.name, source.file.basename.rpartition(".")[0])
-
-def memory_claim(unit):
-    """The `resource_set` of an action."""
+def memory_claim(memory_mb):
+    """The `resource_set` of an action. It is no part of the action's key."""
 
     # Bazel calls resource_set(os, input count), and takes no closure: a dict's `get` stands in.
-    claim = {"cpu": 1, "memory": unit.memory_mb}
-    return {"linux": claim, "osx": claim}.get if unit.memory_mb else None
+    return {os: {"cpu": 1, "memory": memory_mb} for os in ["linux", "osx"]}.get if memory_mb else None
 
-def compile_unit(ctx, shared, unit, argv, code = None):
-    """Declares the action.
+def _scan_request(job, source, code):
+    argv, options = finished_command(job, source.file.path, "%{scratch}/unit", code)
+    return {
+        "argv": listing(argv) + [word for option in job.search for word in option.words],
+        "env": job.env,
+        "lists": [options[name] for name in ["--depfile", "--include_log"] if name in options],
+        "search": job.search,
+    }
+
+def _arguments(task):
+    job, source = task.job, task.source
+    argv, options = finished_command(job, source.file.path, task.object.path, task.code)
+    options = {
+        "--bundle": task.bundle.path,
+        "--cost": task.cost.path,
+        "--declarations": source.declarations.path,
+        "--description": json.encode(describe(job, source))[1:-1],  # On one line, whatever the values hold.
+        "--names": job.shared.names,
+        "--object": task.object.path,
+        "--ptxas_log": "show",
+        "--source": source.file.path,
+    } | options
+    return [word for option in options.items() for word in option] + ["--"] + argv
+
+def compile_unit(ctx, job, source, claim, code = None):
+    """Declares the action, and the scan before it.
 
     Args:
-        ctx: Of a rule with WRAPPER_ATTRS.
-        shared: A SharedInfo.
-        unit: A UnitJobInfo.
-        argv: The compiler's command line.
-        code: If `argv` makes one cubin or PTX in place of an object, its CodeInfo.
+        ctx: Of a rule with WRAPPER_ATTRS and GENERATOR_ATTRS.
+        job: A RecipeJobInfo.
+        source: The unit's SourceInfo.
+        claim: The result of `memory_claim`.
+        code: To make one cubin or PTX in place of an object, its CodeInfo.
 
     Returns:
-        The output, and the file that says what the compile cost.
+        The output, and a list with the file that says what the compile cost.
     """
-    source, command, adapter = unit.source, unit.command, unit.adapter
-    stem = output_stem(ctx, source) + ("." + code.name if code else "")
-    object, unused, cost = [ctx.actions.declare_file(stem + end) for end in [".image" if code else ".o", ".unused", ".cost"]]
-    argv, options = adapter.finish(
-        [word.replace(command.object, object.path) for word in argv],
-        JobInfo(
-            defines = shared.defines,
-            object = object.path,
-            relocatable = shared.relocatable,
-            rewritten = shared.names != "untouched",
-            sanitizers = shared.sanitizers,
-            source = source.file.path,
-        ),
-    )
-
-    # Compilers take the working directory from PWD, and this name for it is the same everywhere.
-    env = command.env | {"PWD": "/proc/self/cwd"}
-    inputs = [source.file, source.declarations, shared.headers, unit.fingerprint]
-    if adapter.has_line_tables(argv):
-        env["LD_PRELOAD"] = ctx.file._timeless.path
-        inputs.append(ctx.file._timeless)
-
+    stem = output_stem(job, source) + ("." + code.name if code else "")
+    object, cost = ctx.actions.declare_file(stem + (".image" if code else ".o")), ctx.actions.declare_file(stem + ".cost")
+    bundle = scan(ctx, job, source, stem, _scan_request, code, job.inputs) if job.shared.headers else empty_bundle(ctx, job, stem)
+    task = struct(bundle = bundle, code = code, cost = cost, job = job, object = object, source = source)
     args = ctx.actions.args().use_param_file("@%s").set_param_file_format("multiline")
-    args.add("--description", json.encode(unit.description)[1:-1])  # On one line, whatever the values hold.
-    args.add("--source", source.file).add("--object", object).add("--cost", cost)
-    args.add("--declarations", source.declarations)
-    args.add("--headers", shared.headers).add("--unused", unused).add("--names", shared.names)
-    for option, value in ({"--ptxas_log": "show"} | options).items():
-        args.add(option, value)
-    args.add("--").add_all(argv)
     ctx.actions.run(
         executable = ctx.executable._wrapper,
-        arguments = [args],
-        env = env,
-        inputs = depset(inputs, transitive = [command.inputs, shared.inputs]),
-        outputs = [object, unused, cost],
-        unused_inputs_list = unused,
-        resource_set = memory_claim(unit),
+        arguments = [args.add_all([task], map_each = _arguments)],
+        env = job.env,
+        inputs = depset([source.file, source.declarations, bundle], transitive = [job.inputs]),
+        outputs = [object, cost],
+        resource_set = claim,
         mnemonic = "KernelCompile",
         progress_message = "Compiling kernel " + source.file.basename,
         toolchain = None,
     )
-    return object, cost
+    return object, [cost]

@@ -1,8 +1,10 @@
 """Compiles device-only units: an action for each arch, and one that packs the results as an object."""
 
-load("//rules/private/compile/compilers:nvrtc.bzl", "nvrtc_options")
+load("//rules/private/compile/compilers:nvrtc.bzl", "nvrtc_options", "nvrtc_search")
 load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate", "run_worker")
-load(":action.bzl", "compile_unit", "memory_claim", "output_stem")
+load(":action.bzl", "compile_unit")
+load(":job.bzl", "describe", "output_stem")
+load(":scan.bzl", "scan")
 
 visibility("private")
 
@@ -20,65 +22,78 @@ def uses_nvrtc(ctx, adapter, cuda):
     """With clang or another version of CUDA, the toolchain's own compiler makes the same kernels."""
     return bool(ctx.attr.nvrtc) and adapter.name == "nvcc" and cuda.toolkit[0] == _NVRTC_MAJOR
 
-def _with_nvrtc(ctx, shared, unit, all_headers, arch):
+def _scan_request(job, _source, all_headers):
+    return {
+        "all_headers": all_headers.path,
+        "roots": [word.partition("=")[2] for word in nvrtc_options(job.argv) if word.startswith("--pre-include=")],
+        "search": nvrtc_search(job.search),
+    }
+
+def _nvrtc_message(task):
+    files = task.outputs | {"bundle": task.bundle, "source": task.source.file}
+    return json.encode({name: file.path for name, file in files.items()} | {
+        "description": "{} for sm_{}".format(describe(task.job, task.source), task.arch),
+        "nvrtc": [file.path for file in task.libraries],
+        "options": nvrtc_options(task.job.argv) + ["-arch=sm_" + task.arch],
+    })
+
+def _with_nvrtc(ctx, job, source, claim, bundle, arch):
     """Returns the files `cubin`, `ptx` and `cost`, in a dict."""
-    stem = "{}.{}".format(output_stem(ctx, unit.source), arch)
-    outputs = {kind: ctx.actions.declare_file("{}.{}".format(stem, kind)) for kind in ["cubin", "ptx", "cost", "unused"]}
-    inputs = {"all_headers": all_headers, "headers": shared.headers, "source": unit.source.file}
+    stem = "{}.{}.".format(output_stem(job, source), arch)
+    outputs = {kind: ctx.actions.declare_file(stem + kind) for kind in ["cubin", "ptx", "cost"]}
     run_worker(
         ctx,
         ctx.executable.nvrtc_worker,
-        {name: file.path for name, file in (inputs | outputs).items()} | {
-            "description": "{} for sm_{}".format(unit.description, arch),
-            "nvrtc": [file.path for file in ctx.files.nvrtc],
-            "options": nvrtc_options(unit.argv) + ["-arch=sm_" + arch],
-        },
-        inputs = depset(inputs.values(), transitive = [unit.command.headers]),
+        struct(arch = arch, bundle = bundle, job = job, libraries = ctx.files.nvrtc, outputs = outputs, source = source),
+        encode = _nvrtc_message,
+        inputs = [source.file, bundle],
         tools = ctx.files.nvrtc,
         outputs = outputs.values(),
-        unused_inputs_list = outputs["unused"],
-        resource_set = memory_claim(unit),
+        resource_set = claim,
         mnemonic = "KernelDeviceCompile",
-        progress_message = "Compiling kernel {} for sm_{}".format(unit.source.file.basename, arch),
+        progress_message = "Compiling kernel {} for sm_{}".format(source.file.basename, arch),
     )
     return outputs
 
-def compile_device_unit(ctx, shared, unit, *, codes, cuda, identity, all_headers):
+def compile_device_unit(ctx, job, source, claim, *, codes, cuda, identity, all_headers):
     """Declares the actions.
 
     Args:
         ctx: Of a rule with DEVICE_ATTRS and WRAPPER_ATTRS.
-        shared: A SharedInfo.
-        unit: A UnitJobInfo.
+        job: A RecipeJobInfo without arch options.
+        source: The unit's SourceInfo.
+        claim: The result of `memory_claim`.
         codes: What to compile.
         cuda: The CudaSettingsInfo.
         identity: The library's.
-        all_headers: A file that lists the headers of the library and of the toolkit, for NVRTC.
-            If it is None, the toolchain's compiler is used.
+        all_headers: For NVRTC, the `files` of the library's and the toolkit's headers, and their
+            `listing`. If it is None, the toolchain's compiler is used.
 
     Returns:
         The object, and the files that say what the compiles cost.
     """
+    stem = output_stem(job, source)
     if all_headers:
         # One pass gives an arch's cubin and its PTX.
-        passes = {arch: _with_nvrtc(ctx, shared, unit, all_headers, arch) for arch in {code.arch: None for code in codes}}
+        bundle = scan(ctx, job, source, stem, _scan_request, all_headers.listing, depset([all_headers.listing], transitive = [all_headers.files]))
+        passes = {arch: _with_nvrtc(ctx, job, source, claim, bundle, arch) for arch in {code.arch: None for code in codes}}
         images = [(code, passes[code.arch]["cubin" if code.kind == "sm" else "ptx"]) for code in codes]
         costs = [outputs["cost"] for outputs in passes.values()]
     else:
-        compiled = [compile_unit(ctx, shared, unit, unit.adapter.archs.alone(unit.argv, code), code) for code in codes]
+        compiled = [compile_unit(ctx, job, source, claim, code) for code in codes]
         images = [(code, file) for code, (file, _) in zip(codes, compiled)]
-        costs = [cost for _, cost in compiled]
+        costs = [cost for _, own in compiled for cost in own]
 
     is_arm = ctx.target_platform_has_constraint(ctx.attr._aarch64[platform_common.ConstraintValueInfo])
     return generate(
         ctx,
         "pack",
-        ctx.actions.declare_file(output_stem(ctx, unit.source) + ".o"),
+        ctx.actions.declare_file(stem + ".o"),
         [file for _, file in images] + [cuda.fatbinary],
         cpu = "aarch64" if is_arm else "x86_64",
-        description = unit.description,
+        description = describe(job, source),
         fatbinary = cuda.fatbinary.path,
         images = [(code, file.path) for code, file in images],
         library = identity,
-        members = unit.source.unit.members,
+        members = source.unit.members,
     ), costs

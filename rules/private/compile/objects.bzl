@@ -8,12 +8,14 @@ load("//rules/private/compile/compilers:choice.bzl", "adapter_for")
 load("//rules/private/declare:archs.bzl", "archs_problem", "declared_codes")
 load("//rules/private/declare:toolkits.bzl", "codes_problem")
 load("//rules/private/support:cc.bzl", "cc_tools")
-load("//rules/private/support:text.bzl", "check", "choices", "distinct", "point_text", "warn")
-load(":action.bzl", "SharedInfo", "UnitJobInfo", "WRAPPER_ATTRS", "compile_unit")
+load("//rules/private/support:text.bzl", "check", "choices", "distinct", "warn")
+load(":action.bzl", "WRAPPER_ATTRS", "compile_unit", "memory_claim")
 load(":codes.bzl", "unit_codes")
 load(":cuda_settings.bzl", "CudaSettingsInfo", "NO_CUDA")
 load(":device.bzl", "DEVICE_ATTRS", "compile_device_unit", "uses_nvrtc")
 load(":fingerprint.bzl", "FINGERPRINT_ATTRS", "fingerprint")
+load(":inputs.bzl", "declared_headers", "fixed_inputs", "search_options")
+load(":job.bzl", "SharedInfo", "describe", "recipe_job")
 load(":recipe.bzl", "RECIPE_MARK", "compile_command", "device_link_command", "recipe_aspect", "runtime_of")
 
 visibility("//rules/private")
@@ -23,13 +25,16 @@ def _header_list(ctx, ending, headers):
     ctx.actions.write(file, ctx.actions.args().set_param_file_format("multiline").add_all(headers))
     return file
 
-def _shared(ctx, sources, headers, tools):
+def _shared(ctx, sources, declared, tools):
     options = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts
     sanitizers = [option for option in options if option.startswith(("-fsanitize", "-fno-sanitize"))]
     return SharedInfo(
         defines = depset(transitive = [dep[CcInfo].compilation_context.defines for dep in ctx.attr.deps]).to_list(),
-        headers = _header_list(ctx, ".headers", headers),
+        folder = ctx.label.name,
+        header_list = _header_list(ctx, ".headers", declared),
+        headers = depset(declared),
         inputs = depset(ctx.files.inputs, transitive = [tools]),
+        label = sources.identity.label,
         names = "untouched" if ctx.attr.device_only or not ctx.attr.private_symbols else "keep" if sources.linked_by_name else "hide",
         relocatable = ctx.attr.rdc,
         sanitizers = sanitizers + [option for option in options if sanitizers and option == "-fno-omit-frame-pointer"],
@@ -55,34 +60,39 @@ def _codes(ctx, label, cuda, adapter, archs, own_options, recipe_options):
     return codes, declared_codes(archs, ctx.attr.virtual_arch)
 
 def _device_link(ctx, label, recipe, adapter, codes, tools):
+    """The fields of DeviceLinkCommandInfo that the units of a recipe have in common."""
     command = adapter.name == "nvcc" and device_link_command(recipe)
     check(label, not command and "rdc = True needs nvcc, and a rule that links device code as cuda_library does; the compiler is " + adapter.name)
     objects = {file.path: file for file in command.inputs.to_list() if file.extension == "o" and file.path in command.argv}
-    return DeviceLinkCommandInfo(
-        argv = [word for word in adapter.archs.split(command.argv)[1] if word not in objects] + adapter.archs.write(codes),
-        called = [file for file in objects.values() if RECIPE_MARK not in file.owner.name],
-        checked = ctx.attr.private_symbols,
-        env = command.env,
-        inputs = tools,
-        object = command.object,
-    )
+    return {
+        "argv": [word for word in adapter.archs.split(command.argv)[1] if word not in objects] + adapter.archs.write(codes),
+        "called": [file for file in objects.values() if RECIPE_MARK not in file.owner.name],
+        "checked": ctx.attr.private_symbols,
+        "env": command.env,
+        "inputs": tools,
+        "object": command.object,
+    }
 
-def _objects(ctx, sources, headers, cuda):
+def _kinds(ctx, sources, declared, cuda):
+    """Returns, for each recipe, a struct with what its units have in common."""
     label = sources.identity.label
     cc = cc_tools(ctx)
     host = cc_common.get_tool_for_action(feature_configuration = cc["feature_configuration"], action_name = "c++-compile")
     compilers = {host: cc["cc_toolchain"].compiler} | cuda.compilers
     tools = depset(transitive = [cc["cc_toolchain"].all_files, cuda.files])
-    shared = _shared(ctx, sources, headers, cc["cc_toolchain"].all_files)
+    shared = _shared(ctx, sources, declared.keys(), cc["cc_toolchain"].all_files)
 
-    # Most units of a library have the same answers.
+    # Most recipes of a library have the same answers.
     known_codes = {}
     fingerprints = {}
     all_headers = None
+    fixed = None
 
-    objects = []
-    for source, recipe in zip(sources.sources, ctx.attr.recipes):
-        unit = source.unit
+    kinds = []
+    for source, index in zip(sources.sources, ctx.attr.recipe_indices):
+        if index < len(kinds):
+            continue
+        unit, recipe = source.unit, ctx.attr.recipes[index]
         command = compile_command(recipe)
         check(label, not command and "the compile macro's target {} writes no .o file".format(recipe.label))
         adapter = adapter_for(command.argv, source.file.path, compilers)
@@ -92,55 +102,77 @@ def _objects(ctx, sources, headers, cuda):
             fingerprints[programs] = fingerprint(ctx, name, programs, command.env, tools)
             warn(label, adapter.loses and "the ruleset does not know the compiler {}, so {}".format(command.argv[0], adapter.loses))
 
-        recipe_options, argv = adapter.archs.split(command.argv) if adapter.archs else ([], command.argv)
+        argv = [word.replace(command.object, "%{object}").replace(source.file.path, "%{source}") for word in command.argv]
+        recipe_options, argv = adapter.archs.split(argv) if adapter.archs else ([], argv)
         own_options = ctx.attr.arch_options + unit.arch_options
         question = adapter, tuple(ctx.attr.archs if unit.archs == None else unit.archs), tuple(own_options), tuple(recipe_options)
         if question not in known_codes:
             known_codes[question] = _codes(ctx, label, cuda, *question)
-        codes, declared = known_codes[question]
+        codes, declared_for = known_codes[question]
+        arch_options = adapter.archs.write(codes) if adapter.archs else own_options
 
-        job = UnitJobInfo(
-            adapter = adapter,
-            argv = argv,
-            command = command,
-            description = "{} ({})".format(label, "; ".join([point_text(params) for params in unit.members])),
-            fingerprint = fingerprints[programs],
-            memory_mb = max([claim or ctx.attr.memory_mb for claim in unit.claims]),
-            source = source,
-        )
-        argv = argv + (adapter.archs.write(codes) if adapter.archs else own_options)
-        file, costs = None, []
-        if codes and ctx.attr.device_only:
-            check(label, not (adapter.archs and cuda.fatbinary) and "device_only needs a rules_cuda toolchain, and nvcc or clang as the compiler")
+        if not fixed or ctx.attr.recipes_differ:
+            fixed = fixed_inputs(command, source.file, declared, fixed)
+        search, plain = ([], argv) if adapter.loses else search_options(command, argv, fixed)
+        is_built = bool(codes or not declared_for)
+        if is_built and ctx.attr.device_only:
+            check(label, not (codes and adapter.archs and cuda.fatbinary) and "device_only needs a rules_cuda toolchain, and nvcc or clang as the compiler")
             if not all_headers and uses_nvrtc(ctx, adapter, cuda):
-                all_headers = _header_list(ctx, ".all_headers", command.headers)
-            file, costs = compile_device_unit(ctx, shared, job, codes = codes, cuda = cuda, identity = sources.identity, all_headers = all_headers)
-        elif codes or not declared:
-            check(label, ctx.attr.device_only and "device_only needs nvcc or clang as the compiler")
-            file, cost = compile_unit(ctx, shared, job, argv)
-            costs = [cost]
-        objects.append(ObjectInfo(
-            argv = argv,
+                all_headers = struct(files = command.headers, listing = _header_list(ctx, ".all_headers", command.headers))
+        kinds.append(struct(
+            all_headers = all_headers if uses_nvrtc(ctx, adapter, cuda) else None,
+            argv = argv + arch_options,
             codes = codes,
+            declared = declared_for,
+            device_link = _device_link(ctx, label, recipe, adapter, codes, tools) if ctx.attr.rdc and is_built else None,
+            job = is_built and recipe_job(
+                ctx,
+                shared,
+                adapter = adapter,
+                argv = plain if ctx.attr.device_only else plain + arch_options,
+                env = command.env,
+                fingerprint = fingerprints[programs],
+                inputs = fixed.files,
+                search = search,
+            ),
             compiler = adapter.name,
+        ))
+    return kinds
+
+def _objects(ctx, sources, headers, cuda):
+    kinds = _kinds(ctx, sources, declared_headers(ctx, headers, cuda), cuda)
+    device_only, memory_mb = ctx.attr.device_only, ctx.attr.memory_mb
+    objects = []
+    for source, index in zip(sources.sources, ctx.attr.recipe_indices):
+        kind = kinds[index]
+        claim = memory_claim(max([claim or memory_mb for claim in source.unit.claims]))
+        file, costs = None, []
+        if kind.job and device_only:
+            file, costs = compile_device_unit(ctx, kind.job, source, claim, codes = kind.codes, cuda = cuda, identity = sources.identity, all_headers = kind.all_headers)
+        elif kind.job:
+            file, costs = compile_unit(ctx, kind.job, source, claim)
+        objects.append(ObjectInfo(
+            argv = kind.argv,
+            codes = kind.codes,
+            compiler = kind.compiler,
             costs = costs,
-            declared = declared,
-            description = job.description,
-            device_link = _device_link(ctx, label, recipe, adapter, codes, tools) if ctx.attr.rdc and file else None,
+            declared = kind.declared,
+            device_link = kind.device_link and DeviceLinkCommandInfo(description = describe(kind.job, source), **kind.device_link),
             file = file,
             source = source,
         ))
+    _check_archs(ctx, sources.identity.label, kinds, cuda)
     return objects
 
-def _check_archs(ctx, label, objects, cuda):
-    declared = {code.name: code for object in objects for code in object.declared}
-    built = {code.name: None for object in objects for code in object.codes}
+def _check_archs(ctx, label, kinds, cuda):
+    declared = {code.name: code for kind in kinds for code in kind.declared}
+    built = {code.name: None for kind in kinds for code in kind.codes}
     unknown = [] if cuda.requested else distinct([
         codes_problem([code], cuda.toolkit)
         for code in declared.values()
         if code.kind == "sm" and code.name not in built and codes_problem([code], cuda.toolkit)
     ])
-    if ctx.attr.optional or any([object.file for object in objects]):
+    if ctx.attr.optional or any([kind.job for kind in kinds]):
         warn(label, unknown and "left out of this build: " + "; ".join(unknown))
     elif unknown:
         check(label, "none of its code can be built: {}; set optional = True to link the library empty".format("; ".join(unknown)))
@@ -158,7 +190,6 @@ def _kernel_objects_impl(ctx):
     cuda = ctx.attr.cuda[CudaSettingsInfo] if ctx.attr.cuda else NO_CUDA
     headers = depset(transitive = [dep[CcInfo].compilation_context.headers for dep in ctx.attr.deps])
     objects = _objects(ctx, sources, headers, cuda)
-    _check_archs(ctx, label, objects, cuda)
     return [
         KernelObjectsInfo(
             headers = headers,
@@ -182,7 +213,9 @@ kernel_objects = rule(
         "optional": attr.bool(),
         "private_symbols": attr.bool(),
         "rdc": attr.bool(),
-        "recipes": attr.label_list(doc = "One for each unit.", aspects = [recipe_aspect]),
+        "recipe_indices": attr.int_list(doc = "For each unit, the one of `recipes` that has its options."),
+        "recipes": attr.label_list(doc = "In the order of their own units.", aspects = [recipe_aspect]),
+        "recipes_differ": attr.bool(doc = "Whether each may have other tools."),
         "sources": attr.label(providers = [KernelSourcesInfo]),
         "virtual_arch": attr.string(),
     },

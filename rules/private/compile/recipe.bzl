@@ -1,8 +1,9 @@
 """Reads the command line of a unit from its recipe.
 
 A recipe is the cuda_library, the cc_library or the user's own target that has a unit's source in
-its `srcs`. It is analysed but never built. Its rule owns the toolchain and the options, and the
-compile stage issues its action again, with what that rule lacks.
+its `srcs`. Its rule owns the toolchain and the options, and the compile stage issues its action
+again, with what that rule lacks. So no recipe is built. Of those that differ only in their source,
+only the first is even analysed.
 """
 
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
@@ -14,11 +15,13 @@ visibility("//rules/private")
 # In the name of every recipe, and of the helpers that its macro declares.
 RECIPE_MARK = ".compile/"
 
+_KINDS_OF_FOLDER = ["external_includes", "includes", "quote_includes", "system_includes"]
+
 _RecipeInfo = provider(
     "What a recipe and its helpers would do.",
     fields = {
         "actions": "list of Action: those that write an object.",
-        "headers": "depset of File: the headers that they may read.",
+        "contexts": "list of CompilationContext: the headers that they may read.",
     },
 )
 
@@ -27,7 +30,8 @@ CommandInfo = provider(
     fields = {
         "argv": "list of string",
         "env": "dict",
-        "headers": "depset of File: those of its deps and of the toolkit.",
+        "folders": "depset of string: where its deps and the toolkit have their headers.",
+        "headers": "depset of File: those headers.",
         "inputs": "depset of File",
         "object": "string: the path of the output, as `argv` has it.",
     },
@@ -48,11 +52,11 @@ def _recipe_aspect_impl(target, ctx):
         for helper in getattr(ctx.rule.attr, attribute, [])
         if _RecipeInfo in helper
     ]
-    own_headers = [target[CcInfo].compilation_context.headers] if CcInfo in target else []
+    own = [target[CcInfo].compilation_context] if CcInfo in target else []
     return [_RecipeInfo(
         actions = [action for action in target.actions if _object_of(action)] +
                   [action for helper in helpers for action in helper.actions],
-        headers = depset(transitive = own_headers + [helper.headers for helper in helpers]),
+        contexts = own + [context for helper in helpers for context in helper.contexts],
     )]
 
 recipe_aspect = aspect(implementation = _recipe_aspect_impl, attr_aspects = ["srcs", "deps"])
@@ -67,11 +71,14 @@ def _command(recipe, wanted):
     if not found:
         return None
     action, argv = found
+    contexts = recipe[_RecipeInfo].contexts
+    headers = depset(transitive = [context.headers for context in contexts])
     return CommandInfo(
         argv = argv,
         env = action.env,
-        headers = recipe[_RecipeInfo].headers,
-        inputs = depset(transitive = [action.inputs, recipe[_RecipeInfo].headers]),
+        folders = depset(transitive = [getattr(context, kind, depset()) for context in contexts for kind in _KINDS_OF_FOLDER]),
+        headers = headers,
+        inputs = depset(transitive = [action.inputs, headers]),
         object = _object_of(action).path,
     )
 

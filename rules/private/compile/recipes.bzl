@@ -77,7 +77,7 @@ def declare_recipes(*, name, plan, language, compile, attrs, copts, deps, virtua
         helper: Common attributes.
 
     Returns:
-        The names of the recipes.
+        The attributes of kernel_objects that describe the recipes.
     """
     options = _folded(only(attrs, _LOCAL) | {"copts": copts}, {"cxxopts": "copts", "host_local_defines": "local_defines"})
     if language == "c++":
@@ -86,21 +86,23 @@ def declare_recipes(*, name, plan, language, compile, attrs, copts, deps, virtua
         options |= only(attrs, ["toolchains"] + (["additional_compiler_inputs"] if language == "c++" else []))
     copts = options.pop("copts")
 
-    specs = {}
-    recipes = []
+    rule = compile or LANGUAGES[language].rule
+    groups = {}
+    analysed = []
+    indices = []
     for unit, own_copts in zip(plan.units, plan.copts):
-        archs = tuple(unit.archs or [])
-        if archs not in specs:
+        recipe = name + RECIPE_MARK + unit.path.rpartition("/")[2].rpartition(".")[0]
+
+        # What a user's macro makes of each name and source is not known.
+        group = recipe if compile else repr((unit.archs, unit.arch_options, own_copts))
+        if group not in groups:
             # The compile stage replaces these, so a cuda_library does without the ones that it would refuse.
-            taken = [arch for arch in archs if compile or arch in cuda_archs]
+            taken = [arch for arch in unit.archs or [] if compile or arch in cuda_archs]
             codes = declared_codes(taken, None if is_select(virtual_arch) else virtual_arch)
-            specs[archs] = {"archs": arch_specs(codes)} if codes else {}
-        recipes.append(name + RECIPE_MARK + unit.path.rpartition("/")[2].rpartition(".")[0])
-        (compile or LANGUAGES[language].rule)(
-            name = recipes[-1],
-            srcs = [unit.path],
-            copts = copts + own_copts,
-            deps = deps,
-            **(specs[archs] | options | helper)
-        )
-    return recipes
+            own = {"copts": copts + own_copts, "deps": deps} | ({"archs": arch_specs(codes)} if codes else {})
+            groups[group] = len(analysed), own | options | helper
+            analysed.append(recipe)
+        index, attributes = groups[group]
+        indices.append(index)
+        rule(name = recipe, srcs = [unit.path], **attributes)
+    return {"recipe_indices": indices, "recipes": analysed, "recipes_differ": bool(compile)}

@@ -3,7 +3,7 @@
 load("//rules/private:providers.bzl", "InterfaceInfo", "KernelSourcesInfo", "SourceInfo")
 load("//rules/private/declare:identity.bzl", "IDENTITY_ATTRS", "identity_of")
 load("//rules/private/declare:units.bzl", "decode_plan")
-load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate")
+load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "run_worker")
 load("//rules/private/support:text.bzl", "value_text")
 
 visibility("//rules/private")
@@ -13,26 +13,44 @@ def _template_name(file):
     path = file.short_path
     return path.split("/", 2)[2] if path.startswith("../") else path
 
-def _spelled(ctx, params):
+def _spelled(spellings, params):
     """Only the point's own spellings, so that a new value elsewhere does not render it again."""
-    found = {axis: ctx.attr.spellings.get("{}={}".format(axis, value_text(value))) for axis, value in params.items()}
+    found = {axis: spellings.get("{}={}".format(axis, value_text(value))) for axis, value in params.items()}
     return {axis: text for axis, text in found.items() if text != None}
 
-def _render(ctx, identity, unit, output, interface, side_outputs = {}):
+def _message(task):
+    job = task.job
+    request = job.request | {name: file.path for name, file in task.beside.items()} | {
+        "points": [{"params": params, "spellings": _spelled(job.spellings, params)} for params in task.unit.members],
+    }
+    return json.encode({"command": "source", "output": task.output.path, "request": request})
+
+def _job(ctx, identity, interface):
+    """What the actions of all units have in common."""
     templates = [ctx.file.template] + ctx.files.template_includes
-    return generate(
+    return struct(
+        inputs = depset(templates),
+        request = {
+            "device_only": ctx.attr.device_only,
+            "function": ctx.attr.function,
+            "library": identity,
+            "signature": interface and {"includes": interface.includes, "type": interface.signature},
+            "template": _template_name(ctx.file.template),
+            "template_paths": {_template_name(file): file.path for file in templates},
+        },
+        spellings = ctx.attr.spellings,
+    )
+
+def _render(ctx, job, unit, output, beside = {}):
+    run_worker(
         ctx,
-        "source",
-        output,
-        inputs = templates,
-        side_outputs = side_outputs,
-        library = identity,
-        template = _template_name(ctx.file.template),
-        template_paths = {_template_name(file): file.path for file in templates},
-        signature = interface and {"includes": interface.includes, "type": interface.signature},
-        device_only = ctx.attr.device_only,
-        function = ctx.attr.function,
-        points = [{"params": params, "spellings": _spelled(ctx, params)} for params in unit.members],
+        ctx.executable._generator,
+        struct(beside = beside, job = job, output = output, unit = unit),
+        encode = _message,
+        inputs = job.inputs,
+        outputs = [output] + beside.values(),
+        mnemonic = "KernelGenerate",
+        progress_message = "Generating %{output}",
     )
 
 def _kernel_sources_impl(ctx):
@@ -43,23 +61,25 @@ def _kernel_sources_impl(ctx):
         signature = ctx.attr.signature,
         **json.decode(ctx.attr.interface)
     ) if ctx.attr.signature else None
+    job, bare_job = _job(ctx, identity, interface), _job(ctx, identity, None)
     sources = []
     for unit, file in zip(units, ctx.outputs.outs):
         # `lines` maps the source's lines to the template's. It is no input of the compile, so that an
         # edited remark compiles nothing; the wrapper looks for it only when it has a message to show.
-        beside = {kind: ctx.actions.declare_file("{}.{}".format(unit.path, kind)) for kind in ["declarations", "lines"]}
-        _render(ctx, identity, unit, file, interface, beside)
+        beside = {"declarations": ctx.actions.declare_file(unit.path + ".declarations"), "lines": ctx.actions.declare_file(unit.path + ".lines")}
+        _render(ctx, job, unit, file, beside)
         sources.append(SourceInfo(declarations = beside["declarations"], file = file, unit = unit))
 
+    are_units = not ctx.attr.name_only and not ctx.attr.function
     files = {}
     for point in points:
         source = sources[point.unit]
-        if not ctx.attr.name_only and not ctx.attr.function:
+        if are_units:
             files[point.file] = source.file
         elif point.file not in files:
             files[point.file] = ctx.actions.declare_file("{}.srcs/{}".format(identity.name, point.file))
             if ctx.attr.function:
-                _render(ctx, identity, source.unit, files[point.file], interface = None)
+                _render(ctx, bare_job, source.unit, files[point.file])
             else:
                 ctx.actions.symlink(output = files[point.file], target_file = source.file)
 

@@ -11,7 +11,11 @@ def _compile_commands_impl(ctx):
     generated = []
     for share in ctx.attr.kernels[KernelSetInfo].shares.values():
         linked = {
-            object.source.file: {"archs": [code.virtual for code in object.codes], "argv": object.argv, "compiler": object.compiler}
+            object.source.file: {
+                "archs": [code.virtual for code in object.codes],
+                "argv": [word.replace("%{source}", object.source.file.path).replace("%{object}", object.file.path) for word in object.argv],
+                "compiler": object.compiler,
+            }
             for object in linked_objects(share).values()
         }
         commands |= {source.path: command for source, command in linked.items()}

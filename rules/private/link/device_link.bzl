@@ -16,7 +16,7 @@ def _device_link(ctx, tools, target, name, objects):
     command = objects[0].device_link
     called = distinct([file for object in objects for file in object.device_link.called])
     files = [object.file for object in objects] + called
-    checked = {object.file.path: object.description for object in objects if object.device_link.checked}
+    checked = {object.file.path: object.device_link.description for object in objects if object.device_link.checked}
     verdict = ctx.actions.declare_file(name + ".checked")
     generate(ctx, "device_symbols", verdict, files, library = {"label": target}, objects = checked)
 

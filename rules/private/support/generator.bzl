@@ -6,19 +6,34 @@ GENERATOR_ATTRS = {
     "_generator": attr.label(default = "//codegen:worker", executable = True, cfg = "exec"),
 }
 
-def run_worker(ctx, executable, message, **kwargs):
-    """Declares an action of a program that kernelgen/protocol.py serves. `kwargs` are for actions.run."""
+_AS_WORKER = {"requires-worker-protocol": "json", "supports-workers": "1"}
+
+def _as_json(message):
+    return json.encode(message)
+
+def run_worker(ctx, executable, message, encode = _as_json, worker = None, **kwargs):
+    """Declares an action of a program that kernelgen/protocol.py serves.
+
+    Args:
+        ctx: Of any rule.
+        executable: The program.
+        message: What to ask it.
+        encode: A top-level function from `message` to one line of JSON. Bazel calls it only if the
+            action is needed, so work that is left to it costs nothing for a point that is not selected.
+        worker: The mnemonic of the actions whose workers this one shares, if not its own.
+        **kwargs: For actions.run.
+    """
     args = ctx.actions.args().use_param_file("@%s", use_always = True).set_param_file_format("multiline")
     ctx.actions.run(
         executable = executable,
-        arguments = [args.add(json.encode(message))],
-        execution_requirements = {"requires-worker-protocol": "json", "supports-workers": "1"},
+        arguments = [args.add_all([message], map_each = encode)],
+        execution_requirements = _AS_WORKER | {"worker-key-mnemonic": worker} if worker else _AS_WORKER,
         toolchain = None,
         use_default_shell_env = True,
         **kwargs
     )
 
-def generate(ctx, command, output, inputs = [], side_outputs = {}, **request):
+def generate(ctx, command, output, inputs = [], **request):
     """Has the generator write one file.
 
     Args:
@@ -26,19 +41,17 @@ def generate(ctx, command, output, inputs = [], side_outputs = {}, **request):
         command: One of those in kernelgen/commands.py.
         output: The file.
         inputs: The files that the request names.
-        side_outputs: Further files to write, by the argument of the command that names each.
         **request: The command's arguments. They travel as one line of JSON, and meet no shell.
 
     Returns:
         `output`.
     """
-    request |= {argument: file.path for argument, file in side_outputs.items()}
     run_worker(
         ctx,
         ctx.executable._generator,
         {"command": command, "output": output.path, "request": request},
         inputs = inputs,
-        outputs = [output] + side_outputs.values(),
+        outputs = [output],
         mnemonic = "KernelGenerate",
         progress_message = "Generating %{output}",
     )

@@ -28,6 +28,15 @@ JobInfo = provider(
     },
 )
 
+SearchOptionInfo = provider(
+    "An option that says where headers are.",
+    fields = {
+        "folder": "string",
+        "optional": "bool: whether a unit that reads nothing from there can do without it.",
+        "words": "list of string",
+    },
+)
+
 ArchOptionsInfo = provider(
     "How a compiler is told its archs.",
     fields = {
@@ -38,6 +47,8 @@ ArchOptionsInfo = provider(
         "write": "function(codes): the options that ask for codes, which `made` has returned.",
     },
 )
+
+_SEARCH_OPTIONS = ("-I", "-iquote", "-isystem")
 
 def split_options(argv, names):
     """Takes options that have a value out of a command line.
@@ -81,3 +92,34 @@ def plain_object_options(argv, job):
     """gcc's options for an object that suits any program, and whose symbols can be edited."""
     text = " ".join(argv)
     return ([] if "-fPIC" in text else ["-fPIC"]) + (["-fno-lto"] if job.rewritten and "-flto" in text else [])
+
+def listing(argv):
+    """Changes a finished command line with a dependency file so that it writes only that file."""
+    words = [word for word in split_options(argv, ["-o"])[1] if word not in ["-MD", "--objdir-as-tempdir"]]
+    return ["-M" if word in ["-c", "-S", "--cubin", "--ptx"] else word for word in words]
+
+def split_search_options(argv):
+    """Takes out the options that say where headers are.
+
+    Args:
+        argv: The words.
+
+    Returns:
+        A list of (folder, words) for those options, and a list of the other words.
+    """
+    taken = []
+    others = []
+    pending = None
+    for index, word in enumerate(argv):
+        is_passed_on = index and argv[index - 1].startswith("-X") and argv[index - 1][1:].replace("_", "").isalpha()
+        if pending:
+            taken.append((word, [pending, word]))
+            pending = None
+        elif is_passed_on or not word.startswith(_SEARCH_OPTIONS):
+            others.append(word)
+        elif word in _SEARCH_OPTIONS:
+            pending = word
+        else:
+            name = [each for each in _SEARCH_OPTIONS if word.startswith(each)][0]
+            taken.append((word.removeprefix(name).removeprefix("="), [word]))
+    return taken, others

@@ -1,13 +1,11 @@
-"""Turns the command line that rules_cuda has for nvcc or clang into options for NVRTC.
+"""Turns the command line that rules_cuda has for nvcc into options for NVRTC.
 
 NVRTC is a library and compiles no host code, so it needs less than an AdapterInfo.
 """
 
-load(":adapter.bzl", "split_options")
+load(":adapter.bzl", "SearchOptionInfo", "split_options")
 
 visibility(["//rules/private/...", "//tests/starlark"])
-
-_SEARCH_PATHS = ["-I", "-iquote", "-isystem"]
 
 # These, with their values, are for the host's compiler or name files.
 _DROPPED_WITH_VALUE = ["-MF", "-Xcompiler", "--compiler-options", "-Xlinker", "-c", "-ccbin", "-o", "-x"]
@@ -17,20 +15,32 @@ def nvrtc_options(argv):
     """Keeps what changes the device code. NVRTC itself refuses an option that it does not know.
 
     Args:
-        argv: nvcc's command line, without arch options.
+        argv: nvcc's command line, without the options that name archs or folders of headers.
 
     Returns:
         A list of options.
     """
-    named, others = split_options(argv[1:], _SEARCH_PATHS + _DROPPED_WITH_VALUE + ["-D", "-U", "-include", "-std", "-Xptxas", "--dopt"])
+    named, others = split_options(argv[1:], _DROPPED_WITH_VALUE + ["-D", "-U", "-include", "-std", "-Xptxas", "--dopt"])
     options = ["-default-device", "--no-cache", "-Xptxas=-v"]
-    late = []
     for name, _, value in [option.partition("=") for option in named]:
-        if name == "-isystem":
-            # nvcc looks for CCCL's headers by itself. System folders come after all others.
-            late += ["-I" + value, "-I{}/cccl".format(value)]
-        elif name in ["-I", "-iquote", "-D", "-U"]:
-            options.append(name.replace("-iquote", "-I") + value)
+        if name in ["-D", "-U"]:
+            options.append(name + value)
         elif name in ["-include", "-std", "-Xptxas"]:
             options.append("{}={}".format(name.replace("-include", "--pre-include"), value))
-    return options + [word for word in others if word != "-g" and not word.startswith(_DROPPED)] + late
+    return options + [word for word in others if word != "-g" and not word.startswith(_DROPPED)]
+
+def nvrtc_search(search):
+    """Does the same for the options that say where headers are.
+
+    Args:
+        search: A list of SearchOptionInfo.
+
+    Returns:
+        Another. NVRTC has only -I, so system folders come last.
+    """
+    system = [each.folder for each in search if each.words[0].startswith("-isystem")]
+    folders = [each.folder for each in search if each.folder not in system]
+
+    # nvcc looks for CCCL's headers by itself.
+    folders += [folder + below for folder in system for below in ["", "/cccl"]]
+    return [SearchOptionInfo(folder = folder, optional = folder != ".", words = ["-I" + folder]) for folder in folders]

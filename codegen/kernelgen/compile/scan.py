@@ -1,0 +1,162 @@
+"""Makes the bundle of a unit. rules/private/compile/scan.bzl asks for it.
+
+When in doubt a bundle takes every declared file, since a needless compile is better than a failed
+or a stale one.
+"""
+
+import functools
+import gzip
+import hashlib
+import os
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelgen.compile.bundle import identity, needed_options, pack_bundle
+from kernelgen.compile.includes import IncludeScanner
+from kernelgen.compile.mentions import mentioned_names
+from kernelgen.compile.preprocessor import directives, files_read
+from kernelgen.model import Request
+
+_REMEMBERED = 8
+_CLIMBING = re.compile(rb'include[ \t]*[<"]\.\./')
+
+
+@dataclass(frozen=True)
+class Scanned:
+    bundle: bytes
+    unused: list[str]  # The declared files that have no bearing on the bundle.
+
+
+def _files_in(listing: str) -> list[str]:
+    """A line of the listing may name a folder."""
+    lines = Path(listing).read_text(encoding="utf-8").splitlines()
+    return [
+        file for path in lines for file in (_files_below(path) if os.path.isdir(path) else [path])
+    ]
+
+
+def _files_below(folder: str) -> list[str]:
+    walk = os.walk(folder, followlinks=True)
+    return [f"{parent}/{name}" for parent, _, names in walk for name in names]
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _mentions_in(path: str, _version: object, is_users: bool) -> frozenset[str] | None:
+    return mentioned_names(Path(path).read_bytes(), is_users=is_users)
+
+
+def _needed(
+    declared: Collection[str],
+    read: Collection[str],
+    mentions: Iterable[frozenset[str] | None],
+    inputs: Mapping[str, str],
+) -> Collection[str]:
+    """Those of `declared` that were `read` under some path, or are mentioned."""
+    identities = {path: identity(path) for path in [*declared, *read]}
+    own, reached = ({identities[path] for path in paths} for paths in (declared, read))
+    names: set[str] = set()
+    for each in mentions:
+        if each is None:
+            return declared
+        names |= each
+    for path in read:
+        version = inputs.get(posixpath.normpath(path)) or os.stat(path).st_ctime_ns
+        if (found := _mentions_in(path, version, identities[path] in own)) is None:
+            return declared
+        names |= found
+
+    namesakes: dict[str, list[str]] = {}
+    for path in read:
+        namesakes.setdefault(posixpath.basename(path), []).append(path)
+    needed = []
+    for path in declared:
+        name = posixpath.basename(path)
+        if identities[path] in reached or name in names:
+            needed.append(path)
+            continue
+        for other in namesakes.get(name, []):
+            # A worker has no sandbox, so a file that no target declares may have hidden this one.
+            is_input = identities[other] in own or posixpath.normpath(other) in inputs
+            if inputs and not is_input and not posixpath.isabs(other):
+                return declared
+            # g++ takes a copy of a header with #pragma once for the header itself.
+            if Path(other).read_bytes() == Path(path).read_bytes():
+                needed.append(path)
+                break
+    return needed
+
+
+def _with_compiler(
+    request: Request, in_source: frozenset[str] | None, inputs: Mapping[str, str]
+) -> Scanned:
+    declared, argv = _files_in(request["headers"]), request["argv"]
+    listed = files_read(argv, request["env"], request["lists"]) if request["lists"] else []
+    read = [path for path in listed if identity(path) != identity(request["source"])]
+    needed: Collection[str] = declared
+    if listed:
+        command = "\n".join(argv)
+        files = [word[1:] for word in argv if word.startswith("@") and os.path.isfile(word[1:])]
+        command += "".join(Path(file).read_text(errors="replace") for file in files)
+        on_command_line = frozenset(re.split(r"""[\s/=,:@"'\\]+""", command))
+        embedded = mentioned_names(command.encode(), is_users=True)
+        needed = _needed(declared, read, [in_source, on_command_line, embedded], inputs)
+
+    relative = [path for path in read if not posixpath.isabs(path)]
+    spelled = [path.removeprefix("./") for path in relative]
+    folders = {posixpath.dirname(path) for path in relative if "/../" in path}
+    if not listed:
+        folders = {each["folder"] for each in request["search"] if each["optional"]}
+    options = needed_options(request["search"], [*needed, *spelled, *(f + "/" for f in folders)])
+    return Scanned(pack_bundle(options, folders, needed), sorted(set(declared).difference(needed)))
+
+
+class Scanner:
+    """As a persistent worker it knows its inputs' digests, and does not do the same work twice."""
+
+    def __init__(self) -> None:
+        self._includes = IncludeScanner()
+        self._recent: dict[bytes, Scanned] = {}
+
+    def _remembered(self, question: object, answer: Callable[[], Scanned]) -> Scanned:
+        key = hashlib.sha256(repr(question).encode()).digest()
+        self._recent[key] = self._recent.pop(key, None) or answer()
+        if len(self._recent) > _REMEMBERED:
+            del self._recent[next(iter(self._recent))]
+        return self._recent[key]
+
+    def _for_nvrtc(self, request: Request, digests: Mapping[str, str]) -> Scanned:
+        """NVRTC cannot list what it reads. It has no headers of its own, so a search finds all."""
+        own = set(_files_in(request["headers"]))
+        headers = own.union(_files_in(request["all_headers"]))
+        read = self._includes.reachable(request["roots"], request["source"], headers, own, digests)
+        # An include such as "../a.h" may start from a folder that holds none of the files.
+        texts = (Path(path).read_bytes() for path in own & read | {request["source"]})
+        climbs = any(_CLIMBING.search(text) for text in texts)
+        folders = [each["folder"] for each in request["search"] if climbs]
+        folders = [each for each in folders if not posixpath.isabs(each)]
+        options = needed_options(request["search"], [*read, *(each + "/" for each in folders)])
+        bundle = gzip.compress(pack_bundle(options, folders, read), compresslevel=1, mtime=0)
+        return Scanned(bundle, sorted(own.difference(read)))
+
+    def scan(self, request: Request, digests: Mapping[str, str]) -> bytes:
+        source = request["source"]
+        text = Path(source).read_bytes()
+        in_source = mentioned_names(text, is_users=True)
+
+        def answer() -> Scanned:
+            if "all_headers" in request:
+                return self._for_nvrtc(request, digests)
+            return _with_compiler(request, in_source, digests)
+
+        question = [
+            repr({**request, "unused": None}).replace(source, posixpath.dirname(source)),
+            [each for each in digests.items() if each[0] != source],
+            directives(text),
+            in_source and sorted(in_source),
+        ]
+        scanned = self._remembered(question, answer) if digests else answer()
+        Path(request["unused"]).write_bytes("\n".join(scanned.unused).encode())
+        return scanned.bundle

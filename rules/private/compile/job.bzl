@@ -1,0 +1,97 @@
+"""What the actions of a unit are made from.
+
+A library may declare tens of thousands of points and link a few. So analysis works out only what the
+units of a recipe have in common, and a unit's command line is put together when its action is needed.
+"""
+
+load("//rules/private/compile/compilers:adapter.bzl", "JobInfo")
+load("//rules/private/support:text.bzl", "point_text")
+
+visibility("private")
+
+SharedInfo = provider(
+    "What all the compiles of one library have in common.",
+    fields = {
+        "defines": "list of string: the `defines` of the library and of its deps.",
+        "folder": "string: where in the package the outputs go.",
+        "header_list": "File: lists `headers`.",
+        "headers": "depset of File: the headers that reach a compile only through its bundle.",
+        "inputs": "depset of File: further inputs.",
+        "label": "string: the library's.",
+        "names": "string: `keep`, `hide` or `untouched`, as //rules/compile takes them.",
+        "relocatable": "bool: whether the device code goes into a device link.",
+        "sanitizers": "list of string: the options of --copt and --cxxopt that set up sanitizers.",
+    },
+)
+
+RecipeJobInfo = provider(
+    "What the compiles of the units with one recipe have in common.",
+    fields = {
+        "adapter": "AdapterInfo: of the recipe's compiler.",
+        "argv": "list of string: the recipe's words but for `search`, with `%{source}` and `%{object}` for the paths.",
+        "env": "dict",
+        "inputs": "depset of File: all but the unit's own.",
+        "search": "list of SearchOptionInfo",
+        "shared": "SharedInfo",
+    },
+)
+
+def finished_command(job, source, object, code):
+    """Returns the compiler's command line without `job.search`, and a dict of options for //rules/compile.
+
+    Args:
+        job: A RecipeJobInfo.
+        source: The path of the source.
+        object: The path of the output.
+        code: A CodeInfo if the output is that cubin or PTX, or None if it is an object.
+
+    Returns:
+        A list and a dict.
+    """
+    shared = job.shared
+    argv = job.adapter.archs.alone(job.argv, code) if code else job.argv
+    return job.adapter.finish(
+        [word.replace("%{source}", source).replace("%{object}", object) for word in argv],
+        JobInfo(
+            defines = shared.defines,
+            object = object,
+            relocatable = shared.relocatable,
+            rewritten = shared.names != "untouched",
+            sanitizers = shared.sanitizers,
+            source = source,
+        ),
+    )
+
+def recipe_job(ctx, shared, *, adapter, argv, env, fingerprint, inputs, search):
+    """Returns a RecipeJobInfo.
+
+    Args:
+        ctx: Of a rule with WRAPPER_ATTRS.
+        shared: The field of that name, like `adapter`, `argv` and `search`.
+        adapter: See `shared`.
+        argv: See `shared`.
+        env: The recipe's environment.
+        fingerprint: The file that describes the compiler.
+        inputs: The recipe's inputs, without its source and `shared.headers`.
+        search: See `shared`.
+
+    Returns:
+        The RecipeJobInfo.
+    """
+    preloaded = [ctx.file._timeless] if adapter.has_line_tables(argv) else []
+    return RecipeJobInfo(
+        adapter = adapter,
+        argv = argv,
+        # Compilers take the working directory from PWD, and this name for it is the same everywhere.
+        env = env | {"PWD": "/proc/self/cwd"} | {"LD_PRELOAD": file.path for file in preloaded},
+        inputs = depset([fingerprint] + preloaded, transitive = [inputs, shared.inputs]),
+        search = search,
+        shared = shared,
+    )
+
+def describe(job, source):
+    """Names the points of a unit in messages."""
+    return "{} ({})".format(job.shared.label, "; ".join([point_text(params) for params in source.unit.members]))
+
+def output_stem(job, source):
+    return job.shared.folder + "/" + source.file.basename.rpartition(".")[0]
