@@ -4,10 +4,12 @@
 `py_extension` exposes them to Python. `kernel_subset` links some of the points, `kernel_usage`
 says which ones a workload used, and `kernel_chain` puts several libraries behind one dispatcher.
 `kernel_budget_test` keeps their size, registers and spills within limits, and `KernelLibraryInfo`
-hands the linked points to a rule of your own.
+hands the linked points to a rule of your own. `kernel_generator` puts your own Python in place of a
+template.
 """
 
 load("//rules/private:kernel_chain.bzl", _kernel_chain = "kernel_chain")
+load("//rules/private:kernel_generator.bzl", _kernel_generator = "kernel_generator")
 load("//rules/private:kernel_library.bzl", _kernel_library = "kernel_library")
 load("//rules/private:kernel_subset.bzl", _kernel_subset = "kernel_subset")
 load("//rules/private:providers.bzl", _KernelLibraryInfo = "KernelLibraryInfo")
@@ -19,6 +21,7 @@ load("//rules/private/link:usage.bzl", _kernel_usage = "kernel_usage")
 KernelLibraryInfo = _KernelLibraryInfo
 kernel_budget_test = _kernel_budget_test
 kernel_chain = _kernel_chain
+kernel_generator = _kernel_generator
 kernel_library = _kernel_library
 kernel_subset = _kernel_subset
 kernel_usage = _kernel_usage

@@ -21,6 +21,11 @@ def as_value(decoded: Any) -> Value:
     return tuple(map(as_value, decoded)) if isinstance(decoded, list) else decoded
 
 
+def items_of(value: Value) -> list[Value]:
+    """What a tuple and the tuples in it hold, or else the value itself."""
+    return [each for item in value for each in items_of(item)] if type(value) is tuple else [value]
+
+
 def value_text(value: Value) -> str:
     """tests/cases/value_texts.bzl holds this equal to the rules' and the dispatcher's."""
     if isinstance(value, tuple | list):

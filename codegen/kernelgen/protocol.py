@@ -1,5 +1,7 @@
 """Serves Bazel: one request from a parameter file, or many as a persistent worker."""
 
+import contextlib
+import io
 import json
 import sys
 from collections.abc import Callable, Mapping
@@ -8,15 +10,17 @@ from pathlib import Path
 from kernelgen.model import Request, UserError
 
 # Takes a request and the digest of each input, which only a persistent worker is told. Returns
-# what to show the user.
+# what to show the user, after what it has printed to sys.stderr.
 Handler = Callable[[Request, Mapping[str, str]], str]
 
 
 def _answer(handler: Handler, line: str, digests: Mapping[str, str]) -> tuple[int, str]:
-    try:
-        return 0, handler(json.loads(line), digests)
-    except UserError as error:
-        return 1, f"error: {error}\n"
+    with contextlib.redirect_stderr(io.StringIO()) as printed:
+        try:
+            status, output = 0, handler(json.loads(line), digests)
+        except UserError as error:
+            status, output = 1, f"error: {error}\n"
+    return status, printed.getvalue() + output
 
 
 def serve(handler: Handler) -> int:

@@ -11,6 +11,8 @@
 //   --depfile FILE         Optional: where the compiler lists what it read, in Make's syntax.
 //   --include_log FILE     Optional: where the compiler appends more such files, one to a line.
 //   --declarations FILE    Optional: what the generator found in the source.
+//   --rejection FILE       Optional: the compiler may reject the source. The object is then empty,
+//                          and this receives the first error on a line, and then all the messages.
 //   --ptxas_log show|hide  Whether the user sees ptxas's resource lines too.
 //   --names keep|hide|untouched
 //                          Whether private symbols keep their usual names as weak aliases, or
@@ -26,6 +28,7 @@
 #include "rules/compile/private_symbols.h"
 #include "rules/compile/process.h"
 #include "rules/compile/ptxas_log.h"
+#include "rules/compile/rejection.h"
 #include "rules/compile/template_lines.h"
 
 namespace kernelgen {
@@ -35,6 +38,10 @@ constexpr char kBatchAdvice[] =
     "note: these points share a translation unit. If each compiles alone, derive the name in the "
     "error from {{ symbol }}, or take an axis out of `batch`. See docs/symbols.md of "
     "rules_kernelgen.\n";
+
+constexpr char kMayFailAdvice[] =
+    "note: may_fail does not cover a compiler that stops short, lacks a header, or fails on an "
+    "empty file too.\n";
 
 class Options {
  public:
@@ -114,6 +121,23 @@ void finish(const Options& options, const Declarations& declarations, const Word
   }
 }
 
+// codegen/kernelgen/inspect/measure.py reads this. No other output holds a measurement.
+void write_cost(const Options& options, const Outcome& outcome, const std::string& resources) {
+  write_file(options["--cost"], std::to_string(outcome.cpu_seconds) + ' ' +
+                                    std::to_string(outcome.peak_kilobytes) + '\n' + resources);
+}
+
+// Writes the outputs for a source that the compiler has rejected, unless that fails on any source.
+bool leave_out(const Options& options, const Words& command, const Outcome& outcome,
+               const std::string& messages) {
+  const Outcome nothing = compile_nothing(command, options["--source"], options["--object"]);
+  for (const char* name : {"--depfile", "--include_log"}) take_file(options.optional(name));
+  if (!nothing.succeeded) return false;
+  write_file(options["--rejection"], first_error(messages) + '\n' + messages);
+  write_cost(options, outcome, "");
+  return true;
+}
+
 bool compile(const Words& words) {
   const Options options(words);
   const std::string side_file = options.optional("--declarations");
@@ -132,9 +156,16 @@ bool compile(const Words& words) {
 
   const SplitOutput output = split_ptxas_log(outcome.output);
   const std::string& shown = options["--ptxas_log"] == "show" ? outcome.output : output.messages;
-  std::fputs(with_template_lines(shown, options["--source"]).c_str(), stderr);
+  const std::string messages = with_template_lines(shown, options["--source"]);
+  const bool may_fail = !options.optional("--rejection").empty();
+  if (may_fail && !outcome.succeeded && may_be_rejection(outcome) &&
+      leave_out(options, command, outcome, messages)) {
+    return true;
+  }
+  std::fputs(messages.c_str(), stderr);
   if (!outcome.succeeded) {
     report_failure(options["--description"], outcome);
+    if (may_fail) std::fputs(kMayFailAdvice, stderr);
     if (!outcome.killed && !declarations.members.empty()) std::fputs(kBatchAdvice, stderr);
     return false;
   }
@@ -145,10 +176,8 @@ bool compile(const Words& words) {
     std::remove(options["--object"].c_str());
     throw std::runtime_error(options["--description"] + ": " + error.what());
   }
-  // codegen/kernelgen/inspect/measure.py reads this. No other output holds a measurement.
-  write_file(options["--cost"], std::to_string(outcome.cpu_seconds) + ' ' +
-                                    std::to_string(outcome.peak_kilobytes) + '\n' +
-                                    output.resources);
+  if (may_fail) write_file(options["--rejection"], "");
+  write_cost(options, outcome, output.resources);
   return true;
 }
 

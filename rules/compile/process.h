@@ -18,7 +18,8 @@ namespace kernelgen {
 
 struct Outcome {
   bool succeeded;
-  bool killed;  // The command, or a program that it started, got SIGKILL.
+  bool killed;     // The command, or a program that it started, got SIGKILL.
+  bool signalled;  // Any signal ended the command.
   std::string output;
   double cpu_seconds;
   long peak_kilobytes;  // Of the largest single process.
@@ -68,8 +69,15 @@ inline Outcome run(const Words& command) {
   const bool killed = WIFSIGNALED(status)
                           ? WTERMSIG(status) == SIGKILL
                           : WEXITSTATUS(status) == 128 + SIGKILL || reports_kill(output);
-  return {status == 0, status != 0 && killed, output,
-          seconds(usage.ru_utime) + seconds(usage.ru_stime), usage.ru_maxrss};
+  // A shell exits with 128 more than the signal. ptxas exits with 255 after an ordinary error.
+  const bool signalled =
+      WIFSIGNALED(status) || (WEXITSTATUS(status) > 128 && WEXITSTATUS(status) < 128 + NSIG);
+  return {status == 0,
+          status != 0 && killed,
+          signalled,
+          output,
+          seconds(usage.ru_utime) + seconds(usage.ru_stime),
+          usage.ru_maxrss};
 }
 
 }  // namespace kernelgen

@@ -29,11 +29,21 @@ load(":link_targets.bzl", "link_targets")
 
 visibility("//rules/...")
 
+def _text_problem(template, generator, template_includes, spellings):
+    if (template == None) == (generator == None):
+        return "it has {} a template {} a generator; expected one".format(*(("neither", "nor") if template == None else ("both", "and")))
+    if type(generator) == "string" and generator.endswith(".py"):
+        return "generator is the file {0}; declare kernel_generator(name = \"emit\", src = {0}), and name that".format(repr(generator))
+    if generator != None and (template_includes or spellings):
+        return "template_includes and spellings are for a template; a generator gets the values as they are"
+    return None
+
 def kernel_library(
         *,
         name,
-        template,
         points,
+        template = None,
+        generator = None,
         template_includes = [],
         spellings = {},
         file_name = None,
@@ -41,6 +51,8 @@ def kernel_library(
         archs = [],
         virtual_arch = None,
         optional = False,
+        may_fail = False,
+        shared_bytes = None,
         device_only = False,
         nvrtc = True,
         copts = [],
@@ -68,12 +80,14 @@ def kernel_library(
 
     Args:
         name: A target that provides `CcInfo` and `KernelLibraryInfo`.
-        template: A jinja2 template. Every axis is a variable in it, and `symbol` is a function name
-            unique to the point.
         points: Dicts from axes to [values](values.md), usually from `product`. A value is a string,
             an integer, a boolean, a float, None or a tuple of these. A point
             may also have `_archs` and `_memory_mb`, which replace the library's, and `_copts`,
             which follow the library's.
+        template: A jinja2 template. Every axis is a variable in it, and `symbol` is a function name
+            unique to the point.
+        generator: A `kernel_generator`, whose Python function gives each point's text in place of a
+            `template`.
         template_includes: The templates that `template` includes, imports or extends.
         spellings: For an axis, the C++ text that each of its values renders as. Spare entries are
             ignored, so libraries can share one table.
@@ -84,7 +98,13 @@ def kernel_library(
             are intersected with `--@rules_cuda//cuda:archs`. Without any, the flag alone decides.
         virtual_arch: Compiles the plain archs from this one on in one front-end pass, which is
             faster. The code then sees this arch as `__CUDA_ARCH__`.
-        optional: Whether the library may be empty because it suits none of the requested archs.
+        optional: Whether the library may be empty because it suits none of the requested archs, or
+            because the compiler rejects all its points.
+        may_fail: Whether a point that the compiler [rejects](dispatch.md#rejected-by-the-compiler)
+            is left out and listed, rather than failing the build.
+        shared_bytes: A point's [dynamic shared memory](dispatch.md#too-much-shared-memory), as a C++
+            constant that is rendered like the template: `"sizeof(Storage<{{ width }}>)"`. The point
+            is not offered to a GPU that has less.
         device_only: Whether the template defines only a kernel, `extern "C" __global__ void symbol`,
             which the dispatcher launches. No host code is compiled, which is several times faster.
             See [device-only kernels](device-only.md).
@@ -145,12 +165,15 @@ def kernel_library(
         key_order = key_order,
         language = language,
         max_points = max_points,
+        may_fail = may_fail,
         name_only = name_only,
         namespace = namespace,
         round_up = round_up,
         spellings = spellings,
         **({"archs": archs, "virtual_arch": virtual_arch} if compile else {})
     ))
+    check(label, _text_problem(template, generator, template_includes, spellings))
+    check(label, may_fail and batch and "may_fail does not go with batch, where one point's error would take the others with it; keep one")
     check(label, unknown("unknown language", [language], LANGUAGES))
     check(label, type(points) == "list" and count_problem(len(points), max_points))
     check(label, points_problem(points))
@@ -216,6 +239,7 @@ def kernel_library(
         outs = [unit.path for unit in plan.units],
         device_only = device_only,
         function = function,
+        generator = generator,
         interface = json.encode(dict(
             axes = types,
             declined = declined or None,
@@ -230,6 +254,7 @@ def kernel_library(
         name_only = name_only,
         plan = encode_plan(plan),
         public_name = name,
+        shared_bytes = str(shared_bytes) if type(shared_bytes) == "int" else shared_bytes,
         signature = signature,
         signature_includes = traits.includes + signature_includes,
         spellings = {"{}={}".format(axis, value): text for axis in spellings for value, text in spellings[axis].items()},
@@ -259,6 +284,7 @@ def kernel_library(
         deps = compile_deps,
         inputs = kwargs.get("additional_compiler_inputs"),
         device_only = device_only,
+        may_fail = may_fail,
         memory_mb = memory_mb,
         nvrtc = Label("//rules:nvrtc") if uses_nvrtc else None,
         nvrtc_worker = Label("//codegen:nvrtc_worker") if uses_nvrtc else None,

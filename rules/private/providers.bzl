@@ -66,6 +66,7 @@ KernelSourcesInfo = provider(
     "A library's points, and their generated sources.",
     fields = {
         "files": "dict: the File for the `file` of each point.",
+        "has_shared_bytes": "bool: whether its points declare their dynamic shared memory.",
         "identity": "IdentityInfo",
         "interface": "InterfaceInfo, or None if the library has no dispatcher.",
         "linked_by_name": "bool: whether other code may link to what the template defines.",
@@ -108,6 +109,7 @@ ObjectInfo = provider(
         "declared": "list of CodeInfo: what the unit was written for. It is empty if any arch suits it.",
         "device_link": "DeviceLinkCommandInfo, or None unless its device code is relocatable.",
         "file": "File: the object, or None if the unit suits none of the requested archs.",
+        "rejections": "list of File: with `may_fail`, whether and why each of its compiles rejected it.",
         "source": "SourceInfo",
     },
 )
@@ -116,7 +118,9 @@ KernelObjectsInfo = provider(
     "A library with an object declared for each unit. Only the objects that are linked get built.",
     fields = {
         "headers": "depset of File: the headers that its template may include.",
+        "may_fail": "bool: whether a unit that the compiler rejects becomes an empty object.",
         "objects": "list of ObjectInfo, one for each unit.",
+        "optional": "bool: whether the library may be empty.",
         "requested_archs": "list of string: the codes that the archs flag asks for.",
         "sources": "KernelSourcesInfo",
     },

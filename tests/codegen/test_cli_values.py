@@ -188,3 +188,9 @@ def test_tuples_and_none_have_spellings_and_come_from_a_manifest(run):
     ]
     Path("m.json").write_text(json.dumps({"version": 1, "points": points}))
     assert run("{{ x }}", "--manifest=m.json", *spellings)[0] == ["void", "Tile"]
+
+
+def test_the_items_of_a_tuple_have_spellings(run):
+    template = "{% set a, (b, n) = x %}{{ a }} {{ b }} {{ n * 2 }} {{ a == 'h' }} {{ a | value }}"
+    texts, _ = run(template, "--axis=x:literal=('h',('f',4))", "--spelling=x=h=__half")
+    assert texts == ["__half f 8 true h"]

@@ -10,7 +10,7 @@ import pytest
 from consumer import user_environment
 
 # Each builds on the first.
-WORKED_PAGES = ["setup.md", "tutorial.md", "selection.md", "report.md"]
+WORKED_PAGES = ["setup.md", "tutorial.md", "selection.md", "report.md", "generators.md"]
 
 BLOCK = re.compile(r'^```(\w+)(?: (title|append)="(.*?)")?\n(.*?)^```', re.DOTALL | re.MULTILINE)
 

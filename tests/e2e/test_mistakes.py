@@ -58,6 +58,10 @@ DECLARATIONS = {
         {"batch": ["width"], "points": [POINT, POINT | {"width": 8, "_copts": ["-DX"]}]},
         "the points (dtype=fp16 width=64) and (dtype=fp16 width=8) share a translation unit",
     ),
+    "a batch that may fail": (
+        {"batch": ["width"], "may_fail": True},
+        "may_fail does not go with batch",
+    ),
     "too many points": ({"max_points": 3}, "4 points are more than the limit of 3"),
     "a billion points": (
         {"points": Starlark("product(a = range(1000), b = range(1000), c = range(1000))")},

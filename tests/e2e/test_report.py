@@ -54,11 +54,12 @@ def test_it_measures_the_builds_own_compiles(package):
     assert sorted(kernel["arch"] for kernel in kernels) == ["sm_80", "sm_90a"]
 
     (row,) = [line for line in run.output.splitlines() if "dtype=fp16 width=64" in line]
-    assert row.split()[-3:] == ["32", "256", f"{large['spill_bytes']:,}"]
+    assert row.split()[-4:] == ["32", "256", "-", f"{large['spill_bytes']:,}"]
     assert "dtype=fp16 width=64" in (package.bin / "k.report.html").read_text()
 
 
 BATCHED = """\
+#pragma once
 template <int kWords>
 __global__ void fill(int* x) {
   __shared__ int tile[kWords];

@@ -1,7 +1,7 @@
 """Values that are tuples, floats or None, and the types of axes."""
 
 load("//rules/private/declare:keys.bzl", "key_problem", "renamed_fields")
-load("//rules/private/declare:points.bzl", "points_problem", "spellings_by_text", "spellings_warning")
+load("//rules/private/declare:points.bzl", "point_spellings", "points_problem", "spellings_by_text", "spellings_warning")
 load("//rules/private/declare:values.bzl", "axis_type", "common_type", "params_from_json", "sorted_rows")
 load("//rules/private/support:text.bzl", "value_text")
 load("//tests/cases:value_texts.bzl", "VALUE_TEXTS")
@@ -67,4 +67,12 @@ def _none_alone_may_have_a_spelling(check):
     values = {"window": [None, 64]}
     check.equal(spellings_warning(spellings_by_text({"window": {None: "-1"}}, values), values), None)
 
-VALUES_CASES = [_texts_survive_json, _mistakes, _types, _rows_sort_as_tuples_do, _inexact_axes, _none_alone_may_have_a_spelling]
+def _items_have_spellings(check):
+    spellings = {"types=(a,1)": "Whole", "types=a": "A"}
+    check.equal([point_spellings(spellings, {"types": each}) for each in [["a", 1], ["a", 2], ["b", 2]]], [{"types": "Whole"}, {"types": {"a": "A"}}, {}])
+    values = {"types": [("a", 1), ("b", 2)]}
+    check.equal(spellings_warning({"types": {"a": "A", "b": "B"}}, values), None)
+    check.says(spellings_warning({"types": {"a": "A", "c": "B"}}, values), "no entry for \"b\"")
+    check.says(spellings_warning({"types": {"(a,1)": "A"}}, values), "no entry for (\"b\", 2)")
+
+VALUES_CASES = [_items_have_spellings, _texts_survive_json, _mistakes, _types, _rows_sort_as_tuples_do, _inexact_axes, _none_alone_may_have_a_spelling]

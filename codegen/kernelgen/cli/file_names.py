@@ -2,7 +2,7 @@
 
 import re
 
-from kernelgen.model import Params, UserError, Value, value_text
+from kernelgen.model import Params, UserError, Value, items_of, value_text
 
 _MAX_BYTES = 120
 _CONDITIONS = (bool, type(None))
@@ -24,12 +24,8 @@ def _safe(text: str) -> str:
     return "_".join([*_SAFE.findall(text), _digest(text)[-8:]])
 
 
-def _items(value: Value) -> list[Value]:
-    return [each for item in value for each in _items(item)] if type(value) is tuple else [value]
-
-
 def _word(value: Value) -> str:
-    items = _items(value)
+    items = items_of(value)
     return ("x" if all(type(item) in (int, float) for item in items) else "_").join(
         value_text(item).replace("+", "") if type(item) is float else _safe(value_text(item))
         for item in items

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from kernelgen.generate.untyped import BOOLEAN_WORDS
-from kernelgen.model import Params, UserError, Value, value_text
+from kernelgen.generate.values import Spelling
+from kernelgen.model import Params, UserError, Value, items_of, value_text
 
 
 def _key(axis: str, value: Value) -> str:
@@ -34,7 +35,12 @@ def _split(term: str, valid: Mapping[str, Value]) -> tuple[str, str]:
 
 class Spellings:
     def __init__(self, terms: Sequence[str], points: Iterable[Params]) -> None:
-        valid = {_key(axis, value): value for params in points for axis, value in params.items()}
+        valid = {
+            _key(axis, each): each
+            for params in points
+            for axis, value in params.items()
+            for each in [value, *items_of(value)]
+        }
         self._texts: dict[str, str] = {}
         for term in terms:
             key, text = _split(term, valid)
@@ -50,7 +56,13 @@ class Spellings:
                     f"--spelling gives {key} both {self._texts[key]!r} and {text!r}; keep one"
                 )
 
-    def of(self, params: Params) -> dict[str, str]:
+    def _of_value(self, axis: str, value: Value) -> Spelling | None:
+        if _key(axis, value) in self._texts:
+            return self._texts[_key(axis, value)]
+        items = [item for item in items_of(value) if _key(axis, item) in self._texts]
+        return {value_text(item): self._texts[_key(axis, item)] for item in items} or None
+
+    def of(self, params: Params) -> dict[str, Spelling]:
         """The spelling of each of a point's values that has one, by axis."""
-        keys = {axis: _key(axis, value) for axis, value in params.items()}
-        return {axis: self._texts[key] for axis, key in keys.items() if key in self._texts}
+        found = {axis: self._of_value(axis, value) for axis, value in params.items()}
+        return {axis: spelling for axis, spelling in found.items() if spelling is not None}

@@ -18,6 +18,14 @@ _RESOURCE_LINE = re.compile(
     re.MULTILINE,
 )
 
+# For may_fail, as in rules/compile/rejection.h.
+_ERROR_LINE = re.compile(r"^.*\b(error|fatal)\s*[:#].*", re.MULTILINE)
+_OTHER_TROUBLE = re.compile(
+    "(could not|cannot) open|out of memory|memory allocation|internal (compiler )?error"
+    "|no space left|error while writing|precompiled header",
+    re.IGNORECASE,
+)
+
 
 def _lines_of(path: str) -> list[str]:
     return Path(path).read_text(encoding="utf-8").splitlines()
@@ -40,11 +48,10 @@ class DeviceCompiler:
         self._stages = stages
         self._nvrtc: Nvrtc | None = None
 
-    def _run(self, request: Request, folder: Path, options: list[str]) -> Compiled:
+    def _run(self, request: Request, folder: Path, text: bytes, options: list[str]) -> Compiled:
         # Bazel starts another worker when these libraries change.
         self._nvrtc = self._nvrtc or Nvrtc(request["nvrtc"])
         source, home = request["source"], Path.cwd()
-        text = Path(source).read_bytes()
         write_into(folder, source, text)
         os.chdir(folder)
         os.environ["PWD"] = "/proc/self/cwd"  # The name of the folder in line tables.
@@ -59,9 +66,15 @@ class DeviceCompiler:
         source, bundle = request["source"], Path(request["bundle"]).read_bytes()
         folder, search = self._stages.folder(bundle, request["options"])
         options = request["options"] + search
-        compiled = self._run(request, folder, options + (_PRECOMPILING if digests else []))
+        text = Path(source).read_bytes()
+        compiled = self._run(request, folder, text, options + (_PRECOMPILING if digests else []))
         messages = _with_template_lines(_RESOURCE_LINE.sub("", compiled.log).strip(), source)
-        if not compiled.succeeded:
+        error = _ERROR_LINE.search(messages) if compiled.has_errors else None
+        rejection = ""
+        if error and "rejection" in request and not _OTHER_TROUBLE.search(messages):
+            works = self._run(request, folder, b"", options).succeeded
+            rejection = f"{error[0].strip()}\n{messages}\n" if works else ""
+        if not compiled.succeeded and not rejection:
             raise UserError(
                 f"could not compile {request['description']}\n{messages}\n"
                 "note: NVRTC has no headers of the host, such as <cstdint> and <vector>. Use those "
@@ -70,8 +83,10 @@ class DeviceCompiler:
 
         Path(request["cubin"]).write_bytes(compiled.cubin)
         Path(request["ptx"]).write_bytes(compiled.ptx)
+        if "rejection" in request:
+            Path(request["rejection"]).write_bytes(rejection.encode())
         # The same format as the wrapper's.
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         cost = f"{time.process_time() - start} {peak}\n{compiled.log}"
         Path(request["cost"]).write_bytes(cost.encode())
-        return messages and messages + "\n"
+        return messages + "\n" if messages and not rejection else ""

@@ -13,6 +13,8 @@ from kernelgen.model import UserError
 # Address space for precompiled headers. Only what they fill becomes memory.
 _HEAP_BYTES = 2 << 30
 
+_ERROR_COMPILATION = 6
+
 
 def end_on_signals() -> None:
     """Keeps the signals that stop a worker from NVRTC, whose own handlers can hang for ever."""
@@ -24,6 +26,7 @@ def end_on_signals() -> None:
 @dataclass(frozen=True)
 class Compiled:
     succeeded: bool
+    has_errors: bool  # It failed for what the source says, and not for its options or for memory.
     log: str
     cubin: bytes
     ptx: bytes
@@ -57,4 +60,4 @@ class Nvrtc:
         log, cubin, ptx = (self._result(program, each) for each in ["ProgramLog", "CUBIN", "PTX"])
         self._library.nvrtcDestroyProgram(ctypes.byref(program))
         shown = log.rstrip(b"\0").decode(errors="replace")
-        return Compiled(status == 0, shown, cubin, ptx.rstrip(b"\0"))
+        return Compiled(status == 0, status == _ERROR_COMPILATION, shown, cubin, ptx.rstrip(b"\0"))

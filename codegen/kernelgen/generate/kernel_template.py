@@ -13,9 +13,11 @@ from kernelgen.generate.braces import ESCAPE
 from kernelgen.generate.environment import Environment
 from kernelgen.generate.origins import Line
 from kernelgen.generate.printing import UnprintableError
-from kernelgen.generate.values import spelled
+from kernelgen.generate.values import Spelling, spelled
 from kernelgen.generate.variables import free_variables
 from kernelgen.model import Params, UserError, point_text
+
+Spellings = Mapping[str, Spelling]
 
 
 class KernelTemplate:
@@ -41,14 +43,14 @@ class KernelTemplate:
                 if other in texts and other not in self._trees:
                     self._parse(other)
 
-    def render(self, params: Params, spellings: Mapping[str, str], symbol: str) -> str:
+    def render(self, params: Params, spellings: Spellings, symbol: str) -> str:
         return self._render(params, spellings, symbol)
 
-    def render_lines(self, params: Params, spellings: Mapping[str, str], symbol: str) -> list[Line]:
+    def render_lines(self, params: Params, spellings: Spellings, symbol: str) -> list[Line]:
         """The text of `render`, with the template and the line that each line came from."""
         return origins.lines(self._render(params, spellings, symbol))
 
-    def _render(self, params: Params, spellings: Mapping[str, str], symbol: str) -> origins.Traced:
+    def _render(self, params: Params, spellings: Spellings, symbol: str) -> origins.Traced:
         variables = {axis: spelled(value, spellings.get(axis)) for axis, value in params.items()}
         variables["symbol"] = symbol
         for use in self._needs:

@@ -7,36 +7,55 @@ from kernelgen.generate import side_files
 from kernelgen.generate.batch import join
 from kernelgen.generate.kernel_template import inline_template, load_template
 from kernelgen.generate.member import Member
+from kernelgen.generate.user_generator import UserGenerator
 from kernelgen.model import Request, Signature, Target, UserError, point_text
+
+
+def _expression(request: Request, attribute: str, point: Request, symbol: str) -> str:
+    template = inline_template(attribute, request[attribute])
+    return template.render(point["params"], point["spellings"], symbol)
 
 
 def _entry(request: Request, point: Request, symbol: str, text: str) -> str:
     signature = Signature(**request["signature"])
     function = symbol
     if request["function"]:
-        function = inline_template("function", request["function"]).render(
-            point["params"], point["spellings"], symbol
-        )
+        function = _expression(request, "function", point, symbol)
     elif symbol not in text:
+        needed = 'that point["symbol"] names' if request.get("generator") else "{{ symbol }}"
         raise UserError(
-            f"{request['template']} must define the function {{{{ symbol }}}}, of type "
+            f"{request['template']} must define the function {needed}, of type "
             f"{signature.type} (point {point_text(point['params'])})"
         )
     entry = "device_entry.cu.j2" if request.get("device_only") else "entry.cc.j2"
     return own_templates.render(entry, symbol=symbol, function=function, signature=signature)
 
 
-def source(request: Request) -> str:
+def _shared_bytes(request: Request, point: Request, symbol: str) -> str:
+    return own_templates.render(
+        "shared_bytes.cc.j2",
+        symbol=symbol,
+        expression=_expression(request, "shared_bytes", point, symbol),
+        device_only=request.get("device_only"),
+    )
+
+
+def source(request: Request, generator: UserGenerator | None = None) -> str:
     """Also writes the side files for which the request has a path."""
     library = Target(**request["library"])
-    template = load_template(request["template"], request["template_paths"])
     members = []
     for point in request["points"]:
         symbol = library.symbol(point["params"])
-        lines = template.render_lines(point["params"], point["spellings"], symbol)
-        text = "".join(line.text for line in lines)
+        if generator:
+            text, origins = generator.render(point["params"], symbol), []
+        else:
+            template = load_template(request["template"], request["template_paths"])
+            lines = template.render_lines(point["params"], point["spellings"], symbol)
+            text = "".join(line.text for line in lines)
+            origins = [f"{line.template}:{line.number}" for line in lines]
         entry = _entry(request, point, symbol, text) if request["signature"] else None
-        origins = [f"{line.template}:{line.number}" for line in lines]
+        if request.get("shared_bytes"):
+            entry = (entry or "") + _shared_bytes(request, point, symbol)
         members.append(Member(symbol, point_text(point["params"]), text, entry, origins))
 
     joined = join(members)

@@ -1,9 +1,13 @@
 """How a point's values behave in a template: they compare as themselves and print as C++."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from kernelgen.generate.untyped import Guarded, Untyped
 from kernelgen.model import Value, as_value, value_text
+
+# Of a whole value, or of a tuple's items by their text.
+Spelling = str | Mapping[str, str]
 
 
 class _Spelled:
@@ -51,9 +55,17 @@ class BareTuple(tuple[Value, ...]):
     """An axis's tuple without a spelling. In C++, (128, 64) would be one number: 64."""
 
 
-def spelled(value: Value, spelling: str | None) -> Any:
+def _with_items_spelled(value: Value, spellings: Mapping[str, str]) -> Any:
+    if isinstance(value, tuple):
+        return BareTuple(_with_items_spelled(item, spellings) for item in value)
+    return spelled(value, spellings.get(value_text(value)))
+
+
+def spelled(value: Value, spelling: Spelling | None) -> Any:
     result: _Spelled
     value = as_value(value)
+    if isinstance(spelling, Mapping):
+        return _with_items_spelled(value, spelling)
     if value is None or isinstance(value, tuple):
         if spelling is None:
             return None if value is None else BareTuple(value)

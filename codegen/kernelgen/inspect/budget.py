@@ -31,10 +31,28 @@ def _over_in_kernels(report: Json, figure: str, limit: int) -> Iterator[str]:
             )
 
 
+def _over_in_shared_memory(report: Json, limit: int) -> Iterator[str]:
+    """A block needs its static and its dynamic shared memory together."""
+    if all(report["total"][each] is None for each in ["shared_bytes", "dynamic_shared_bytes"]):
+        yield (
+            f"max_shared_bytes is set, but no kernel of {report['target']} was compiled to a cubin "
+            "or declares shared_bytes"
+        )
+    for point in report["points"]:
+        fixed, dynamic = point["shared_bytes"] or 0, point["dynamic_shared_bytes"] or 0
+        if fixed + dynamic > limit:
+            yield (
+                f"{point['library']} ({point_text(point['params'])}): {fixed} static and {dynamic} "
+                f"dynamic bytes of shared memory, over max_shared_bytes = {limit}"
+            )
+
+
 def excesses(report: Json, limits: Mapping[str, int]) -> Iterator[str]:
     """A line for each limit that is passed. `limits` is keyed by the report's field names."""
     for figure, limit in limits.items():
         if figure == "object_bytes":
             yield from _over_in_size(report, limit)
+        elif figure == "shared_bytes":
+            yield from _over_in_shared_memory(report, limit)
         else:
             yield from _over_in_kernels(report, figure, limit)

@@ -32,6 +32,7 @@ FIGURES = [
     Figure("object_bytes", "object KB", unit=1024, decimals=1),
     Figure("registers", "registers"),
     Figure("shared_bytes", "shared B"),
+    Figure("dynamic_shared_bytes", "dynamic B"),
     Figure("spill_bytes", "spill B"),
 ]
 _POINTS = Figure("points", "points")
@@ -63,7 +64,7 @@ def headline(report: Json) -> str:
     return (
         f"{total['points']:,} points in {len(report['objects']):,} objects, "
         f"{total['cpu_seconds']:,.1f} CPU seconds, {total['object_bytes']:,} bytes"
-    )
+    ) + (f"; {len(report['rejected']):,} rejected" if report["rejected"] else "")
 
 
 def tables(report: Json) -> list[Table]:
@@ -103,6 +104,15 @@ def tables(report: Json) -> list[Table]:
             ["library", "point"],
             [],
             [(names, point) for names, point in named if not point["reachable"]],
+        ),
+        _table(
+            "Points that the compiler rejected",
+            ["library", "point", "first error"],
+            [],
+            [
+                ([point["library"], point_text(point["params"]), point["error"]], point)
+                for point in report["rejected"]
+            ],
         ),
     ]
     return [table for table in every if table.rows]

@@ -1,12 +1,26 @@
 """A library's table and its selections. rules/runtime/kernelgen/table.h has their layout."""
 
 import json
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from kernelgen import own_templates
-from kernelgen.model import Interface, Point, Request, Target, Value, as_value, sort_key, value_text
+from kernelgen.model import (
+    Interface,
+    Point,
+    Request,
+    Target,
+    UserError,
+    Value,
+    as_value,
+    point_text,
+    sort_key,
+    value_text,
+)
+from kernelgen.rejections import rejection_in
 
+_LISTED = 20
 _TYPES = {type(None): "None", bool: "Bool", int: "Int", float: "Float", str: "String"}
 
 
@@ -107,15 +121,49 @@ def _marks(indices: Sequence[int], count: int) -> str:
     return "".join("01"[index in marked] for index in range(count))
 
 
+def _rejected(request: Request) -> list[int]:
+    """Tells the user which points the compiler rejected, and returns their indices."""
+    chosen, paths = request["chosen"], request["rejections"]
+    found = {
+        i: each for (i, _), own in zip(chosen, paths, strict=False) if (each := rejection_in(own))
+    }
+    if not found:
+        return []
+    lines = [f"  {point_text(params)}: {found[i].error}" for i, params in chosen if i in found]
+    if len(lines) > _LISTED:
+        lines[_LISTED:] = [f"  and {len(lines) - _LISTED} more, which the .report lists"]
+    lines.append(f"All the messages of the first are in {next(iter(found.values())).path}")
+    listing = "\n".join(lines)
+    if len(found) == len(chosen) and not request["optional"]:
+        raise UserError(f"no point is left, as the compiler rejected all {len(found)}:\n{listing}")
+    print(
+        f"warning: {request['library']['label']}: the compiler rejected {len(found)} of "
+        f"{len(chosen)} points, which are left out:\n{listing}",
+        file=sys.stderr,
+    )
+    return list(found)
+
+
 def selection(request: Request) -> str:
     """The points that one target links, and what dropped the others."""
     library, count = Target(**request["library"]), request["declared"]
+    rejected = _rejected(request)
+    if not request["has_table"]:
+        return ""
+    filters = list(request["filters"])
+    if rejected:
+        filters.append(
+            {"kind": "rejected", "name": library.label, "terms": [], "dropped": rejected}
+        )
     symbols = {index: library.symbol(params) for index, params in request["chosen"]}
-    units = map(library.symbol, request["units"] or [])
+    units = dict(zip(symbols.values(), map(library.symbol, request["units"] or []), strict=False))
+    for index in rejected:
+        units.pop(symbols.pop(index), None)
     return own_templates.render(
         "selection.cc.j2",
-        device_units=dict(zip(symbols.values(), units, strict=False)),
+        device_units=units,
         library=library,
         symbols=[symbols.get(index) for index in range(count)],
-        filters=[each | {"dropped": _marks(each["dropped"], count)} for each in request["filters"]],
+        has_shared_bytes=request["has_shared_bytes"],
+        filters=[each | {"dropped": _marks(each["dropped"], count)} for each in filters],
     )

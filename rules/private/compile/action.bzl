@@ -38,7 +38,7 @@ def _arguments(task):
         "--object": task.object.path,
         "--ptxas_log": "show",
         "--source": source.file.path,
-    } | options
+    } | options | {"--rejection": file.path for file in task.rejections}
     return [word for option in options.items() for word in option] + ["--"] + argv
 
 def compile_unit(ctx, job, source, claim, code = None):
@@ -52,22 +52,23 @@ def compile_unit(ctx, job, source, claim, code = None):
         code: To make one cubin or PTX in place of an object, its CodeInfo.
 
     Returns:
-        The output, and a list with the file that says what the compile cost.
+        The output, and the `costs` and `rejections` of an ObjectInfo.
     """
     stem = output_stem(job, source) + ("." + code.name if code else "")
     object, cost = ctx.actions.declare_file(stem + (".image" if code else ".o")), ctx.actions.declare_file(stem + ".cost")
     bundle = scan(ctx, job, source, stem, _scan_request, code, job.inputs) if job.shared.headers else empty_bundle(ctx, job, stem)
-    task = struct(bundle = bundle, code = code, cost = cost, job = job, object = object, source = source)
+    rejections = [ctx.actions.declare_file(stem + ".rejection")] if job.shared.may_fail else []
+    task = struct(bundle = bundle, code = code, cost = cost, job = job, object = object, rejections = rejections, source = source)
     args = ctx.actions.args().use_param_file("@%s").set_param_file_format("multiline")
     ctx.actions.run(
         executable = ctx.executable._wrapper,
         arguments = [args.add_all([task], map_each = _arguments)],
         env = job.env,
         inputs = depset([source.file, source.declarations, bundle], transitive = [job.inputs]),
-        outputs = [object, cost],
+        outputs = [object, cost] + rejections,
         resource_set = claim,
         mnemonic = "KernelCompile",
         progress_message = "Compiling kernel " + source.file.basename,
         toolchain = None,
     )
-    return object, [cost]
+    return object, [cost], rejections

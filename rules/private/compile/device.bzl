@@ -38,9 +38,9 @@ def _nvrtc_message(task):
     })
 
 def _with_nvrtc(ctx, job, source, claim, bundle, arch):
-    """Returns the files `cubin`, `ptx` and `cost`, in a dict."""
+    """Returns the files `cubin`, `ptx`, `cost` and perhaps `rejection`, in a dict."""
     stem = "{}.{}.".format(output_stem(job, source), arch)
-    outputs = {kind: ctx.actions.declare_file(stem + kind) for kind in ["cubin", "ptx", "cost"]}
+    outputs = {kind: ctx.actions.declare_file(stem + kind) for kind in ["cubin", "ptx", "cost"] + (["rejection"] if job.shared.may_fail else [])}
     run_worker(
         ctx,
         ctx.executable.nvrtc_worker,
@@ -70,7 +70,7 @@ def compile_device_unit(ctx, job, source, claim, *, codes, cuda, identity, all_h
             `listing`. If it is None, the toolchain's compiler is used.
 
     Returns:
-        The object, and the files that say what the compiles cost.
+        The object, and the `costs` and `rejections` of an ObjectInfo.
     """
     stem = output_stem(job, source)
     if all_headers:
@@ -79,21 +79,24 @@ def compile_device_unit(ctx, job, source, claim, *, codes, cuda, identity, all_h
         passes = {arch: _with_nvrtc(ctx, job, source, claim, bundle, arch) for arch in {code.arch: None for code in codes}}
         images = [(code, passes[code.arch]["cubin" if code.kind == "sm" else "ptx"]) for code in codes]
         costs = [outputs["cost"] for outputs in passes.values()]
+        rejections = [outputs["rejection"] for outputs in passes.values() if "rejection" in outputs]
     else:
         compiled = [compile_unit(ctx, job, source, claim, code) for code in codes]
-        images = [(code, file) for code, (file, _) in zip(codes, compiled)]
-        costs = [cost for _, own in compiled for cost in own]
+        images = [(code, file) for code, (file, _, _) in zip(codes, compiled)]
+        costs = [cost for _, own, _ in compiled for cost in own]
+        rejections = [file for _, _, own in compiled for file in own]
 
     is_arm = ctx.target_platform_has_constraint(ctx.attr._aarch64[platform_common.ConstraintValueInfo])
     return generate(
         ctx,
         "pack",
         ctx.actions.declare_file(stem + ".o"),
-        [file for _, file in images] + [cuda.fatbinary],
+        [file for _, file in images] + rejections + [cuda.fatbinary],
         cpu = "aarch64" if is_arm else "x86_64",
         description = describe(job, source),
         fatbinary = cuda.fatbinary.path,
         images = [(code, file.path) for code, file in images],
         library = identity,
         members = source.unit.members,
-    ), costs
+        rejections = [file.path for file in rejections],
+    ), costs, rejections

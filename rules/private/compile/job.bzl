@@ -18,6 +18,7 @@ SharedInfo = provider(
         "headers": "depset of File: the headers that reach a compile only through its bundle.",
         "inputs": "depset of File: further inputs.",
         "label": "string: the library's.",
+        "may_fail": "bool: whether the compiler may reject a unit.",
         "names": "string: `keep`, `hide` or `untouched`, as //rules/compile takes them.",
         "relocatable": "bool: whether the device code goes into a device link.",
         "sanitizers": "list of string: the options of --copt and --cxxopt that set up sanitizers.",

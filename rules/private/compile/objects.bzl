@@ -35,6 +35,7 @@ def _shared(ctx, sources, declared, tools):
         headers = depset(declared),
         inputs = depset(ctx.files.inputs, transitive = [tools]),
         label = sources.identity.label,
+        may_fail = ctx.attr.may_fail,
         names = "untouched" if ctx.attr.device_only or not ctx.attr.private_symbols else "keep" if sources.linked_by_name else "hide",
         relocatable = ctx.attr.rdc,
         sanitizers = sanitizers + [option for option in options if sanitizers and option == "-fno-omit-frame-pointer"],
@@ -146,11 +147,11 @@ def _objects(ctx, sources, headers, cuda):
     for source, index in zip(sources.sources, ctx.attr.recipe_indices):
         kind = kinds[index]
         claim = memory_claim(max([claim or memory_mb for claim in source.unit.claims]))
-        file, costs = None, []
+        file, costs, rejections = None, [], []
         if kind.job and device_only:
-            file, costs = compile_device_unit(ctx, kind.job, source, claim, codes = kind.codes, cuda = cuda, identity = sources.identity, all_headers = kind.all_headers)
+            file, costs, rejections = compile_device_unit(ctx, kind.job, source, claim, codes = kind.codes, cuda = cuda, identity = sources.identity, all_headers = kind.all_headers)
         elif kind.job:
-            file, costs = compile_unit(ctx, kind.job, source, claim)
+            file, costs, rejections = compile_unit(ctx, kind.job, source, claim)
         objects.append(ObjectInfo(
             argv = kind.argv,
             codes = kind.codes,
@@ -159,6 +160,7 @@ def _objects(ctx, sources, headers, cuda):
             declared = kind.declared,
             device_link = kind.device_link and DeviceLinkCommandInfo(description = describe(kind.job, source), **kind.device_link),
             file = file,
+            rejections = rejections,
             source = source,
         ))
     _check_archs(ctx, sources.identity.label, kinds, cuda)
@@ -193,7 +195,9 @@ def _kernel_objects_impl(ctx):
     return [
         KernelObjectsInfo(
             headers = headers,
+            may_fail = ctx.attr.may_fail,
             objects = objects,
+            optional = ctx.attr.optional,
             requested_archs = [code.name for code in cuda.requested],
             sources = sources,
         ),
@@ -209,6 +213,7 @@ kernel_objects = rule(
         "cuda": attr.label(doc = "For the language cuda only.", providers = [CudaSettingsInfo]),
         "deps": attr.label_list(providers = [CcInfo]),
         "inputs": attr.label_list(doc = "Further inputs of each compile.", allow_files = True),
+        "may_fail": attr.bool(),
         "memory_mb": attr.int(),
         "optional": attr.bool(),
         "private_symbols": attr.bool(),

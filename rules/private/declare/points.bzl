@@ -3,7 +3,7 @@
 Each returns a message, or None if all is well.
 """
 
-load("//rules/private/support:text.bzl", "choices", "distinct", "is_identifier", "is_select", "point_text", "unknown", "value_text")
+load("//rules/private/support:text.bzl", "choices", "distinct", "flattened", "is_identifier", "is_select", "point_text", "unknown", "value_text")
 load(":archs.bzl", "archs_problem")
 load(":values.bzl", "values_problem")
 
@@ -133,6 +133,17 @@ def spellings_by_text(spellings, values):
         if axis in values and spelled
     }
 
+def _needing_spellings(values, spelled):
+    """The values of an axis; or, if tuples are spelled item by item, the items of those types."""
+    present = [value for value in values if value != None]
+    if not present or spelled.keys() == ["none"] and None in values:
+        return []
+    if type(present[0]) != "tuple":
+        return present
+    items = distinct([item for value in present for item in flattened(value)[1]])
+    kinds = [type(item) for item in items if value_text(item) in spelled]
+    return [item for item in items if item != None and type(item) in kinds] if kinds else present
+
 def spellings_warning(by_text, values):
     """Finds values without a spelling on an axis that has some, which is how a typing mistake shows.
 
@@ -150,10 +161,28 @@ def spellings_warning(by_text, values):
             choices(spelled),
         )
         for axis, spelled in by_text.items()
-        if None not in values[axis] or spelled.keys() != ["none"]
-        for value in values[axis]
-        if value != None and value_text(value) not in spelled
+        for value in _needing_spellings(values[axis], spelled)
+        if value_text(value) not in spelled
     ]) or None
+
+def point_spellings(spellings, params):
+    """Picks a point's own spellings, so that a new value elsewhere does not render it again.
+
+    Args:
+        spellings: C++ texts, keyed by `axis=value`.
+        params: The point's.
+
+    Returns:
+        For each axis that has any, its value's text, or a dict with those of its tuple's items.
+    """
+    found = {}
+    for axis, value in params.items() if spellings else []:
+        whole = spellings.get(axis + "=" + value_text(value))
+        items = [value_text(item) for item in flattened(value)[1]]
+        parts = {item: spellings[axis + "=" + item] for item in items if axis + "=" + item in spellings}
+        if whole != None or parts:
+            found[axis] = parts if whole == None else whole
+    return found
 
 def axis_lists_problem(values, **lists):
     """Checks attributes that are lists of axes.

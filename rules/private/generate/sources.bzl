@@ -2,9 +2,10 @@
 
 load("//rules/private:providers.bzl", "InterfaceInfo", "KernelSourcesInfo", "SourceInfo")
 load("//rules/private/declare:identity.bzl", "IDENTITY_ATTRS", "identity_of")
+load("//rules/private/declare:points.bzl", "point_spellings")
 load("//rules/private/declare:units.bzl", "decode_plan")
 load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "run_worker")
-load("//rules/private/support:text.bzl", "value_text")
+load(":user_generator.bzl", "GeneratorInfo")
 
 visibility("//rules/private")
 
@@ -13,40 +14,42 @@ def _template_name(file):
     path = file.short_path
     return path.split("/", 2)[2] if path.startswith("../") else path
 
-def _spelled(spellings, params):
-    """Only the point's own spellings, so that a new value elsewhere does not render it again."""
-    found = {axis: spellings.get("{}={}".format(axis, value_text(value))) for axis, value in params.items()}
-    return {axis: text for axis, text in found.items() if text != None}
-
 def _message(task):
     job = task.job
     request = job.request | {name: file.path for name, file in task.beside.items()} | {
-        "points": [{"params": params, "spellings": _spelled(job.spellings, params)} for params in task.unit.members],
+        "points": [{"params": params, "spellings": point_spellings(job.spellings, params)} for params in task.unit.members],
     }
     return json.encode({"command": "source", "output": task.output.path, "request": request})
 
-def _job(ctx, identity, interface):
+def _job(ctx, identity, interface, shared_bytes):
     """What the actions of all units have in common."""
-    templates = [ctx.file.template] + ctx.files.template_includes
+    generator = ctx.attr.generator and ctx.attr.generator[GeneratorInfo]
+    templates = ctx.files.template + ctx.files.template_includes
     return struct(
+        # A set of strings has another order under each seed.
+        env = {"PYTHONHASHSEED": "0"} if generator else {},
         inputs = depset(templates),
         request = {
             "device_only": ctx.attr.device_only,
             "function": ctx.attr.function,
+            "generator": generator and {"function": generator.function, "script": generator.script},
             "library": identity,
+            "shared_bytes": shared_bytes,
             "signature": interface and {"includes": interface.includes, "type": interface.signature},
-            "template": _template_name(ctx.file.template),
+            "template": generator.script.partition("/")[2] if generator else _template_name(ctx.file.template),
             "template_paths": {_template_name(file): file.path for file in templates},
         },
         spellings = ctx.attr.spellings,
+        worker = generator.worker if generator else ctx.executable._generator,
     )
 
 def _render(ctx, job, unit, output, beside = {}):
     run_worker(
         ctx,
-        ctx.executable._generator,
+        job.worker,
         struct(beside = beside, job = job, output = output, unit = unit),
         encode = _message,
+        env = job.env,
         inputs = job.inputs,
         outputs = [output] + beside.values(),
         mnemonic = "KernelGenerate",
@@ -61,7 +64,7 @@ def _kernel_sources_impl(ctx):
         signature = ctx.attr.signature,
         **json.decode(ctx.attr.interface)
     ) if ctx.attr.signature else None
-    job, bare_job = _job(ctx, identity, interface), _job(ctx, identity, None)
+    job, bare_job = _job(ctx, identity, interface, ctx.attr.shared_bytes), _job(ctx, identity, None, None)
     sources = []
     for unit, file in zip(units, ctx.outputs.outs):
         # `lines` maps the source's lines to the template's. It is no input of the compile, so that an
@@ -85,6 +88,7 @@ def _kernel_sources_impl(ctx):
 
     return [KernelSourcesInfo(
         files = files,
+        has_shared_bytes = bool(ctx.attr.shared_bytes),
         identity = identity,
         interface = interface,
         linked_by_name = bool(ctx.attr.function) or not interface,
@@ -97,14 +101,16 @@ kernel_sources = rule(
     attrs = GENERATOR_ATTRS | IDENTITY_ATTRS | {
         "device_only": attr.bool(),
         "function": attr.string(),
+        "generator": attr.label(providers = [GeneratorInfo], cfg = "exec"),
         "interface": attr.string(doc = "As JSON, the fields of InterfaceInfo that no other attribute gives."),
         "name_only": attr.string_list(),
         "outs": attr.output_list(doc = "The source of each unit."),
         "plan": attr.string(doc = "The result of encode_plan."),
+        "shared_bytes": attr.string(),
         "signature": attr.string(),
         "signature_includes": attr.string_list(),
         "spellings": attr.string_dict(doc = "Keyed by `axis=value`."),
-        "template": attr.label(allow_single_file = True, mandatory = True),
+        "template": attr.label(allow_single_file = True),
         "template_includes": attr.label_list(allow_files = True),
     },
 )

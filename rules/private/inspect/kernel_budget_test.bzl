@@ -10,7 +10,7 @@ load(":report.bzl", "report_json")
 
 visibility("//rules/...")
 
-_FIGURES = ["object_bytes", "registers", "spill_bytes"]
+_FIGURES = ["object_bytes", "registers", "shared_bytes", "spill_bytes"]
 
 def _budget_test_impl(ctx):
     names = choices([label_text(dep.label) for dep in ctx.attr.deps])
@@ -19,7 +19,7 @@ def _budget_test_impl(ctx):
     limits = {figure: getattr(ctx.attr, "max_" + figure) for figure in _FIGURES}
     limits["object_bytes"] += ctx.attr.further_gibibytes << 30
     limits = {figure: limit for figure, limit in limits.items() if limit >= 0}
-    check(ctx.label, not limits and "it has no limit; set max_object_bytes, max_registers or max_spill_bytes")
+    check(ctx.label, not limits and "it has no limit; set max_object_bytes, max_registers, max_shared_bytes or max_spill_bytes")
     report = report_json(ctx, merge_kernel_sets(sets), names)
     excesses = generate(
         ctx,
@@ -40,7 +40,7 @@ _budget_test = rule(
     test = True,
 )
 
-def kernel_budget_test(*, name, deps, max_object_bytes = None, max_registers = None, max_spill_bytes = None, **kwargs):
+def kernel_budget_test(*, name, deps, max_object_bytes = None, max_registers = None, max_shared_bytes = None, max_spill_bytes = None, **kwargs):
     """A test that fails, naming the points, if the linked kernels pass a limit. It needs no GPU.
 
     Args:
@@ -48,10 +48,12 @@ def kernel_budget_test(*, name, deps, max_object_bytes = None, max_registers = N
         deps: Kernel libraries, or C++ targets that depend on some.
         max_object_bytes: Of all their objects together.
         max_registers: For each thread of any one kernel, on any arch.
+        max_shared_bytes: Of any one point: the static shared memory of its largest kernel, plus the
+            `shared_bytes` that it declares.
         max_spill_bytes: Of spill stores in any one kernel, on any arch.
         **kwargs: Common attributes of tests, such as `tags`.
     """
-    limits = {"max_object_bytes": max_object_bytes, "max_registers": max_registers, "max_spill_bytes": max_spill_bytes}
+    limits = {"max_object_bytes": max_object_bytes, "max_registers": max_registers, "max_shared_bytes": max_shared_bytes, "max_spill_bytes": max_spill_bytes}
     for attribute, limit in limits.items():
         if limit != None and not is_select(limit) and (type(limit) != "int" or limit < 0):
             check(native.package_relative_label(name), "{} is {}; expected an integer of at least 0".format(attribute, repr(limit)))

@@ -11,9 +11,14 @@ visibility("//rules/private/...")
 
 def _unreachable(share):
     """The positions, among the linked points, of those that lose to another with their key on every GPU."""
-    interface = share.library.compiled.sources.interface
+    compiled = share.library.compiled
+    interface = compiled.sources.interface
+
+    # With any of these, a point may leave its key to the next.
+    if not interface or interface.declined or compiled.may_fail or compiled.sources.has_shared_bytes:
+        return []
     by_key = {}
-    for position, (point, object) in enumerate(linked_points(share) if interface and not interface.declined else []):
+    for position, (point, object) in enumerate(linked_points(share)):
         by_key.setdefault(tuple([point.params[axis] for axis in interface.fields]), {})[position] = object.codes
     losers = []
     for rivals in by_key.values():
@@ -38,8 +43,12 @@ def report_json(ctx, kernels, target):
         units = [None] * len(share.library.compiled.objects)
         for index, object in linked_objects(share).items():
             files = {"object": object.file, "source": object.source.file}
-            inputs += files.values() + object.costs
-            units[index] = {name: file.path for name, file in files.items()} | {"costs": [file.path for file in object.costs], "members": object.source.unit.members}
+            inputs += files.values() + object.costs + object.rejections
+            units[index] = {name: file.path for name, file in files.items()} | {
+                "costs": [file.path for file in object.costs],
+                "members": object.source.unit.members,
+                "rejections": [file.path for file in object.rejections],
+            }
         shares.append({
             "library": share.library.identity,
             "points": [point for point, _ in linked_points(share)],

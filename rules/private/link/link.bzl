@@ -63,15 +63,22 @@ def _selection_source(ctx, share):
     library = share.library
     label = library.identity.label
     name = "{}.selections/{}_{}.cc".format(ctx.label.name, label.replace("/", ":").split(":")[-1], "%x" % (hash(label) & 0xffffffff))
+    interface = library.compiled.sources.interface
+    rejections = [object.rejections for _, object in linked_points(share)] if library.compiled.may_fail else []
     return generate(
         ctx,
         "selection",
         ctx.actions.declare_file(name),
+        [file for files in rejections for file in files],
+        has_shared_bytes = library.compiled.sources.has_shared_bytes,
+        has_table = bool(library.table),
+        optional = library.compiled.optional,
+        rejections = [[file.path for file in files] for files in rejections],
         library = library.identity,
         declared = len(library.points),
         chosen = [(index, library.points[index].params) for index in share.chosen],
         # The object of a device-only unit is named after its first point.
-        units = [object.source.unit.members[0] for _, object in linked_points(share)] if library.compiled.sources.interface.device_only else None,
+        units = [object.source.unit.members[0] for _, object in linked_points(share)] if interface and interface.device_only else None,
         filters = share.filters,
     )
 
@@ -92,7 +99,9 @@ def _public_info(shares):
 def _link(ctx, tools, shares, devices, replaced):
     """Returns the archive that `bazel build` makes, in a list that may be empty, and the CcInfo."""
     dispatching = [share for share in shares if share.library.table]
-    selections = compile_tables(ctx, tools, [_selection_source(ctx, share) for share in dispatching])
+
+    # Without a dispatcher the source is empty, but writing it still lists the rejected points.
+    selections = compile_tables(ctx, tools, [_selection_source(ctx, share) for share in shares if share.library.table or share.library.compiled.may_fail])
     objects = selections + [share.library.table for share in dispatching]
     inputs = [linker_input(ctx, archive(tools, ctx.label.name + ".selections", selections))] if selections else []
     inputs += [share.library.table_input for share in dispatching]

@@ -65,11 +65,20 @@ bool descend(const Table& table, const Value* key, Span<Row> rows, size_t depth,
   return false;
 }
 
-// A miss if the selection lacks the point, or if the point does not run on `arch`.
-Found offer(const Selection& selection, const Row& row, int arch) {
+// A miss if the selection lacks the point.
+Found point_of(const Selection& selection, const Row& row) {
   const Entry entry = selection.entries[row.index];
-  if (!entry || rank_on(selection.table->codes[row.built], arch) < 0) return {};
-  return {selection.table, &row, entry};
+  if (!entry) return {};
+  const size_t shared_bytes = selection.shared_bytes ? *selection.shared_bytes[row.index] : 0;
+  return {selection.table, &row, entry, shared_bytes};
+}
+
+// Also a miss if the point does not run on `arch`.
+Found offer(const Selection& selection, const Row& row, int arch) {
+  const Found found = point_of(selection, row);
+  const bool runs = found.row && rank_on(found.table->codes[row.built], arch) >= 0 &&
+                    (!found.shared_bytes || found.shared_bytes <= shared_limit(*found.table, arch));
+  return runs ? found : Found();
 }
 
 // The order of the candidates for one key. They may come from different selections.
@@ -104,6 +113,10 @@ void leave(Selection& first, Selection& selection) {
 int resolve_arch(const Table& table, int arch) {
   if (arch != kCurrentArch) return arch;
   return table.current_arch ? table.current_arch() : kAnyArch;
+}
+
+size_t shared_limit(const Table& table, int arch) {
+  return arch == kAnyArch || !table.shared_limit ? SIZE_MAX : table.shared_limit(arch);
 }
 
 int rank_on(const Codes& codes, int arch) {
@@ -202,9 +215,7 @@ std::vector<Found> linked(const Selection& first) {
       if (position >= each->table->rows.size()) continue;
       const Row& row = each->table->rows[position];
       const bool is_repeat = !points.empty() && !std::strcmp(points.back().row->text, row.text);
-      if (each->entries[row.index] && !is_repeat) {
-        points.push_back({each->table, &row, each->entries[row.index]});
-      }
+      if (each->entries[row.index] && !is_repeat) points.push_back(point_of(*each, row));
     }
   }
   return points;

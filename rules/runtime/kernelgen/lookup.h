@@ -9,6 +9,8 @@ inline constexpr int kAnyArch = 0;
 
 int resolve_arch(const Table& table, int arch);
 
+size_t shared_limit(const Table& table, int arch);
+
 // How well `codes` suit `arch`, or -1 if they do not run on it.
 int rank_on(const Codes& codes, int arch);
 

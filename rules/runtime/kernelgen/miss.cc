@@ -91,6 +91,9 @@ std::string for_a_shell(const std::string& word) {
 std::string undo(const Filter& filter, const Table& table, const Row& row) {
   const std::string name = filter.name;
   if (filter.kind == Filter::kChain) return "pass " + name;
+  if (filter.kind == Filter::kRejected) {
+    return "mend it, as the compiler rejects it; " + name + ".report has the error";
+  }
   if (filter.kind == Filter::kUsage) {
     return "run this call with KERNELGEN_USAGE_FILE set, and add the record to " + name;
   }
@@ -111,6 +114,13 @@ std::string remedy(const Selection& first, const Value* key, int arch) {
   const Table& table = *first.table;
   const std::string sm = "sm_" + std::to_string(arch);
   if (const Row* row = search_declared(table, key, arch)) {
+    for (const Found& point : linked(first)) {
+      if (point.row == row && point.shared_bytes > shared_limit(table, arch)) {
+        return std::string("The point ") + row->text + " needs " +
+               std::to_string(point.shared_bytes) + " bytes of shared memory, but a block on " +
+               sm + " can have " + std::to_string(shared_limit(table, arch)) + ".";
+      }
+    }
     std::string text = std::string("To build the point ") + row->text + ":";
     for (const Filter& filter : first.filters) {
       if (filter.dropped[row->index] == '1') text += "\n  " + undo(filter, table, *row);

@@ -78,6 +78,8 @@ struct Table {
   Span<Row> rows;     // Sorted by key, then in the order of declaration.
   Span<Codes> codes;
   int (*current_arch)();  // Null if no row depends on the arch.
+  // The most shared memory that a block can have on an arch. Null like `current_arch`.
+  size_t (*shared_limit)(int arch);
   const char* requested_archs;
 };
 
@@ -89,7 +91,7 @@ struct Term {
 
 // Something that dropped points on the way to a link.
 struct Filter {
-  enum Kind { kFlag, kAttribute, kUsage, kChain } kind;
+  enum Kind { kFlag, kAttribute, kUsage, kChain, kRejected } kind;
   const char* name;
   Span<Term> terms;
   const char* dropped;  // For each point, by its index: '1' if it does not pass.
@@ -114,6 +116,7 @@ struct DeviceKernel {
 struct Selection {
   const Table* table;
   const Entry* entries;  // For each point, by its index. Null if the point is not in the selection.
+  const unsigned long long* const* shared_bytes;  // The same. Null if the library declares none.
   Span<Filter> filters;
   Selection* next;  // The program's next selection of this library.
 };
@@ -139,5 +142,7 @@ struct Chain {
 
 // The compute capability of the current CUDA device, such as 90, or 0 if there is none.
 int current_cuda_arch();
+
+size_t cuda_shared_limit(int arch);
 
 }  // namespace kernelgen::internal
