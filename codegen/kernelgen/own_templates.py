@@ -1,6 +1,7 @@
 """Renders the generator's own templates."""
 
 import functools
+import hashlib
 from pathlib import Path
 
 import jinja2
@@ -22,6 +23,10 @@ def _integer(number: int) -> str:
     return "INT64_MIN" if number == -(2**63) else str(number)
 
 
+def _id(axis: str) -> str:
+    return f"0x{hashlib.sha256(axis.encode()).hexdigest()[:16]}u"
+
+
 def _include(header: str) -> str:
     return f"#include {header}" if header.startswith("<") else f'#include "{header}"'
 
@@ -37,7 +42,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         trim_blocks=True,
     )
-    environment.filters.update(literal=string_literal, include=_include, integer=_integer)
+    environment.filters.update(literal=string_literal, include=_include, integer=_integer, id=_id)
     return environment
 
 

@@ -49,7 +49,7 @@ def data_object(symbol: str, content: bytes, cpu: str, constants: Mapping[str, i
 def _shared_bytes(request: Request, symbols: Iterable[str]) -> dict[str, int]:
     """The constants that hold what the points declare. No host code is compiled to define them."""
     images = {code["name"]: Path(path).read_bytes() for code, path in request["images"]}
-    constants = {}
+    constants: dict[str, int] = {}
     for symbol in symbols:
         counts = {name: declared_in(image, symbol) for name, image in images.items()}
         count, *others = set(counts.values())

@@ -19,12 +19,18 @@ int three_way(T a, T b) {
   return a == b ? 0 : a < b ? -1 : 1;
 }
 
+int compare_tuples(const Constant& constant, const Value& value);
+
 // Orders values as the generator sorts them. A NaN equals none.
-int compare(const Constant& constant, const Value& value) {
+inline int compare(const Constant& constant, const Value& value) {
   if (constant.type != value.type) return three_way(constant.type, value.type);
-  if (value.type == Type::kString) return -value.text.compare(constant.text);
+  if (value.type <= Type::kInt) return three_way(constant.number, value.number);
   if (value.type == Type::kFloat) return three_way(constant.real, value.real);
-  if (value.type != Type::kTuple) return three_way(constant.number, value.number);
+  if (value.type == Type::kTuple) return compare_tuples(constant, value);
+  return std::string_view(constant.text, constant.length).compare(value.text);
+}
+
+int compare_tuples(const Constant& constant, const Value& value) {
   const size_t length = value.number;
   for (size_t index = 0; index < std::min(length, constant.items.size()); ++index) {
     if (const int order = compare(constant.items[index], value.item(index))) return order;
@@ -33,7 +39,7 @@ int compare(const Constant& constant, const Value& value) {
 }
 
 // The indices of the axis's values that may serve `value` are among [first, second).
-std::pair<size_t, size_t> range_for(const Axis& axis, const Value& value) {
+inline std::pair<size_t, size_t> range_for(const Axis& axis, const Value& value) {
   size_t first = 0;
   for (size_t last = axis.match == Match::kDivisor ? 0 : axis.values.size(); first < last;) {
     const size_t middle = (first + last) / 2;
@@ -47,7 +53,8 @@ std::pair<size_t, size_t> range_for(const Axis& axis, const Value& value) {
 // Calls `visit` with each run of rows that have one key which serves `key`, the preferred first,
 // until it returns true. `rows` agree on the axes before `depth`, so they are sorted by that one.
 template <typename Visit>
-bool descend(const Table& table, const Value* key, Span<Row> rows, size_t depth, Visit visit) {
+bool descend(const Table& table, const Value* key, Span<Row> rows, size_t depth,
+             const Visit& visit) {
   if (depth == table.key.size()) return visit(rows);
   const Axis& axis = table.key[depth];
   const std::pair<size_t, size_t> range = range_for(axis, key[depth]);
@@ -66,7 +73,7 @@ bool descend(const Table& table, const Value* key, Span<Row> rows, size_t depth,
 }
 
 // A miss if the selection lacks the point.
-Found point_of(const Selection& selection, const Row& row) {
+inline Found point_of(const Selection& selection, const Row& row) {
   const Entry entry = selection.entries[row.index];
   if (!entry) return {};
   const size_t shared_bytes = selection.shared_bytes ? *selection.shared_bytes[row.index] : 0;
@@ -74,7 +81,7 @@ Found point_of(const Selection& selection, const Row& row) {
 }
 
 // Also a miss if the point does not run on `arch`.
-Found offer(const Selection& selection, const Row& row, int arch) {
+inline Found offer(const Selection& selection, const Row& row, int arch) {
   const Found found = point_of(selection, row);
   const bool runs = found.row && rank_on(found.table->codes[row.built], arch) >= 0 &&
                     (!found.shared_bytes || found.shared_bytes <= shared_limit(*found.table, arch));
@@ -127,14 +134,10 @@ int rank_on(const Codes& codes, int arch) {
   return -1;
 }
 
-const Constant& value_named(const Table& table, const Row& row, const char* name,
-                            size_t likely) noexcept {
-  static constexpr Constant kAbsent = {Type::kNone, 0, 0, {}, "none", "null"};
-  if (likely < table.params.size() && !std::strcmp(table.params[likely].name, name)) {
-    return value_of(row, table.params[likely]);
-  }
+const Constant& value_by_id(const Table& table, const Row& row, uint64_t id) {
+  static constexpr Constant kAbsent = {Type::kNone, 0, 0, {}, "none", 4, "null"};
   for (const Axis& axis : table.params) {
-    if (!std::strcmp(axis.name, name)) return value_of(row, axis);
+    if (axis.id == id) return value_of(row, axis);
   }
   return kAbsent;
 }
@@ -197,7 +200,7 @@ std::vector<Found> candidates(const Selection& first, const Value* key, int arch
     });
   }
   const auto before = [&](const Found& a, const Found& b) { return is_better(a, b, arch); };
-  std::stable_sort(points.begin(), points.end(), before);
+  std::sort(points.begin(), points.end(), before);
   points.erase(std::unique(points.begin(), points.end(), std::not_fn(before)), points.end());
   for (const Found& point : points) note_use(first, key, arch, point);
   if (points.empty()) note_use(first, key, arch, {});

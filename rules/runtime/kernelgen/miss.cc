@@ -52,13 +52,12 @@ std::string built_text(const Selection& first) {
     return text;
   }
   text += ", among";
-  for (size_t axis = 0; axis < first.table->params.size(); ++axis) {
-    const char* const name = first.table->params[axis].name;
+  for (const Axis& axis : first.table->params) {
     Texts values;
     for (const Found& point : points) {
-      add_once(values, value_named(*point.table, *point.row, name, axis).text);
+      add_once(values, value_by_id(*point.table, *point.row, axis.id).text);
     }
-    text.append("\n  ").append(name).append("=") += joined(values, ",");
+    text.append("\n  ").append(axis.name).append("=") += joined(values, ",");
   }
   return text;
 }

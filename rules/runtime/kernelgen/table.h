@@ -34,6 +34,7 @@ struct Constant {
   double real;
   Span<Constant> items;
   const char* text;  // As a selection writes it, which for a string is the string.
+  size_t length;     // Of `text`.
   const char* json;
 };
 
@@ -42,6 +43,7 @@ enum class Match { kEqual, kAtLeast, kDivisor };
 
 struct Axis {
   const char* name;
+  uint64_t id;  // A digest of the name, which is quicker to compare.
   Match match;
   size_t column;          // Into a row's `values`.
   Span<Constant> values;  // The preferred first: ascending, but descending for divisors.

@@ -15,17 +15,17 @@ namespace kernelgen::internal {
 struct Value {
   Value() = default;
   Value(bool boolean) : type(Type::kBool), number(boolean) {}
-  Value(int64_t number) : type(Type::kInt), number(number) {}
-  Value(double real) : type(Type::kFloat), real(real) {}
-  Value(std::string_view text) : type(Type::kString), text(text) {}
+  Value(int64_t integer) : type(Type::kInt), number(integer) {}
+  Value(double floating) : type(Type::kFloat), real(floating) {}
+  Value(std::string_view string) : type(Type::kString), text(string) {}
   template <typename T>
   Value(const std::optional<T>& optional) : Value(optional ? Value(*optional) : Value()) {}
   template <typename T, size_t N>
   Value(const std::array<T, N>& array)
       : type(Type::kTuple), number(N), tuple(array.data()), item_of(array_item<T>) {}
   template <typename... T>
-  Value(const std::tuple<T...>& tuple)
-      : type(Type::kTuple), number(sizeof...(T)), tuple(&tuple), item_of(tuple_item<T...>) {}
+  Value(const std::tuple<T...>& items)
+      : type(Type::kTuple), number(sizeof...(T)), tuple(&items), item_of(tuple_item<T...>) {}
 
   Value item(size_t index) const { return item_of(tuple, index); }
 
@@ -67,7 +67,7 @@ struct Field<double> {
 
 template <>
 struct Field<std::string_view> {
-  static std::string_view of(const Constant& constant) { return constant.text; }
+  static std::string_view of(const Constant& constant) { return {constant.text, constant.length}; }
 };
 
 template <typename T>
@@ -102,9 +102,14 @@ inline const Constant& value_of(const Row& row, const Axis& axis) {
   return axis.values[row.values[axis.column]];
 }
 
-// None if the table lacks the axis. `likely` is the index of `params` at which to look first. The
-// attribute lets a compiler drop the call from a lookup whose caller reads no axis.
-__attribute__((pure)) const Constant& value_named(const Table& table, const Row& row,
-                                                  const char* axis, size_t likely) noexcept;
+// None if the table lacks the axis, as a chain's back end may.
+const Constant& value_by_id(const Table& table, const Row& row, uint64_t axis);
+
+// The same, but quicker if the axis is at this index of the table's `params`.
+inline const Constant& value_by_id(const Table& table, const Row& row, uint64_t axis,
+                                   size_t index) {
+  const bool is_there = index < table.params.size() && table.params[index].id == axis;
+  return is_there ? value_of(row, table.params[index]) : value_by_id(table, row, axis);
+}
 
 }  // namespace kernelgen::internal
