@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,6 +60,7 @@ class Target:
     label: str
     name: str
     name_only: Sequence[str] = ()
+    kernel_prefix: str = ""
 
     @property
     def table_symbol(self) -> str:
@@ -68,8 +69,13 @@ class Target:
     def symbol(self, params: Params) -> str:
         """The name of a point's function. It depends on no other point."""
         reaching = {axis: params[axis] for axis in sorted(params) if axis not in self.name_only}
-        words = " ".join([self.name, *map(value_text, reaching.values())])
+        words = " ".join([self.kernel_prefix or self.name, *map(value_text, reaching.values())])
         return _identifier(words, [self.id, reaching])
+
+
+def kernel_names(symbol: str, siblings: Iterable[str]) -> list[str]:
+    """Of a device-only point, in the order in which the dispatcher numbers them."""
+    return [symbol, *(f"{symbol}_{name}" for name in sorted(siblings))]
 
 
 @dataclass(frozen=True)
@@ -92,6 +98,7 @@ class Interface:
     divides: Sequence[str]
     declined: str | None
     device_only: bool
+    siblings: Mapping[str, str]  # The signature of each further kernel of a point, by its name.
 
     @property
     def table_axes(self) -> list[str]:

@@ -19,6 +19,7 @@ load(
     "spellings_warning",
 )
 load("//rules/private/declare:product.bzl", "MAX_POINTS", "count_problem")
+load("//rules/private/declare:siblings.bzl", "siblings_problem")
 load("//rules/private/declare:units.bzl", "encode_plan", "plan_units")
 load("//rules/private/declare:values.bzl", "axis_type")
 load("//rules/private/generate:sources.bzl", "kernel_sources")
@@ -55,6 +56,7 @@ def kernel_library(
         shared_bytes = None,
         device_only = False,
         nvrtc = True,
+        siblings = {},
         copts = [],
         deps = [],
         memory_mb = None,
@@ -110,6 +112,8 @@ def kernel_library(
             See [device-only kernels](device-only.md).
         nvrtc: Whether device-only points are compiled with NVRTC, which parses headers once for many
             points. Set it to False for code that only nvcc can take.
+        siblings: For a device-only library whose points have [several kernels](launching.md#several-kernels-in-a-point),
+            a dict from the name of each further one to its signature.
         copts: Options for the compiler. The archs of a `-gencode` or `-arch` among them are always
             compiled, beside the others.
         deps: C++ targets with the headers that the template includes.
@@ -169,6 +173,7 @@ def kernel_library(
         name_only = name_only,
         namespace = namespace,
         round_up = round_up,
+        siblings = siblings,
         spellings = spellings,
         **({"archs": archs, "virtual_arch": virtual_arch} if compile else {})
     ))
@@ -203,6 +208,7 @@ def kernel_library(
         rdc = kwargs.get("rdc"),
         batched = batch and nvrtc,
     ))
+    check(label, siblings_problem(siblings, device_only))
     traits = DEVICE_ONLY if device_only else LANGUAGES[language]
     uses_nvrtc = device_only and nvrtc
 
@@ -249,7 +255,9 @@ def kernel_library(
             key = {axis: types[axis] for axis in fields},
             renamed = renamed_fields(types),
             round_up = round_up,
+            siblings = siblings,
         )),
+        kernel_prefix = namespace if device_only else "",
         module = native.module_name(),
         name_only = name_only,
         plan = encode_plan(plan),

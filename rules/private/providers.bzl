@@ -8,6 +8,7 @@ IdentityInfo = provider(
     "How a library or a chain is named in symbols, records and messages.",
     fields = {
         "id": "string: `@module//package:name`, which is the same in every workspace.",
+        "kernel_prefix": "string: the namespace of a device-only library, which its kernels' names spell in place of `name`.",
         "label": "string: the label, as it is typed in the main repository.",
         "name": "string: the name that the user gave the macro.",
         "name_only": "list of string: the axes that the symbols of its points leave out.",
@@ -26,6 +27,7 @@ InterfaceInfo = provider(
         "key": "dict: the part of `axes` that is in the key.",
         "renamed": "dict: the C++ field of each axis whose name is a keyword.",
         "round_up": "list of string: the axes on which a larger value may serve a call.",
+        "siblings": "dict: the signature of each further kernel of a device-only point, by its name.",
         "signature": "string: the C++ type of each point's function.",
     },
 )

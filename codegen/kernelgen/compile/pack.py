@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from kernelgen.model import Request, Target, UserError
+from kernelgen.model import Request, Target, UserError, kernel_names
 from kernelgen.rejections import rejection_in
 from kernelgen.shared_bytes import declared_in, symbols_for
 
@@ -69,17 +69,17 @@ def pack(request: Request) -> bytes:
     symbols = [library.symbol(params) for params in request["members"]]
     if rejection_in(request["rejections"]):
         return data_object(symbols[0] + "_code", b"", request["cpu"], {})
+    kernels = [(each, name) for each in symbols for name in kernel_names(each, request["siblings"])]
     options = []
     for code, path in request["images"]:
         is_cubin = code["kind"] == "sm"
         image = Path(path).read_bytes()
-        for symbol in symbols:
-            if (
-                f".nv.constant0.{symbol}\0" if is_cubin else f".entry {symbol}("
-            ).encode() not in image:
+        for symbol, name in kernels:
+            if (f".nv.constant0.{name}\0" if is_cubin else f".entry {name}(").encode() not in image:
                 raise UserError(
                     f"the code of {request['description']} for {code['name']} has no kernel; the "
-                    'template must define extern "C" __global__ void {{ symbol }}(...)'
+                    'template must define extern "C" __global__ void '
+                    f"{name.replace(symbol, '{{ symbol }}')}(...)"
                 )
         options.append(
             f"--image3=kind={'elf' if is_cubin else 'ptx'},sm={code['arch']},file={path}"

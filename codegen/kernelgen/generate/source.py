@@ -16,6 +16,19 @@ def _expression(request: Request, attribute: str, point: Request, symbol: str) -
     return template.render(point["params"], point["spellings"], symbol)
 
 
+def _device_entry(request: Request, point: Request, symbol: str, text: str) -> str:
+    signature = Signature(**request["signature"])
+    for name, kind in request["siblings"].items():
+        if f"{symbol}_{name}" not in text:
+            raise UserError(
+                f"{request['template']} must define the sibling {{{{ symbol }}}}_{name}, of type "
+                f"{kind} (point {point_text(point['params'])}); it may be empty"
+            )
+    return own_templates.render(
+        "device_entry.cu.j2", symbol=symbol, signature=signature, siblings=request["siblings"]
+    )
+
+
 def _entry(request: Request, point: Request, symbol: str, text: str) -> str:
     signature = Signature(**request["signature"])
     function = symbol
@@ -27,8 +40,11 @@ def _entry(request: Request, point: Request, symbol: str, text: str) -> str:
             f"{request['template']} must define the function {needed}, of type "
             f"{signature.type} (point {point_text(point['params'])})"
         )
-    entry = "device_entry.cu.j2" if request.get("device_only") else "entry.cc.j2"
-    return own_templates.render(entry, symbol=symbol, function=function, signature=signature)
+    if request.get("device_only"):
+        return _device_entry(request, point, symbol, text)
+    return own_templates.render(
+        "entry.cc.j2", symbol=symbol, function=function, signature=signature
+    )
 
 
 def _shared_bytes(request: Request, point: Request, symbol: str) -> str:

@@ -14,6 +14,7 @@ from kernelgen.model import (
     UserError,
     Value,
     as_value,
+    kernel_names,
     point_text,
     sort_key,
     value_text,
@@ -162,7 +163,9 @@ def selection(request: Request) -> str:
     return own_templates.render(
         "selection.cc.j2",
         device_units=units,
+        kernel_names=kernel_names,
         library=library,
+        siblings=request["siblings"],
         symbols=[symbols.get(index) for index in range(count)],
         has_shared_bytes=request["has_shared_bytes"],
         filters=[each | {"dropped": _marks(each["dropped"], count)} for each in filters],

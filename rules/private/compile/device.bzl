@@ -55,7 +55,7 @@ def _with_nvrtc(ctx, job, source, claim, bundle, arch):
     )
     return outputs
 
-def compile_device_unit(ctx, job, source, claim, *, codes, cuda, identity, all_headers):
+def compile_device_unit(ctx, job, source, claim, *, codes, cuda, identity, siblings, all_headers):
     """Declares the actions.
 
     Args:
@@ -66,6 +66,7 @@ def compile_device_unit(ctx, job, source, claim, *, codes, cuda, identity, all_h
         codes: What to compile.
         cuda: The CudaSettingsInfo.
         identity: The library's.
+        siblings: The library's.
         all_headers: For NVRTC, the `files` of the library's and the toolkit's headers, and their
             `listing`. If it is None, the toolchain's compiler is used.
 
@@ -99,4 +100,5 @@ def compile_device_unit(ctx, job, source, claim, *, codes, cuda, identity, all_h
         library = identity,
         members = source.unit.members,
         rejections = [file.path for file in rejections],
+        siblings = siblings,
     ), costs, rejections

@@ -149,7 +149,7 @@ def _objects(ctx, sources, headers, cuda):
         claim = memory_claim(max([claim or memory_mb for claim in source.unit.claims]))
         file, costs, rejections = None, [], []
         if kind.job and device_only:
-            file, costs, rejections = compile_device_unit(ctx, kind.job, source, claim, codes = kind.codes, cuda = cuda, identity = sources.identity, all_headers = kind.all_headers)
+            file, costs, rejections = compile_device_unit(ctx, kind.job, source, claim, codes = kind.codes, cuda = cuda, identity = sources.identity, siblings = sources.interface.siblings, all_headers = kind.all_headers)
         elif kind.job:
             file, costs, rejections = compile_unit(ctx, kind.job, source, claim)
         objects.append(ObjectInfo(

@@ -11,11 +11,12 @@ IDENTITY_ATTRS = {
     "public_name": attr.string(doc = "The name that the user gave the macro."),
 }
 
-def identity_of(ctx, name_only = []):
+def identity_of(ctx, name_only = [], kernel_prefix = ""):
     """The IdentityInfo of the user's target, for one of its helper rules that has IDENTITY_ATTRS."""
     name = ctx.attr.public_name
     return IdentityInfo(
         id = "@{}//{}:{}".format(ctx.attr.module, ctx.label.package, name),
+        kernel_prefix = kernel_prefix,
         label = label_text(ctx.label.same_package_label(name)),
         name = name,
         name_only = name_only,

@@ -35,6 +35,7 @@ def _job(ctx, identity, interface, shared_bytes):
             "generator": generator and {"function": generator.function, "script": generator.script},
             "library": identity,
             "shared_bytes": shared_bytes,
+            "siblings": interface.siblings if interface else {},
             "signature": interface and {"includes": interface.includes, "type": interface.signature},
             "template": generator.script.partition("/")[2] if generator else _template_name(ctx.file.template),
             "template_paths": {_template_name(file): file.path for file in templates},
@@ -57,7 +58,7 @@ def _render(ctx, job, unit, output, beside = {}):
     )
 
 def _kernel_sources_impl(ctx):
-    identity = identity_of(ctx, ctx.attr.name_only)
+    identity = identity_of(ctx, ctx.attr.name_only, ctx.attr.kernel_prefix)
     points, units = decode_plan(ctx.attr.plan)
     interface = InterfaceInfo(
         includes = ctx.attr.signature_includes,
@@ -103,6 +104,7 @@ kernel_sources = rule(
         "function": attr.string(),
         "generator": attr.label(providers = [GeneratorInfo], cfg = "exec"),
         "interface": attr.string(doc = "As JSON, the fields of InterfaceInfo that no other attribute gives."),
+        "kernel_prefix": attr.string(),
         "name_only": attr.string_list(),
         "outs": attr.output_list(doc = "The source of each unit."),
         "plan": attr.string(doc = "The result of encode_plan."),

@@ -41,6 +41,9 @@ def _common_type(axis, interfaces):
         common = common and common_type(common, interface.axes.get(axis, "none"))
     return common
 
+def _signature(interface):
+    return interface.signature.replace(" ", "")
+
 def _interface_problem(dispatchers):
     first = dispatchers.keys()[0]
     for name, dispatcher in dispatchers.items():
@@ -54,7 +57,7 @@ def _interface_problem(dispatchers):
             "key": lambda interface: {axis: _common_type(axis, interfaces) or kind for axis, kind in interface.key.items()},
             "order of the key's fields": lambda interface: interface.fields,
             "round_up": lambda interface: interface.round_up,
-            "signature": lambda interface: interface.signature.replace(" ", ""),
+            "signature": lambda interface: interface.device_only or _signature(interface),
         }.items():
             if read(dispatcher.interface) != read(dispatchers[first].interface):
                 return "the {} of back end {} is {}, but that of {} is {}".format(
@@ -73,6 +76,9 @@ def _merged_interface(interfaces):
         kinds = [interface.axes.get(axis, "none") for interface in interfaces]
         axes[axis] = _common_type(axis, interfaces) or "text" + "?" * int(any([kind == "none" or kind.endswith("?") for kind in kinds]))
     first = interfaces[0]
+
+    # Only device-only back ends may differ. Each is then started by a launcher: see launch.h.
+    alike = all([_signature(interface) == _signature(first) for interface in interfaces])
     return InterfaceInfo(
         axes = axes,
         declined = None,
@@ -83,7 +89,8 @@ def _merged_interface(interfaces):
         key = {axis: axes[axis] for axis in first.key},
         renamed = renamed_fields(axes),
         round_up = first.round_up,
-        signature = first.signature,
+        siblings = first.siblings if all([interface.siblings == first.siblings for interface in interfaces]) else {},
+        signature = first.signature if alike else "void(::kernelgen::internal::GiveEachBackEndALauncher)",
     )
 
 def _own_declines(dispatcher):

@@ -79,6 +79,7 @@ def _selection_source(ctx, share):
         chosen = [(index, library.points[index].params) for index in share.chosen],
         # The object of a device-only unit is named after its first point.
         units = [object.source.unit.members[0] for _, object in linked_points(share)] if interface and interface.device_only else None,
+        siblings = interface.siblings if interface else {},
         filters = share.filters,
     )
 

@@ -2,29 +2,40 @@
 
 #include <cuda.h>
 
+#include <climits>
+#include <string>
+
 namespace kernelgen::internal {
 namespace {
 
-constexpr unsigned kPortableClusterBlocks = 8;
+constexpr int kFirstArchThatOverlaps = 90;
 
-// Found at run time, so that a program loads on a machine without a driver. CUDA 12's runtime has
-// no calls of its own for these.
+// The driver's functions are found at run time, so that a program loads on a machine without one.
+// `known` keeps the address.
 template <typename Function, typename... Arguments>
-cudaError_t call_driver(const char* name, Arguments... arguments) {
-  void* function = nullptr;
+cudaError_t call_driver(void*& known, const char* name, Arguments... arguments) {
+  void* function = __atomic_load_n(&known, __ATOMIC_ACQUIRE);
+  if (!function) {
 #if CUDART_VERSION >= 12050
-  const cudaError_t status =
-      cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault, nullptr);
+    const cudaError_t status =
+        cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableLegacyStream, nullptr);
 #else
-  const cudaError_t status = cudaGetDriverEntryPoint(name, &function, cudaEnableDefault, nullptr);
+    const cudaError_t status =
+        cudaGetDriverEntryPoint(name, &function, cudaEnableLegacyStream, nullptr);
 #endif
-  if (status != cudaSuccess) return status;
-  if (!function) return cudaErrorInsufficientDriver;
+    if (status != cudaSuccess) return status;
+    if (!function) return cudaErrorInsufficientDriver;
+    __atomic_store_n(&known, function, __ATOMIC_RELEASE);
+  }
   // The driver and the runtime give their errors the same numbers.
   return static_cast<cudaError_t>(reinterpret_cast<Function*>(function)(arguments...));
 }
 
-#define CALL_DRIVER(name, ...) call_driver<decltype(name)>(#name, __VA_ARGS__)
+#define CALL_DRIVER(name, ...)                                     \
+  [&] {                                                            \
+    static void* known;                                            \
+    return call_driver<decltype(name)>(known, #name, __VA_ARGS__); \
+  }()
 
 // A library and its kernels belong to no device: the driver loads them onto each that uses them.
 // Threads that race here each load one and all but the first unload theirs, so none has to wait.
@@ -49,52 +60,92 @@ cudaError_t load(DeviceKernel& kernel, void*& handle) {
   return status;
 }
 
-// Lets the kernel have all the shared memory, and the largest clusters, of the current device.
-cudaError_t raise_limits(DeviceKernel& kernel, CUkernel handle) {
-  int ordinal = 0;
-  cudaError_t status = cudaGetDevice(&ordinal);
+// Lets the kernel have all the shared memory, and the largest clusters, of a device. Also finds
+// whether the code that this device runs can wait for an earlier kernel.
+cudaError_t prepare(DeviceKernel& kernel, CUkernel handle, int ordinal, bool& can_overlap) {
   const uint64_t bit = ordinal < 64 ? uint64_t{1} << ordinal : 0;
-  if (status != cudaSuccess || __atomic_load_n(&kernel.raised_on, __ATOMIC_ACQUIRE) & bit) {
-    return status;
+  if (__atomic_load_n(&kernel.prepared_on, __ATOMIC_ACQUIRE) & bit) {
+    can_overlap = __atomic_load_n(&kernel.overlaps_on, __ATOMIC_RELAXED) & bit;
+    return cudaSuccess;
   }
+  cudaError_t status = cudaSuccess;
   CUdevice device;
   int most = 0;
   int fixed = 0;
   int has_clusters = 0;
+  int arch = 0;
   const auto ok = [&](cudaError_t result) { return (status = result) == cudaSuccess; };
+  const auto get = [&](CUfunction_attribute attribute, int& value) {
+    return ok(CALL_DRIVER(cuKernelGetAttribute, &value, attribute, handle, device));
+  };
   const auto set = [&](CUfunction_attribute attribute, int value) {
     return ok(CALL_DRIVER(cuKernelSetAttribute, attribute, value, handle, device));
   };
-  const bool raised =
+  const bool prepared =
       ok(CALL_DRIVER(cuDeviceGet, &device, ordinal)) &&
       ok(cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal)) &&
       ok(cudaDeviceGetAttribute(&has_clusters, cudaDevAttrClusterLaunch, ordinal)) &&
-      ok(CALL_DRIVER(cuKernelGetAttribute, &fixed, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, handle,
-                     device)) &&
+      get(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, fixed) && get(CU_FUNC_ATTRIBUTE_PTX_VERSION, arch) &&
       set(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most - fixed) &&
       (!has_clusters || set(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1));
-  if (raised) __atomic_fetch_or(&kernel.raised_on, bit, __ATOMIC_RELEASE);
-  return status;
+  if (!prepared) return status;
+  can_overlap = arch >= kFirstArchThatOverlaps;
+  if (can_overlap) __atomic_fetch_or(&kernel.overlaps_on, bit, __ATOMIC_RELAXED);
+  __atomic_fetch_or(&kernel.prepared_on, bit, __ATOMIC_RELEASE);
+  return cudaSuccess;
+}
+
+cudaError_t launch_on(int ordinal, DeviceKernel& kernel, const Launch& launch, void** arguments) {
+  void* handle = __atomic_load_n(&kernel.handle, __ATOMIC_ACQUIRE);
+  bool can_overlap = false;
+  cudaError_t status = handle ? cudaSuccess : load(kernel, handle);
+  if (status == cudaSuccess) {
+    status = prepare(kernel, static_cast<CUkernel>(handle), ordinal, can_overlap);
+  }
+  if (status != cudaSuccess) return status;
+
+  const auto& [grid, block, shared_bytes, stream, cluster, overlap] = launch;
+  CUlaunchAttribute attributes[2];
+  unsigned count = 0;
+  if (cluster.x || cluster.y || cluster.z) {
+    attributes[count] = {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, {}, {}};
+    attributes[count++].value.clusterDim = {cluster.x, cluster.y, cluster.z};
+  }
+  if (overlap && can_overlap) {
+    attributes[count] = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {}, {}};
+    attributes[count++].value.programmaticStreamSerializationAllowed = 1;
+  }
+  const CUlaunchConfig config{
+      grid.x, grid.y,     grid.z, block.x, block.y, block.z, static_cast<unsigned>(shared_bytes),
+      stream, attributes, count};
+  return CALL_DRIVER(cuLaunchKernelEx, &config, static_cast<CUfunction>(handle), arguments,
+                     nullptr);
 }
 
 }  // namespace
 
 cudaError_t launch(DeviceKernel& kernel, const Launch& launch, void** arguments) {
-  void* handle = __atomic_load_n(&kernel.handle, __ATOMIC_ACQUIRE);
-  cudaError_t status = handle ? cudaSuccess : load(kernel, handle);
-  const unsigned blocks = launch.cluster.x * launch.cluster.y * launch.cluster.z;
-  if (status == cudaSuccess && (launch.shared_bytes > 0 || blocks > kPortableClusterBlocks)) {
-    status = raise_limits(kernel, static_cast<CUkernel>(handle));
-  }
+  if (launch.shared_bytes > INT_MAX) return cudaErrorInvalidValue;
+  int ordinal = 0;
+  CUcontext context = nullptr;
+  cudaError_t status = cudaGetDevice(&ordinal);
+  if (status == cudaSuccess) status = CALL_DRIVER(cuCtxGetCurrent, &context);
   if (status != cudaSuccess) return status;
 
-  cudaLaunchAttribute cluster{};
-  cluster.id = cudaLaunchAttributeClusterDimension;
-  cluster.val.clusterDim = {launch.cluster.x, launch.cluster.y, launch.cluster.z};
-  const bool has_cluster = launch.cluster.x || launch.cluster.y || launch.cluster.z;
-  const cudaLaunchConfig_t config{launch.grid,   launch.block, launch.shared_bytes,
-                                  launch.stream, &cluster,     has_cluster};
-  return cudaLaunchKernelExC(&config, handle, arguments);
+  // As the runtime does, this makes a context for a new thread, and again after cudaDeviceReset.
+  if (context) {
+    status = launch_on(ordinal, kernel, launch, arguments);
+    if (status != cudaErrorContextIsDestroyed && status != cudaErrorDeviceUninitialized) {
+      return status;
+    }
+  }
+  status = cudaSetDevice(ordinal);
+  return status == cudaSuccess ? launch_on(ordinal, kernel, launch, arguments) : status;
+}
+
+void throw_no_launcher(const Table& table) {
+  throw std::invalid_argument(std::string("the call has no launcher that takes the Kernel of ") +
+                              table.label + "; give one for each back end");
 }
 
 }  // namespace kernelgen::internal

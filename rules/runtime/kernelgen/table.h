@@ -108,11 +108,13 @@ struct DeviceCode {
   void* library;  // Null until a launch has loaded it.
 };
 
+// A point has an array of these: its own kernel, and then its siblings.
 struct DeviceKernel {
   DeviceCode* code;
   const char* name;
-  void* handle;        // Null until its first launch.
-  uint64_t raised_on;  // A bit for each device on which its limits have been raised.
+  void* handle = nullptr;    // Null until its first launch.
+  uint64_t prepared_on = 0;  // A bit for each device on which its limits have been raised.
+  uint64_t overlaps_on = 0;  // A bit for each of those on which it may start early.
 };
 
 struct Selection {
