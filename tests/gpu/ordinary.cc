@@ -9,7 +9,7 @@ template <typename Kernel>
 static int run(const Kernel& kernel) {
   int* on_device = nullptr;
   int result = -1;
-  cudaMalloc(&on_device, sizeof result);
+  cudaMalloc(reinterpret_cast<void**>(&on_device), sizeof result);
   cudaMemset(on_device, 0, sizeof result);
   kernel(on_device);
   EXPECT(cudaGetLastError() == cudaSuccess);
@@ -19,6 +19,10 @@ static int run(const Kernel& kernel) {
 }
 
 int main() {
+  if (int devices = 0; cudaGetDeviceCount(&devices) != cudaSuccess) {
+    std::cout << "needs a GPU\n";
+    return 77;
+  }
   for (const int n : {16, 32, 64}) {
     EXPECT(run(batched::get({n})) == n);
     EXPECT(run(configured::get({n})) == n);
