@@ -135,10 +135,11 @@ LinkableInfo = provider(
     fields = {
         "compiled": "KernelObjectsInfo",
         "identity": "IdentityInfo",
+        "owner": "Label: of its linker inputs.",
         "points": "list of PointInfo",
         "table": "File: the object of the dispatcher's table of all declared points, or None.",
         "table_input": "LinkerInput for `table`, or None.",
-        "unit_inputs": "list: the LinkerInput of each unit, or None if it has no object.",
+        "unit_inputs": "dict: the LinkerInput of each unit that the library's own selection links, or None before that.",
     },
 )
 

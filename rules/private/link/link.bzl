@@ -17,6 +17,7 @@ load(":collect.bzl", "collect_aspect", "kernel_sets")
 load(":device_link.bzl", "device_links")
 load(":selection.bzl", "select_points")
 load(":shares.bzl", "linked_objects", "linked_points", "merge_kernel_sets")
+load(":unit_inputs.bzl", "with_unit_inputs")
 load(":usage.bzl", "UsageInfo", "select_used")
 
 visibility("//rules/private")
@@ -125,9 +126,9 @@ def _link(ctx, tools, shares, devices, replaced):
 def _kernel_link_impl(ctx):
     target = label_text(ctx.label.same_package_label(ctx.attr.public_name))
     kernels = merge_kernel_sets(kernel_sets(ctx.attr.deps))
-    by_label = _narrow(ctx, kernels.shares, target)
-    shares = by_label.values()
     tools = cc_tools(ctx)
+    by_label = {label: with_unit_inputs(tools, share) for label, share in _narrow(ctx, kernels.shares, target).items()}
+    shares = by_label.values()
     devices = device_links(ctx, tools, target, shares, kernels.device_links)
     archives, cc_info = _link(ctx, tools, shares, devices.values(), {owner: None for owner in kernels.owners})
     return [

@@ -51,19 +51,14 @@ def _kernel_linkable_impl(ctx):
         generate(ctx, "header", header, library = identity, interface = interface, namespace = ctx.attr.namespace)
         headers.append(header_info(tools, ctx.label.name, header))
 
-    def piece(name, object):
-        return object and linker_input(ctx, archive(tools, name, [object]))
-
     library = LinkableInfo(
         compiled = compiled,
         identity = identity,
+        owner = ctx.label,
         points = points,
         table = table,
-        table_input = piece(ctx.label.name, table),
-        unit_inputs = [
-            object.file and piece("{}.units/{}".format(ctx.label.name, object.file.basename.removesuffix(".o")), object.file)
-            for object in compiled.objects
-        ],
+        table_input = table and linker_input(ctx, archive(tools, ctx.label.name, [table])),
+        unit_inputs = None,
     )
     chosen = [index for index, point in enumerate(points) if compiled.objects[point.unit].file]
     below = merge_kernel_sets(kernel_sets(ctx.attr.deps + ctx.attr.implementation_deps))
