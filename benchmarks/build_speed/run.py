@@ -6,6 +6,7 @@ docs/build-benchmarks.md gives the method.
 import argparse
 import contextlib
 import dataclasses
+import functools
 import os
 import shutil
 import statistics
@@ -13,13 +14,31 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from with_bazel import RULESET, Bazel
 from with_ninja import Ninja
-from workload import HERE, Result, Workload
+from workload import Result, Workload
 
-Row = list[str]
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    case: str
+    ours: Result
+    ninja: Result
+    other: tuple[str, Result] | None = None
+    peak_mb: float | None = None
+
+    def __str__(self) -> str:
+        cells = [
+            self.case,
+            cell(self.ours) + (f", {self.peak_mb:,.0f} MB" if self.peak_mb else ""),
+            cell(self.ninja),
+            f"{self.ours.seconds / self.ninja.seconds:.2f}",
+            f"{self.other[0]}: {cell(self.other[1])}" if self.other else "",
+        ]
+        return f"| {' | '.join(cells)} |"
 
 
 def cell(result: Result) -> str:
@@ -35,92 +54,119 @@ class Bench:
         self._jobs = jobs
         self._cleanup = cleanup
         self._count = 0
-        probe = self.bazel(Workload("tiny.j2", 1, 1))
-        self._nvcc = probe.nvcc_command()
+
+    @functools.cached_property
+    def _nvcc(self) -> list[str]:
+        probe = Bazel(self._new_folder(), self._bazel, self._jobs)
+        probe.declare(Workload("tiny.j2", 1, 1))
+        self._cleanup.callback(probe.remove)
+        command = probe.nvcc_command()
         probe.stop()
+        return command
 
     def _new_folder(self) -> Path:
         self._count += 1
         return self.folder / str(self._count)
 
-    def bazel(self, workload: Workload, cache: str = "") -> Bazel:
-        shared = self.folder / f"{cache}.bazel" if cache else None
-        bazel = Bazel(self._new_folder(), self._bazel, self._jobs, shared)
-        bazel.declare(workload)
+    def bazel(self, workload: Workload, cached: bool = False) -> Bazel:
+        cache = self.folder / "disk_cache" if cached else None
+        bazel = Bazel(self._new_folder(), self._bazel, self._jobs, cache)
         self._cleanup.callback(bazel.remove)
+        bazel.declare(replace(workload, rows=1, columns=1))
+        bazel.fetch()
+        bazel.declare(workload)
         return bazel
 
-    def ninja(self, workload: Workload, cache: str = "") -> Ninja:
-        shared = self.folder / f"{cache}.ccache" if cache else None
-        ninja = Ninja(self._new_folder(), self._nvcc, self._jobs, shared)
+    def ninja(self, workload: Workload, cached: bool = False, unity: bool = False) -> Ninja:
+        cache = self.folder / "ccache" if cached else None
+        ninja = Ninja(self._new_folder(), self._nvcc, self._jobs, cache, unity)
         ninja.declare(workload)
         return ninja
 
-    def contenders(self, workload: Workload, cache: str) -> tuple[Bazel, Ninja, Ninja]:
-        bazel = self.bazel(workload, cache)
-        bazel.fetch()
-        return bazel, self.ninja(workload), self.ninja(workload, cache)
+    def once(self, workload: Workload, cached: bool = False) -> Result:
+        bazel = self.bazel(workload, cached)
+        result = bazel.build()
+        bazel.stop()
+        return result
 
 
 def steady(bench: Bench) -> Iterator[Row]:
     workload = Workload("steady.cu.j2", 8, 8)
-    contenders = bench.contenders(workload, "steady")
-    yield ["Cold, 64 points", *(cell(each.build()) for each in contenders)]
+    ninja, ordinary = bench.ninja(workload), bench.bazel(workload)
+    device_only, peer = bench.once(replace(workload, device_only=True)), ninja.build()
+    yield Row("Cold, 64 long kernels, device-only", device_only, peer)
+    yield Row("Cold, 64 long kernels, ordinary", ordinary.build(), peer)
+    for each in [ordinary, ninja]:
+        each.declare(replace(workload, rows=9))
+    yield Row("Add 8 of those, ordinary", ordinary.build(), ninja.build())
+    ordinary.stop()
 
-    wider = dataclasses.replace(workload, rows=9)
-    for each in contenders:
-        each.declare(wider)
-    yield ["Add one axis value", *(cell(each.build()) for each in contenders)]
-    contenders[0].stop()
 
-    bazel, cached = bench.bazel(wider, "steady"), bench.ninja(wider, "steady")
-    yield ["Second checkout, warm cache", cell(bazel.build()), "has no cache", cell(cached.build())]
+def second_arch(bench: Bench) -> Iterator[Row]:
+    workload = Workload("steady.cu.j2", 1, 8, device_only=True)
+    bazel, ninja = bench.bazel(workload), bench.ninja(workload)
+    for each in [bazel, ninja]:
+        each.build()
+        each.declare(replace(workload, archs=("80", "90")))
+    yield Row("Add a second arch to 8 long kernels, device-only", bazel.build(), ninja.build())
+    bazel.stop()
 
 
 def cute(bench: Bench) -> Iterator[Row]:
     site = bench.folder / "cutlass"
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
-    subprocess.run([*pip, "--target", site, "-r", HERE / "cutlass.txt"], check=True)
-    headers = site / "cutlass_library/source/include"
-    contenders = bench.contenders(Workload("cute.cu.j2", 2, 8, headers=headers, batch=True), "cute")
-    yield ["Cold, 16 CuTe points, `batch` of 8", *(cell(each.build()) for each in contenders)]
+    subprocess.run([*pip, "--target", site, "-r", RULESET / "tools/pypi/cutlass.txt"], check=True)
+    workload = Workload("cute.cu.j2", 8, 8, headers=site / "cutlass_library/source/include")
+    device_only = bench.once(replace(workload, device_only=True))
+    batched = bench.once(replace(workload, batch=True))
+    unity = "Unity build", bench.ninja(workload, unity=True).build()
+    peer = bench.ninja(workload).build()
+    yield Row("Cold, 64 CuTe points, device-only", device_only, peer, unity)
+    yield Row("Cold, 64 CuTe points, ordinary, `batch` of 8", batched, peer, unity)
+
+
+def checkout(bench: Bench) -> Iterator[Row]:
+    headers = bench.folder / "rows"
+    headers.mkdir()
+    workload = Workload("including.cu.j2", 8, 2, headers=headers)
+    for row in range(workload.rows):
+        (headers / f"row{row}.h").write_text("#define VALUE 1\n")
+    bench.once(workload, cached=True)
+    bench.ninja(workload, cached=True).build()
+    (headers / "row0.h").write_text("#define VALUE 2\n")
+    yield Row(
+        "Fresh checkout with a shared cache; a header of 2 of 16 points changed",
+        bench.once(workload, cached=True),
+        bench.ninja(workload).build(),
+        ("ccache", bench.ninja(workload, cached=True).build()),
+    )
 
 
 def thousand(bench: Bench) -> Iterator[Row]:
     workload = Workload("tiny.j2", 10, 100, cuda=False)
-    bazel, plain, cached = bench.contenders(workload, "thousand")
-    script = plain.generate_cpu_seconds(workload)
-    runs = []
-    for _ in range(3):
-        runs.append([bazel.generate_cpu_seconds(), bazel.generate_cpu_seconds()])
-        bazel.stop()
-    for server, ours in zip(["new", "warm"], zip(*runs, strict=True), strict=True):
-        cells = (f"{each:.1f} ms" for each in [statistics.median(ours), script, script])
-        yield [f"Generate 1,000 points, CPU a point, {server} server", *cells]
-
-    yield ["Cold, 1,000 one-line C++ points", *(cell(e.build()) for e in (bazel, plain, cached))]
-    repeats = [[each.build() for _ in range(5)] for each in (bazel, plain, cached)]
-    medians = [
+    bazel, ninja = bench.bazel(workload), bench.ninja(workload)
+    yield Row("Cold, 1,000 one-line C++ points", bazel.build(), ninja.build())
+    repeats = [[each.build() for _ in range(5)] for each in (bazel, ninja)]
+    ours, peer = (
         Result(statistics.median(run.seconds for run in five), sum(run.compiles for run in five))
         for five in repeats
-    ]
-    yield ["No change, 1,000 points", *map(cell, medians)]
+    )
+    yield Row("No change, 1,000 points", ours, peer)
+    bazel.stop()
 
 
 def select(bench: Bench) -> Iterator[Row]:
-    for rows in [5, 20, 50]:
+    # The peer's script would skip the other points, at no cost.
+    peer = bench.ninja(Workload("tiny.j2", 2, 4)).build()
+    for rows in [50, 500]:
         bazel = bench.bazel(Workload("tiny.j2", rows, 100, dispatcher=True))
-        bazel.fetch()
         result = bazel.build("--//:k.select=row=0,1", "--//:k.select=column=0,1,2,3")
-        ours = f"{cell(result)}, {bazel.peak_mb():,.0f} MB"
+        yield Row(f"Cold, 8 of {rows * 100:,} points", result, peer, peak_mb=bazel.peak_mb())
         bazel.stop()
-        # The peer's script would skip the other points, at no cost.
-        peers = [bench.ninja(Workload("tiny.j2", 2, 4), cache) for cache in ["", f"select{rows}"]]
-        yield [f"Cold, 8 of {rows * 100:,} points", ours, *(cell(each.build()) for each in peers)]
 
 
 CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
-    case.__name__: case for case in [steady, cute, thousand, select]
+    case.__name__: case for case in [cute, steady, second_arch, checkout, select, thousand]
 }
 
 
@@ -133,11 +179,12 @@ def main() -> None:
     if missing := [tool for tool in ["cmake", "ninja", "ccache"] if not shutil.which(tool)]:
         parser.error(f"the peer needs {', '.join(missing)} on PATH")
 
-    print("| Case | rules_kernelgen | Ninja | Ninja and ccache |\n|---|---|---|---|")
-    for name in options.cases:
-        with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as cleanup:
-            for row in CASES[name](Bench(Path(folder), options.bazel, options.jobs, cleanup)):
-                print(f"| {' | '.join(row)} |", flush=True)
+    print("| Case | rules_kernelgen | Ninja | Ratio | Other peer |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as cleanup:
+        bench = Bench(Path(folder), options.bazel, options.jobs, cleanup)
+        for name in options.cases:
+            for row in CASES[name](bench):
+                print(row, flush=True)
 
 
 if __name__ == "__main__":

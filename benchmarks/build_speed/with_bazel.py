@@ -11,6 +11,9 @@ from workload import HERE, Result, Workload, objects_since
 
 RULESET = HERE.parents[1]
 
+# As docs/setup.md advises for a machine with few cores.
+STARTUP = ["--host_jvm_args=-XX:TieredStopAtLevel=1"]
+
 _MODULE = f"""\
 module(name = "benchmark")
 bazel_dep(name = "rules_cc", version = "0.2.14")
@@ -31,30 +34,35 @@ cc_library(
 kernel_library(
     name = "k",
     template = "k.j2",
-    points = product(row = range({rows}), column = range({columns})),
+    points = product(row = range({rows}), column = range({columns}), max_points = 50000),
     deps = [":headers"],
+    max_points = 50000,
     {attributes},
 )
 """
 
-# Options whose value names a file of this build. CMake sets its own.
-_PATH_OPTIONS = {"-c", "-o", "-x", "-ccbin", "-I", "-isystem"}
+# Options whose value names a file of this build, or an arch. CMake sets its own.
+_PATH_OPTIONS = {"-c", "-o", "-x", "-ccbin", "-gencode", "-I", "-isystem"}
 
 
 class Bazel:
     def __init__(self, folder: Path, command: str, jobs: int, cache: Path | None = None) -> None:
         self._root = folder / "module"
         self._output_base = folder / "output"
-        self._command = [command, f"--output_base={self._output_base}"]
+        self._command = [command, f"--output_base={self._output_base}", *STARTUP]
         self._flags = ["-c", "opt", f"--jobs={jobs}", f"--disk_cache={cache or ''}"]
 
     def declare(self, workload: Workload) -> None:
         workload.copy_sources(self._root)
-        attributes: dict[str, object] = {"archs": ["80"]} if workload.cuda else {"language": "c++"}
+        attributes: dict[str, object] = {"archs": list(workload.archs)}
+        if not workload.cuda:
+            attributes = {"language": "c++"}
         if workload.batch:
             attributes["batch"] = ["column"]
-        if workload.dispatcher:
-            attributes["signature"] = "void(float*)"
+        if workload.device_only:
+            attributes["device_only"] = True
+        if workload.dispatcher or workload.device_only:
+            attributes |= {"signature": "void(float*)", "key_order": "written"}
         if not (self._root / "MODULE.bazel").exists():
             (self._root / "MODULE.bazel").write_text(_MODULE)
         text = ", ".join(f"{name} = {value!r}" for name, value in attributes.items())
@@ -103,19 +111,6 @@ class Bazel:
     def _processes(self) -> list[psutil.Process]:
         server = psutil.Process(int((self._output_base / "server/server.pid.txt").read_text()))
         return [server, *server.children(recursive=True)]
-
-    def _cpu_seconds(self) -> float:
-        """So far, of the server and all that it has started, workers too."""
-        return sum(sum(process.cpu_times()[:4]) for process in self._processes())
-
-    def generate_cpu_seconds(self) -> float:
-        """Of writing every source, after the analysis. Leaves nothing built or cached."""
-        self.build("--disk_cache=", "--nobuild", target="//:k.srcs")
-        before = self._cpu_seconds()
-        self.build("--disk_cache=", target="//:k.srcs")
-        seconds = self._cpu_seconds() - before
-        self._run("clean")
-        return seconds
 
     def peak_mb(self) -> float:
         """The peak resident memory of the server and its workers."""

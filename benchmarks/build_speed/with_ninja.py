@@ -1,4 +1,4 @@
-"""The peer: a generator script under CMake and Ninja, with or without ccache."""
+"""The peer: a generator script under CMake and Ninja, with or without ccache or a unity build."""
 
 import os
 import shutil
@@ -13,7 +13,7 @@ from workload import HERE, Result, Workload, objects_since
 
 class Ninja:
     def __init__(
-        self, folder: Path, nvcc: Sequence[str], jobs: int, cache: Path | None = None
+        self, folder: Path, nvcc: Sequence[str], jobs: int, cache: Path | None, unity: bool
     ) -> None:
         self._root = folder
         self._jobs = jobs
@@ -23,6 +23,7 @@ class Ninja:
             f"-DPYTHON={sys.executable}",
             f"-DCMAKE_CUDA_COMPILER={nvcc[0]}",
             f"-DCMAKE_CUDA_FLAGS={' '.join(nvcc[1:])} -L{libraries}",
+            f"-DCMAKE_UNITY_BUILD={int(unity)}",
             "-DCMAKE_CXX_FLAGS=-O2 -DNDEBUG",
         ]
         if cache:
@@ -38,6 +39,10 @@ class Ninja:
             "EXTENSION": ".cu" if workload.cuda else ".cc",
             "ROWS": workload.rows,
             "COLUMNS": workload.columns,
+            # A cubin for each, and PTX for the last, as the ruleset makes.
+            "ARCHS": " ".join(
+                [*(f"{arch}-real" for arch in workload.archs[:-1]), workload.archs[-1]]
+            ),
         }
         lines = [f"set({name} {value})\n" for name, value in variables.items()]
         (self._root / "workload.cmake").write_text("".join(lines))
@@ -65,9 +70,3 @@ class Ninja:
         seconds = time.time() - start
         objects = objects_since(self._root / "out/CMakeFiles/k.dir", start)
         return Result(seconds, objects - (self._cache_hits() - hits))
-
-    def generate_cpu_seconds(self, workload: Workload) -> float:
-        before = sum(os.times()[2:4])
-        sizes = [str(workload.rows), str(workload.columns)]
-        self._run(sys.executable, "generate.py", "k.j2", "generated", ".cc", *sizes)
-        return sum(os.times()[2:4]) - before

@@ -9,14 +9,16 @@ HERE = Path(__file__).resolve().parent
 
 @dataclass(frozen=True)
 class Workload:
-    """A template over the axes `row` and `column`."""
+    """A template over the axes `row` and `column`. The last three fields are for Bazel alone."""
 
     template: str
     rows: int
     columns: int
     cuda: bool = True
+    archs: tuple[str, ...] = ("80",)
     headers: Path | None = None
     batch: bool = False
+    device_only: bool = False
     dispatcher: bool = False
 
     def copy_sources(self, folder: Path) -> None:

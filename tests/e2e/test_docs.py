@@ -10,7 +10,14 @@ import pytest
 from consumer import user_environment
 
 # Each builds on the first.
-WORKED_PAGES = ["setup.md", "tutorial.md", "selection.md", "report.md", "generators.md"]
+WORKED_PAGES = [
+    "setup.md",
+    "tutorial.md",
+    "selection.md",
+    "report.md",
+    "generators.md",
+    "device-only.md",
+]
 
 BLOCK = re.compile(r'^```(\w+)(?: (title|append)="(.*?)")?\n(.*?)^```', re.DOTALL | re.MULTILINE)
 

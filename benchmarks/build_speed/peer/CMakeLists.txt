@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.31) # The first with unity builds of CUDA.
 include(workload.cmake)
 project(peer LANGUAGES ${LANGUAGE})
 
@@ -10,4 +10,4 @@ execute_process(
 
 add_library(k STATIC ${sources})
 target_include_directories(k PRIVATE include)
-set_target_properties(k PROPERTIES POSITION_INDEPENDENT_CODE ON CUDA_ARCHITECTURES OFF)
+set_target_properties(k PROPERTIES POSITION_INDEPENDENT_CODE ON CUDA_ARCHITECTURES "${ARCHS}")
