@@ -16,6 +16,9 @@ from kernelgen.link.device_symbols import check_device_symbols
 from kernelgen.link.manifest import manifest
 from kernelgen.link.table import selection, table
 from kernelgen.model import Request, UserError
+from kernelgen.tune import sources as tuning
+from kernelgen.tune.pack import tuner
+from kernelgen.tune.verdict import verdict
 
 
 def _report(request: Request) -> str:
@@ -45,6 +48,11 @@ _COMMANDS: dict[str, Callable[[Request], str | bytes]] = {
     "selection": selection,
     "source": source,
     "table": table,
+    "tuner": tuner,
+    "tuner_header": tuning.tuner_header,
+    "tuning_header": tuning.header,
+    "tuning_table": tuning.table,
+    "tuning_verdict": verdict,
 }
 
 

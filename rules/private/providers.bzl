@@ -147,7 +147,7 @@ FilterInfo = provider(
     "Something that dropped points on the way to a link. A miss at run time says how to undo it.",
     fields = {
         "dropped": "list of int: the indices of the points that it does not let through.",
-        "kind": "string: `flag`, `attribute`, `usage` or `chain`.",
+        "kind": "string: `flag`, `attribute`, `usage`, `chain` or `tuning`.",
         "name": "string: the flag, target or repository to change.",
         "terms": "list of (axis, values, whether they are excluded), for a flag or an attribute.",
     },
@@ -163,13 +163,15 @@ ShareInfo = provider(
 )
 
 DispatcherInfo = provider(
-    "A library's or a chain's dispatcher, as a back end of a chain.",
+    "The dispatcher of a library, a chain or a tuning.",
     fields = {
+        "chain": "IdentityInfo of a chain, and None otherwise.",
         "declines": "list of string: every `declined` expression in or below it, whatever the flags say.",
         "header": "string: the path by which its header is included.",
         "interface": "InterfaceInfo",
         "namespace": "string: its C++ namespace.",
         "routes": "list of (IdentityInfo, list of string): each library that it tries, and how that one declines.",
+        "sizes": "list of string: the fields of the key that a tuning has added, and None otherwise.",
     },
 )
 

@@ -17,6 +17,8 @@ def _unreachable(share):
     # With any of these, a point may leave its key to the next.
     if not interface or interface.declined or compiled.may_fail or compiled.sources.has_shared_bytes:
         return []
+    if [each for each in share.filters if each.kind == "tuning"]:
+        return []
     by_key = {}
     for position, (point, object) in enumerate(linked_points(share)):
         by_key.setdefault(tuple([point.params[axis] for axis in interface.fields]), {})[position] = object.codes

@@ -49,6 +49,8 @@ def _interface_problem(dispatchers):
     for name, dispatcher in dispatchers.items():
         if not dispatcher:
             return "back end {} is not one kernel_library with a signature, one kernel_chain, or a subset of either".format(repr(name))
+        if dispatcher.sizes != None:
+            return "back end {} is a kernel_tuning; chain the libraries, and tune the chain".format(repr(name))
     interfaces = [dispatcher.interface for dispatcher in dispatchers.values()]
     for name, dispatcher in dispatchers.items():
         for what, read in {
@@ -150,7 +152,7 @@ def _chain_impl(ctx):
         DefaultInfo(runfiles = runfiles_of(ctx, ctx.attr.backends)),
         KernelSetInfo(
             device_links = kernels.device_links,
-            dispatcher = dispatcher_info(ctx, header, declines = declines, interface = interface, routes = [route[1:] for route in routes]),
+            dispatcher = dispatcher_info(ctx, header, chain = chain, declines = declines, interface = interface, routes = [route[1:] for route in routes]),
             owners = kernels.owners,
             shares = kernels.shares,
         ),

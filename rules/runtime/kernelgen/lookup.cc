@@ -88,7 +88,8 @@ inline Found offer(const Selection& selection, const Row& row, int arch) {
   return runs ? found : Found();
 }
 
-// The order of the candidates for one key. They may come from different selections.
+}  // namespace
+
 bool is_better(const Found& a, const Found& b, int arch) {
   for (size_t depth = 0; depth < a.table->key.size(); ++depth) {
     const Match match = a.table->key[depth].match;
@@ -101,8 +102,6 @@ bool is_better(const Found& a, const Found& b, int arch) {
       rank_on(a.table->codes[a.row->built], arch) - rank_on(b.table->codes[b.row->built], arch);
   return lead ? lead > 0 : a.row->index < b.row->index;
 }
-
-}  // namespace
 
 // The dynamic loader runs constructors and destructors one at a time, so these need no lock.
 void join(Selection& first, Selection& selection) {
@@ -188,17 +187,24 @@ Found find(const Selection& first, const Value* key, int arch) {
   return found;
 }
 
-std::vector<Found> candidates(const Selection& first, const Value* key, int arch) {
-  arch = resolve_arch(*first.table, arch);
-  std::vector<Found> points;
+void visit_candidates(const Selection& first, const Value* key, int arch, void* context,
+                      void (*visit)(void* context, const Found&)) {
   for (const Selection* each = &first; each; each = next_of(*each)) {
     descend(*each->table, key, each->table->rows, 0, [&](Span<Row> same_key) {
       for (const Row& row : same_key) {
-        if (const Found found = offer(*each, row, arch); found.row) points.push_back(found);
+        if (const Found found = offer(*each, row, arch); found.row) visit(context, found);
       }
       return false;
     });
   }
+}
+
+std::vector<Found> candidates(const Selection& first, const Value* key, int arch) {
+  arch = resolve_arch(*first.table, arch);
+  std::vector<Found> points;
+  visit_candidates(first, key, arch, &points, [](void* points, const Found& found) {
+    static_cast<std::vector<Found>*>(points)->push_back(found);
+  });
   const auto before = [&](const Found& a, const Found& b) { return is_better(a, b, arch); };
   std::sort(points.begin(), points.end(), before);
   points.erase(std::unique(points.begin(), points.end(), std::not_fn(before)), points.end());

@@ -93,6 +93,7 @@ std::string undo(const Filter& filter, const Table& table, const Row& row) {
   if (filter.kind == Filter::kRejected) {
     return "mend it, as the compiler rejects it; " + name + ".report has the error";
   }
+  if (filter.kind == Filter::kTuning) return "add it to the default of " + name;
   if (filter.kind == Filter::kUsage) {
     return "run this call with KERNELGEN_USAGE_FILE set, and add the record to " + name;
   }
@@ -141,18 +142,18 @@ std::string remedy(const Selection& first, const Value* key, int arch) {
          ".";
 }
 
-std::string miss_text(const Selection& first, const Value* key, int arch) {
-  return std::string(first.table->label) + " has no kernel for " + key_text(*first.table, key) +
-         (arch == kAnyArch ? "" : " on sm_" + std::to_string(arch)) + ".\n" + built_text(first) +
-         "\n" + remedy(first, key, arch);
-}
-
 std::string left_out_text(const Chain& chain, const std::string& name) {
   return "Back end " + name + " is not in this build; pass --" + chain.label +
          ".backends=" + joined(backend_names(chain), ",") + "," + name;
 }
 
 }  // namespace
+
+std::string miss_text(const Selection& first, const Value* key, int arch) {
+  return std::string(first.table->label) + " has no kernel for " + key_text(*first.table, key) +
+         (arch == kAnyArch ? "" : " on sm_" + std::to_string(arch)) + ".\n" + built_text(first) +
+         "\n" + remedy(first, key, arch);
+}
 
 void throw_miss(const Selection& first, const Value* key, int arch) {
   throw MissingKernel(miss_text(first, key, resolve_arch(*first.table, arch)));

@@ -93,7 +93,7 @@ struct Term {
 
 // Something that dropped points on the way to a link.
 struct Filter {
-  enum Kind { kFlag, kAttribute, kUsage, kChain, kRejected } kind;
+  enum Kind { kFlag, kAttribute, kUsage, kChain, kRejected, kTuning } kind;
   const char* name;
   Span<Term> terms;
   const char* dropped;  // For each point, by its index: '1' if it does not pass.

@@ -101,7 +101,8 @@ const char* usage_path() {
   return *path ? path : nullptr;
 }
 
-void record_usage(const char* path, const Selection& first, const Value* key, int arch, Found hit) {
+void record_usage(const char* path, const Selection& first, const Value* key, int arch, Found hit,
+                  std::string_view more) {
   const Table& table = hit.row ? *hit.table : *first.table;
   const Row* row = hit.row ? hit.row : search_declared(table, key, arch);
   const std::string params =
@@ -109,7 +110,7 @@ void record_usage(const char* path, const Selection& first, const Value* key, in
           : json_params(table.key, [&](const Axis& axis) { return json_of(key[axis.column]); });
   const std::string line = "{\"version\": 1, \"library\": " + json_string(table.id) +
                            ", \"params\": " + params +
-                           ", \"hit\": " + (hit.row ? "true" : "false") + "}\n";
+                           ", \"hit\": " + (hit.row ? "true" : "false") + std::string(more) + "}\n";
   if (is_new(line) && !append(path, line)) {
     std::fprintf(stderr, "KERNELGEN_USAGE_FILE: cannot write to %s (%s); the record is %s", path,
                  std::strerror(errno), line.c_str());

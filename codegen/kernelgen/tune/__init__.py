@@ -1,0 +1,1 @@
+"""What kernel_tuning asks of the generator."""

@@ -1,0 +1,95 @@
+"""Works out, from a table, which points a tuning links and when it calls each."""
+
+load("//rules/private/support:text.bzl", "distinct")
+load(":cap.bzl", "choose_points")
+load(":rows.bzl", "default_points", "resolve_rows", "slowdowns_of")
+load(":table_file.bzl", "TIMED")
+
+visibility(["//rules/private/...", "//tests/starlark"])
+
+PlanInfo = provider(
+    "A point is (its library's name, its index).",
+    fields = {
+        "entries": "list of EntryInfo: the valid rows.",
+        "faults": "list of string: what is wrong with the others.",
+        "linked": "list of points",
+        "points": "dict: for each library's name, what the dispatcher knows of its points, sorted by index.",
+        "slowdowns": "dict: for each contest, the time of its linked point over its winner's.",
+    },
+)
+
+def _all_rounders_first(points, contests):
+    """Those with the most rows, and then with the least slowdown. The rest stay as they were declared."""
+    ranks = {}
+    for slowdowns in contests.values():
+        for point, slowdown in slowdowns.items():
+            count, total = ranks.get(point, (0, 0))
+            ranks[point] = (count - 1, total + slowdown)
+    return sorted(points, key = lambda point: ranks.get(point, (0, 0)))
+
+def plan_tuning(*, rows, fields, sizes, libraries, available, default, max_points, max_loss):
+    """Applies a table to the points of one build.
+
+    Args:
+        rows: As for `resolve_rows`, like the next three.
+        fields: See there.
+        sizes: See there.
+        libraries: See there.
+        available: For each point that this build can link, the `coverage` of its object.
+        default: As for `default_points`.
+        max_points: As for `choose_points`.
+        max_loss: See there.
+
+    Returns:
+        A PlanInfo and None, or None and a message.
+    """
+    defaults, problem = default_points(default, libraries)
+    if problem:
+        return None, problem
+    entries, faults = resolve_rows(rows, fields, sizes, libraries)
+    dropped_on = {}
+    for entry in entries:
+        if entry.row.place not in TIMED:
+            dropped_on.setdefault(entry.point, []).append(entry.row.arch)
+
+    def is_usable(entry):
+        arch = entry.row.arch
+        runs = [first for first, last, _ in available.get(entry.point, []) if first <= arch and arch <= last]
+        return runs and arch not in dropped_on.get(entry.point, []) and 0 not in dropped_on.get(entry.point, [])
+
+    usable = [entry for entry in entries if is_usable(entry)]
+    contests = slowdowns_of(usable)
+
+    # Points with other archs cannot stand in for each other.
+    keys = {}
+    for point in _all_rounders_first(available, contests):
+        ranges = available[point]
+        values = libraries[point[0]][point[1]]
+        if point not in dropped_on:
+            keys.setdefault((point[0], tuple([values.get(field) for field in fields]), tuple(ranges)), {})[point] = 1
+
+    defaults = [point for point in defaults if point in available]
+    chosen, problem = choose_points(contests.values() + keys.values(), defaults, max_points, max_loss)
+    if problem:
+        return None, problem
+
+    served_by = {contest: min([point for point in need if point in chosen], key = need.get) for contest, need in contests.items()}
+    won = {}
+    for entry in usable:
+        if served_by.get(entry.contest) == entry.point:
+            won.setdefault(entry.point, []).append({"arch": entry.row.arch, "model": entry.row.gpu.partition(" ")[2], "sizes": entry.sizes})
+    points = {name: [] for name in libraries}
+    for point in sorted(distinct(won.keys() + defaults + dropped_on.keys())):
+        points[point[0]].append({
+            "dropped_on": distinct(dropped_on.get(point, [])),
+            "index": point[1],
+            "is_default": point in defaults,
+            "rows": won.get(point, []),
+        })
+    return PlanInfo(
+        entries = entries,
+        faults = faults,
+        linked = chosen.keys(),
+        points = points,
+        slowdowns = {contest: contests[contest][point] for contest, point in served_by.items()},
+    ), None

@@ -1,0 +1,103 @@
+"""The tuner and the table's test, which both need the digests of the points' code."""
+
+load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate")
+load("//rules/private/support:script.bzl", "script_info")
+load(":interface.bzl", "TuningInfo")
+load(":plan.bzl", "PlanInfo")
+load(":table.bzl", "table_of")
+load(":table_file.bzl", "cell_text")
+
+visibility("//rules/private")
+
+def _described(tuning, wanted):
+    """Describes some points, given as indices for each library's name. Also returns the files named."""
+    exact = [field for field in tuning.fields if field not in tuning.sizes]
+    libraries = []
+    inputs = []
+    for name, indices in wanted.items():
+        library = tuning.kernels.shares[tuning.names[name]].library
+        points = {index: library.points[index] for index in indices}
+        objects = {point.unit: library.compiled.objects[point.unit] for point in points.values()}
+        headers = library.compiled.headers.to_list() if points else []
+        inputs += headers + [object.source.file for object in objects.values()]
+        libraries.append({
+            "headers": [header.path for header in headers],
+            "id": library.identity.id,
+            "name": name,
+            "points": [
+                {
+                    "index": index,
+                    "key": {axis: cell_text(point.params[axis]) for axis in exact},
+                    "source": objects[point.unit].source.file.path,
+                    "values": {axis: cell_text(value) for axis, value in point.params.items() if axis not in exact},
+                }
+                for index, point in points.items()
+            ],
+            "units": [{"argv": object.argv, "source": object.source.file.path} for object in objects.values()],
+        })
+    return libraries, inputs
+
+def _packed_tuner_impl(ctx):
+    tuning = ctx.attr.interface[TuningInfo]
+    table = table_of(ctx.attr.table, tuning.identity.label)
+    libraries, inputs = _described(tuning, {
+        name: range(len(tuning.kernels.shares[label].library.points))
+        for name, label in tuning.names.items()
+    })
+    files = [ctx.executable.runner] + ctx.attr.runner[DefaultInfo].default_runfiles.files.to_list()
+    tuner = generate(
+        ctx,
+        "tuner",
+        ctx.actions.declare_file(ctx.label.name),
+        inputs + files + [table.file],
+        fields = tuning.fields,
+        files = {file.short_path: file.path for file in files},
+        libraries = libraries,
+        library = tuning.identity,
+        problems = json.decode(ctx.attr.problems),
+        program = ctx.executable.runner.short_path,
+        sizes = tuning.sizes,
+        table = table.file.path,
+        table_path = table.path,
+        workspace = ctx.workspace_name,
+    )
+    return [DefaultInfo(executable = tuner)]
+
+packed_tuner = rule(
+    implementation = _packed_tuner_impl,
+    attrs = GENERATOR_ATTRS | {
+        "interface": attr.label(providers = [TuningInfo]),
+        "problems": attr.string(doc = "As JSON."),
+        "runner": attr.label(doc = "The program that runs the points.", executable = True, cfg = "target"),
+        "table": attr.label(allow_files = True),
+    },
+    executable = True,
+)
+
+def _table_test_impl(ctx):
+    tuning, plan = ctx.attr.winners[TuningInfo], ctx.attr.winners[PlanInfo]
+    dated = [entry for entry in plan.entries if entry.row.code]
+    libraries, inputs = _described(tuning, {name: [entry.point[1] for entry in dated if entry.point[0] == name] for name in tuning.names})
+    verdict = generate(
+        ctx,
+        "tuning_verdict",
+        ctx.actions.declare_file(ctx.label.name + ".txt"),
+        inputs,
+        declared = len([point for label in tuning.names.values() for point in tuning.kernels.shares[label].library.points]),
+        faults = plan.faults,
+        libraries = libraries,
+        library = tuning.identity,
+        linked = len(plan.linked),
+        rows = [
+            {"code": entry.row.code, "index": entry.point[1], "library": entry.point[0], "problem": entry.contest, "where": entry.row.where}
+            for entry in dated
+        ],
+        slowdowns = plan.slowdowns,
+    )
+    return [script_info(ctx, "cat {0} && " + ("false" if plan.faults else "true"), runfiles = [verdict], files = [verdict])]
+
+table_test = rule(
+    implementation = _table_test_impl,
+    attrs = GENERATOR_ATTRS | {"winners": attr.label(providers = [PlanInfo, TuningInfo])},
+    test = True,
+)

@@ -1,0 +1,101 @@
+"""The rule that narrows a library to a table's winners, and writes the table of their dispatcher."""
+
+load("@rules_cc//cc:find_cc_toolchain.bzl", "use_cc_toolchain")
+load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
+load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
+load("//rules/private:providers.bzl", "FilterInfo", "KernelSetInfo", "ShareInfo")
+load("//rules/private/declare:archs.bzl", "coverage")
+load("//rules/private/link:shares.bzl", "linked_points")
+load("//rules/private/support:cc.bzl", "TABLE_ATTRS", "archive", "cc_tools", "compile_tables", "linker_input", "runfiles_of")
+load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate")
+load("//rules/private/support:text.bzl", "check", "warn")
+load(":interface.bzl", "TuningInfo")
+load(":plan.bzl", "PlanInfo", "plan_tuning")
+load(":table.bzl", "table_of")
+load(":table_file.bzl", "cell_text")
+
+visibility("//rules/private/...")
+
+def _plan(ctx, tuning, shares):
+    available = {}
+    ranges = {}
+    for name, share in shares.items():
+        for index, (_, object) in zip(share.chosen, linked_points(share)):
+            codes = tuple(object.codes)
+            if codes not in ranges:
+                ranges[codes] = coverage(object.codes)
+            available[name, index] = ranges[codes]
+    label = tuning.identity.label
+    plan, problem = plan_tuning(
+        available = available,
+        default = json.decode(ctx.attr.default),
+        fields = tuning.fields,
+        libraries = {
+            name: [{axis: cell_text(value) for axis, value in point.params.items()} for point in share.library.points]
+            for name, share in shares.items()
+        },
+        max_loss = json.decode(ctx.attr.max_loss),
+        max_points = ctx.attr.max_points,
+        rows = table_of(ctx.attr.table, label).rows,
+        sizes = tuning.sizes,
+    )
+    check(label, problem)
+    warn(label, plan.faults and "it ignores {} of its table's rows, which {}.test lists. The first is {}".format(len(plan.faults), label, plan.faults[0]))
+    return plan
+
+def _winners(share, kept, label):
+    """The filter is there even if it drops nothing, since it tells the report that sizes choose among a key's points."""
+    dropped = [index for index in range(len(share.library.points)) if index not in kept]
+    tuned = FilterInfo(dropped = dropped, kind = "tuning", name = label, terms = [])
+    return ShareInfo(chosen = sorted(kept), filters = share.filters + [tuned], library = share.library)
+
+def _tuning_winners_impl(ctx):
+    tuning = ctx.attr.interface[TuningInfo]
+    kernels = tuning.kernels
+    shares = {name: kernels.shares[label] for name, label in tuning.names.items()}
+    plan = _plan(ctx, tuning, shares)
+    source = generate(
+        ctx,
+        "tuning_table",
+        ctx.actions.declare_file(ctx.label.name + ".cc"),
+        cuda = tuning.cuda,
+        inexact = tuning.inexact,
+        libraries = [{"library": share.library.identity, "points": plan.points[name]} for name, share in shares.items()],
+        library = tuning.identity,
+        sizes = tuning.sizes,
+    )
+    winners = {
+        tuning.names[name]: _winners(share, {index: None for library, index in plan.linked if library == name}, tuning.identity.label)
+        for name, share in shares.items()
+    }
+
+    tools = cc_tools(ctx)
+    below = cc_common.merge_cc_infos(direct_cc_infos = [ctx.attr.interface[CcInfo]], cc_infos = [ctx.attr.library[CcInfo]])
+    table = linker_input(ctx, archive(tools, ctx.label.name, compile_tables(ctx, tools, [source])))
+    return [
+        CcInfo(
+            compilation_context = below.compilation_context,
+            linking_context = cc_common.create_linking_context(
+                linker_inputs = depset([table], transitive = [below.linking_context.linker_inputs], order = "topological"),
+            ),
+        ),
+        DefaultInfo(runfiles = runfiles_of(ctx, [ctx.attr.library])),
+        KernelSetInfo(device_links = kernels.device_links, dispatcher = tuning.dispatcher, owners = kernels.owners, shares = kernels.shares | winners),
+        plan,
+        tuning,
+    ]
+
+tuning_winners = rule(
+    implementation = _tuning_winners_impl,
+    attrs = GENERATOR_ATTRS | TABLE_ATTRS | {
+        "default": attr.string(doc = "As JSON."),
+        "interface": attr.label(providers = [CcInfo, TuningInfo]),
+        "library": attr.label(providers = [CcInfo]),
+        "max_loss": attr.string(doc = "As JSON."),
+        "max_points": attr.int(),
+        "table": attr.label(allow_files = True),
+    },
+    fragments = ["cpp"],
+    provides = [CcInfo, PlanInfo],
+    toolchains = use_cc_toolchain(),
+)

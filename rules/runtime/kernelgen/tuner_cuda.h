@@ -1,0 +1,115 @@
+// How a tuner times points on a GPU.
+#pragma once
+
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+
+#include "kernelgen/tuner.h"
+
+namespace kernelgen::internal {
+
+// What it allocates lasts as long as the process.
+class GpuClock {
+ public:
+  GpuClock() {
+    int device = 0;
+    int cache_bytes = 0;
+    check(cudaGetDevice(&device), "the tuner needs a GPU");
+    check(cudaDeviceGetAttribute(&cache_bytes, cudaDevAttrL2CacheSize, device));
+    // Reading this much also takes long enough for the host to queue the point behind it.
+    blocks_ = (4u * cache_bytes + (64u << 20)) / kBlockBytes;
+    check(cudaMalloc(&other_data_, size_t{blocks_} * kBlockBytes));
+    check(cudaMemset(other_data_, 0, size_t{blocks_} * kBlockBytes));
+    check(cudaEventCreate(&start_));
+    check(cudaEventCreate(&end_));
+    CUmodule module;
+    check(driver<decltype(cuModuleLoadData)>("cuModuleLoadData")(&module, kReader));
+    check(driver<decltype(cuModuleGetFunction)>("cuModuleGetFunction")(&reader_, module, "reader"));
+    launch_ = driver<decltype(cuLaunchKernel)>("cuLaunchKernel");
+  }
+
+  std::string gpu() const {
+    return "sm_" + std::to_string(current_cuda_arch()) + " " + current_cuda_model();
+  }
+
+  // Throws if a kernel has failed.
+  void finish() const {
+    check(cudaDeviceSynchronize());
+    cudaGetLastError();  // That of a launch which a point has declined must not meet the next.
+  }
+
+  template <typename Run>
+  double microseconds(const Table& table, Run run) {
+    if (!table.current_arch) {  // A back end that runs on the host.
+      finish();
+      return host_.microseconds(table, [&] { run(), finish(); });
+    }
+    void* arguments[] = {&other_data_};
+    check(launch_(reader_, blocks_, 1, 1, kBlockBytes / 16, 1, 1, 0, nullptr, arguments, nullptr));
+    check(cudaEventRecord(start_));
+    run();
+    check(cudaEventRecord(end_));
+    finish();
+    float milliseconds = 0;
+    check(cudaEventElapsedTime(&milliseconds, start_, end_));
+    return 1e3 * milliseconds;
+  }
+
+ private:
+  static constexpr unsigned kBlockBytes = 512 * 16;
+
+  // Empties L2 by reading, 16 bytes a thread. After a memset, the point would pay for writing the
+  // cache back. The data is zeros, so the store never happens; it only keeps the load alive.
+  static constexpr char kReader[] = R"(
+.version 6.3
+.target sm_50
+.address_size 64
+.visible .entry reader(.param .u64 data) {
+  .reg .pred %p;
+  .reg .b32 %r<7>;
+  .reg .b64 %a<2>;
+  ld.param.u64 %a0, [data];
+  cvta.to.global.u64 %a0, %a0;
+  mov.u32 %r0, %ctaid.x;
+  mov.u32 %r1, %ntid.x;
+  mov.u32 %r2, %tid.x;
+  mad.lo.u32 %r0, %r0, %r1, %r2;
+  mad.wide.u32 %a1, %r0, 16, %a0;
+  ld.global.v4.u32 {%r3, %r4, %r5, %r6}, [%a1];
+  or.b32 %r3, %r3, %r4;
+  or.b32 %r5, %r5, %r6;
+  or.b32 %r3, %r3, %r5;
+  setp.ne.u32 %p, %r3, 0;
+  @%p st.global.u32 [%a0], %r3;
+  ret;
+})";
+
+  // The driver and the runtime give their errors the same numbers.
+  static void check(int status, const char* what = "CUDA failed") {
+    if (!status) return;
+    throw std::runtime_error(what + std::string(": ") +
+                             cudaGetErrorString(static_cast<cudaError_t>(status)));
+  }
+
+  template <typename Function>
+  static Function* driver(const char* name) {
+    void* function = nullptr;
+#if CUDART_VERSION >= 12050
+    check(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault, nullptr));
+#else
+    check(cudaGetDriverEntryPoint(name, &function, cudaEnableDefault, nullptr));
+#endif
+    check(function ? cudaSuccess : cudaErrorInsufficientDriver);
+    return reinterpret_cast<Function*>(function);
+  }
+
+  HostClock host_;
+  void* other_data_ = nullptr;
+  unsigned blocks_ = 0;
+  CUfunction reader_ = nullptr;
+  decltype(cuLaunchKernel)* launch_ = nullptr;
+  cudaEvent_t start_ = nullptr;
+  cudaEvent_t end_ = nullptr;
+};
+
+}  // namespace kernelgen::internal

@@ -1,0 +1,181 @@
+#include "kernelgen/tuning.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <string>
+#include <tuple>
+
+#include "kernelgen/lookup.h"
+#include "kernelgen/row.h"
+#include "kernelgen/usage.h"
+
+namespace kernelgen::internal {
+namespace {
+
+double log_of(int64_t size) { return std::log2(std::max<double>(size, 0.5)); }
+
+const TunedPoint* listed(const Tuning& tuning, const Route& route, const Row& row) {
+  for (const TunedLibrary& library : tuning.libraries) {
+    if (*library.first != *route.first) continue;
+    const TunedPoint* point =
+        std::partition_point(library.points.begin(), library.points.end(),
+                             [&](const TunedPoint& each) { return each.index < row.index; });
+    return point != library.points.end() && point->index == row.index ? point : nullptr;
+  }
+  return nullptr;
+}
+
+bool have_one_key(const Found& a, const Found& b, size_t inexact_axes) {
+  for (size_t depth = a.table->key.size() - inexact_axes; depth < a.table->key.size(); ++depth) {
+    if (value_of(*a.row, a.table->key[depth]).number !=
+        value_of(*b.row, b.table->key[depth]).number) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// One pass over the candidates of a call.
+class Search {
+ public:
+  Search(const TunedCall& call, const Choice& after) : call_(call), after_(after) {
+    const Tuning& tuning = call.tuning;
+    const int current = tuning.current_arch ? tuning.current_arch() : kAnyArch;
+    arch_ = call.arch == kCurrentArch ? current : call.arch;
+    if (current != kAnyArch && arch_ == current) {
+      const char* name = tuning.current_model();
+      model_ = std::find_if(tuning.models.begin(), tuning.models.end(),
+                            [&](const char* each) { return !std::strcmp(each, name); }) -
+               tuning.models.begin();
+    }
+    std::transform(call.sizes, call.sizes + tuning.sizes.size(), call.logs, log_of);
+  }
+
+  int arch() const { return arch_; }
+
+  Choice run() {
+    for (const Route& route : call_.routes) {
+      route_ = &route;
+      if (call_.tuning.inexact_axes) tightest_ = next_candidate(**route.first, call_.key, arch_);
+      visit_candidates(**route.first, call_.key, arch_, this, [](void* self, const Found& found) {
+        static_cast<Search*>(self)->consider(found);
+      });
+    }
+    return best_;
+  }
+
+ private:
+  void consider(const Found& found) {
+    Choice choice{route_, found};
+    if (const TunedPoint* point = listed(call_.tuning, *route_, *found.row)) {
+      for (const int arch : point->dropped_on) {
+        if (arch == arch_ || arch == kAnyArch) return;
+      }
+      // A point that rounds up further than another must have won at the very value of the call.
+      const bool is_tight = have_one_key(found, tightest_, call_.tuning.inexact_axes);
+      if (point->is_default && is_tight) choice.reason = Reason::kDefault;
+      for (const TunedRow& row : point->rows) {
+        if (!is_tight && distance_to(row, call_.tuning.inexact_axes) > 0) continue;
+        const Reason reason = reason_of(row);
+        const double distance = distance_to(row, call_.tuning.sizes.size());
+        if (std::tie(reason, distance) < std::tie(choice.reason, choice.distance)) {
+          choice.reason = reason;
+          choice.distance = distance;
+        }
+      }
+    }
+    if (after_.found.row && !precedes(after_, choice)) return;
+    if (!best_.found.row || precedes(choice, best_)) best_ = choice;
+  }
+
+  Reason reason_of(const TunedRow& row) const {
+    if (row.arch == kAnyArch) return Reason::kWonOnHost;
+    if (row.arch != arch_) return Reason::kLinked;
+    return row.model == model_ ? Reason::kWonOnModel : Reason::kWonOnArch;
+  }
+
+  // Over the first `count` sizes. Twice as large is as far as half as large.
+  double distance_to(const TunedRow& row, size_t count) const {
+    double distance = 0;
+    for (size_t index = 0; index < count; ++index) {
+      // The last term keeps apart sizes that have one logarithm.
+      if (row.sizes[index].value != call_.sizes[index]) {
+        distance += std::abs(row.sizes[index].log - call_.logs[index]) + 1e-9;
+      }
+    }
+    return distance;
+  }
+
+  bool precedes(const Choice& a, const Choice& b) const {
+    // What another arch has found is a guide among the points of a back end, but not among back
+    // ends.
+    if (a.reason == Reason::kLinked && b.reason == a.reason && a.route != b.route) {
+      return a.route < b.route;
+    }
+    const auto own = std::tie(a.reason, a.distance, a.route);
+    const auto other = std::tie(b.reason, b.distance, b.route);
+    return own != other ? own < other : is_better(a.found, b.found, arch_);
+  }
+
+  const TunedCall& call_;
+  const Choice& after_;
+  int arch_;
+  int model_ = -2;  // No row has this, nor the index past the last model.
+  const Route* route_ = nullptr;
+  Found tightest_;
+  Choice best_;
+};
+
+void record(const char* path, const TunedCall& call, int arch, const Choice& choice) {
+  std::string more = std::string(", \"tuning\": ") + call.tuning.id + ", \"sizes\": {";
+  for (size_t index = 0; index < call.tuning.sizes.size(); ++index) {
+    more.append(index ? ", \"" : "\"").append(call.tuning.sizes[index]).append("\": ");
+    more += std::to_string(call.sizes[index]);
+  }
+  more += "}";
+  for (const Route& route : call.routes) {
+    if (!choice.route || choice.route == &route) {
+      record_usage(path, **route.first, call.key, arch, choice.found, more);
+    }
+  }
+}
+
+}  // namespace
+
+Choice choose(const TunedCall& call, const Choice& after) {
+  Search search(call, after);
+  const Choice choice = search.run();
+  const char* path = usage_path();
+  if (path && (choice.found.row || !after.found.row)) record(path, call, search.arch(), choice);
+  return choice;
+}
+
+void throw_untuned(const TunedCall& call) {
+  const Choice none;
+  Search search(call, none);
+  const bool has_declined = search.run().found.row;
+  std::string text = std::string(call.tuning.label) + " has no point for";
+  const Table& table = *(*call.routes[0].first)->table;
+  for (size_t depth = 0; depth < table.key.size() - call.tuning.inexact_axes; ++depth) {
+    text.append(" ").append(table.key[depth].name).append("=") += text_of(call.key[depth]);
+  }
+  for (size_t index = 0; index < call.tuning.sizes.size(); ++index) {
+    text.append(" ").append(call.tuning.sizes[index]).append("=") +=
+        std::to_string(call.sizes[index]);
+  }
+  if (has_declined) {
+    throw MissingKernel(text + ": each linked point declined the call. Tune this problem, or add " +
+                        "a point that takes it to the tuning's default.");
+  }
+  for (const Route& route : call.routes) {
+    const Selection& first = **route.first;
+    text += next_candidate(first, call.key, search.arch()).row
+                ? "\nThe table says that the points of " + std::string(first.table->label) +
+                      " for it were wrong, crashed or hung."
+                : "\n" + miss_text(first, call.key, search.arch());
+  }
+  throw MissingKernel(text);
+}
+
+}  // namespace kernelgen::internal
