@@ -45,12 +45,13 @@ inline void check_groups(int64_t heads, int64_t kv_heads) {
   }
 }
 
-// Makes the GPU of `q` the current one while it lives.
+// Makes the GPU of a tensor the current one while it lives.
 class OnDevice {
  public:
-  explicit OnDevice(tvm::ffi::TensorView q) : id_(q.device().device_id) {
-    if (q.device().device_type != kDLCUDA) {
-      TVM_FFI_THROW(ValueError) << "q is not on a CUDA device";
+  explicit OnDevice(tvm::ffi::TensorView first, const char* name = "q")
+      : name_(name), id_(first.device().device_id) {
+    if (first.device().device_type != kDLCUDA) {
+      TVM_FFI_THROW(ValueError) << name << " is not on a CUDA device";
     }
     check_cuda(cudaGetDevice(&previous_));
     check_cuda(cudaSetDevice(id_));
@@ -67,7 +68,7 @@ class OnDevice {
   void check(const char* name, tvm::ffi::TensorView tensor, const std::string& dtype,
              const std::vector<int64_t>& shape) const {
     if (tensor.device().device_type != kDLCUDA || tensor.device().device_id != id_) {
-      TVM_FFI_THROW(ValueError) << name << " is not on q's device, cuda:" << id_;
+      TVM_FFI_THROW(ValueError) << name << " is not on " << name_ << "'s device, cuda:" << id_;
     }
     dtype_among(name, tensor, {dtype});
     const auto sizes = tensor.shape();
@@ -86,6 +87,7 @@ class OnDevice {
   }
 
  private:
+  const char* name_;
   int id_;
   int previous_;
 };
