@@ -8,6 +8,7 @@ import importlib.metadata, importlib.util, json, sys
 print(json.dumps({
     "version": "%d.%d" % sys.version_info[:2],
     "sites": [folder for folder in sys.path if folder.endswith("-packages")],
+    "jax": importlib.util.find_spec("jax_tvm_ffi") and importlib.metadata.version("jax"),
     "torch": importlib.util.find_spec("torch") and importlib.metadata.version("torch"),
 }))
 """
@@ -28,7 +29,8 @@ def _machine_impl(rctx):
         fail("could not run the python3 on PATH:\n" + described.stderr)
     python = json.decode(described.stdout)
     for site in python["sites"]:
-        rctx.watch(site + "/torch/version.py")
+        for file in ["torch/version.py", "jax/version.py", "jax_tvm_ffi/__init__.py"]:
+            rctx.watch(site + "/" + file)
     versions = [
         version
         for version in ["3.{}".format(minor) for minor in range(10, 15)]
@@ -39,6 +41,7 @@ def _machine_impl(rctx):
         "clang": rctx.which("clang") != None,
         "cuda12": bool(rctx.getenv("KERNELGEN_TEST_CUDA12")),
         "gpu": _has_gpu(rctx, python["torch"]),
+        "jax": python["jax"] != None,
         "second_python": len(versions) > 1,
         "torch": python["torch"] != None,
     }
@@ -49,7 +52,7 @@ machine = repository_rule(
     doc = """Writes `found.bzl`.
 
 In it, `FOUND` says whether each need of `pytest_test` is met. `PYTHON` has the `version` of the
-python3 on PATH, its package folders as `sites`, and the version of its `torch`.
+python3 on PATH, its package folders as `sites`, and the versions of its `torch` and its `jax`.
 """,
     implementation = _machine_impl,
     environ = ["PATH"],

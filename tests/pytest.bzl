@@ -7,16 +7,19 @@ visibility("//tests/...")
 
 _SKIPPED = ["@platforms//:incompatible"]
 
+def _frameworks(needs):
+    return [need for need in needs if need in ["jax", "torch"]]
+
 def _compatibility(name, needs):
     for need in needs:
         if need not in FOUND:
             fail("{} needs {}; the valid choices are: {}".format(name, repr(need), ", ".join(FOUND)))
     if not all([FOUND[need] for need in needs]):
         return _SKIPPED
-    if "torch" not in needs:
+    if not _frameworks(needs):
         return []
 
-    # torch imports only in the version of Python that it was installed for.
+    # A framework imports only in the version of Python that it was installed for.
     return select({
         "@rules_python//python/config_settings:is_python_" + PYTHON["version"]: [],
         "//conditions:default": _SKIPPED,
@@ -29,17 +32,17 @@ def pytest_test(*, name, srcs, args = [], deps = [], env = {}, needs = [], tags 
         name: The test.
         srcs: Test files, and the helpers and conftest.py beside them.
         args: Options for pytest.
-        deps: What they import, besides pytest and torch.
+        deps: What they import, besides pytest, torch and JAX.
         env: For py_test.
-        needs: What the machine must have, or Bazel skips the test: "torch" in the python3 on PATH,
-            a "gpu", "bwrap", "clang" or a "second_python" on PATH, or "cuda12", a toolkit that
+        needs: What the machine must have, or Bazel skips the test: "torch", or "jax" with jax-tvm-ffi,
+            in the python3 on PATH, a "gpu", "bwrap", "clang" or a "second_python" on PATH, or "cuda12", a toolkit that
             KERNELGEN_TEST_CUDA12 names. Such a test always runs locally.
         tags: For py_test.
         **kwargs: For py_test.
     """
-    if "torch" in needs:
-        # The version is here so that a result is not reused with another torch.
-        env = env | {"KERNELGEN_TEST_SITES": ":".join(PYTHON["sites"]), "KERNELGEN_TEST_TORCH": PYTHON["torch"] or ""}
+    for framework in _frameworks(needs):
+        # The version is here so that a result is not reused with another.
+        env = env | {"KERNELGEN_TEST_SITES": ":".join(PYTHON["sites"]), "KERNELGEN_TEST_" + framework.upper(): PYTHON[framework] or ""}
     py_test(
         name = name,
         srcs = srcs + ["//tests:pytest_main.py"],

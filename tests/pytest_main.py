@@ -14,10 +14,11 @@ class PassedCases:
 
 
 def add_the_machines_packages():
-    """Lets this process and its children import torch. Bazel's own packages still come first."""
+    """Lets this process and its children import torch or JAX, after Bazel's own packages."""
     if sites := os.environ.get("KERNELGEN_TEST_SITES"):
         sys.path += sites.split(os.pathsep)
         os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)
+    if os.environ.get("KERNELGEN_TEST_TORCH"):
         # The cases would skip themselves, where this fails.
         import torch  # noqa: F401
 

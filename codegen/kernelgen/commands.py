@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from kernelgen.bind import module
+from kernelgen.bind.source import op_source
 from kernelgen.compile.pack import pack
 from kernelgen.generate.source import source
 from kernelgen.inspect.budget import excesses
@@ -41,6 +43,9 @@ _COMMANDS: dict[str, Callable[[Request], str | bytes]] = {
     "device_symbols": check_device_symbols,
     "header": dispatcher.header,
     "manifest": manifest,
+    "op_source": op_source,
+    "ops_module": module.module,
+    "ops_stub": module.stub,
     "pack": pack,
     "report": _report,
     "report_page": lambda request: render_page(_read_report(request)),

@@ -4,54 +4,29 @@
 #include <cuda_runtime_api.h>
 #include <tvm/ffi/container/tensor.h>
 #include <tvm/ffi/dtype.h>
-#include <tvm/ffi/extra/c_env_api.h>
 #include <tvm/ffi/function.h>
 #include <tvm/ffi/optional.h>
 
 #include <forward_list>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "csrc/common/check.h"
 #include "csrc/common/tensor.h"
 #include "csrc/common/workspace.h"
+#include "kernelgen/binding.h"
 
 namespace flash {
 
 using FfiTensor = tvm::ffi::TensorView;
 using OptionalFfiTensor = tvm::ffi::Optional<tvm::ffi::TensorView>;
 
-// One call from Python. Its stream and its temporary memory are those of the framework that owns
-// the tensors, whose allocator keeps the memory valid in stream order once the call has ended.
-class FfiCall final : public Workspace {
+// One call from Python, as the C++ API's source of tensors and of temporary memory.
+class FfiCall final : public kernelgen::Call, public Workspace {
  public:
-  explicit FfiCall(const FfiTensor& any_argument) : device_(any_argument.device()) {}
+  using Call::Call;
 
-  // Runs `body`, and turns its exceptions into ValueError and RuntimeError.
-  template <typename Body>
-  void run(Body body) {
-    try {
-      body();
-    } catch (const tvm::ffi::Error&) {
-      throw;
-    } catch (const std::invalid_argument& error) {
-      throw tvm::ffi::Error("ValueError", error.what(), "");
-    } catch (const std::exception& error) {
-      throw tvm::ffi::Error("RuntimeError", error.what(), "");
-    }
-  }
-
-  cudaStream_t stream() const {
-    return static_cast<cudaStream_t>(TVMFFIEnvGetStream(device_.device_type, device_.device_id));
-  }
-
-  void* allocate(size_t bytes) override {
-    const int64_t size = bytes;
-    buffers_.push_back(tvm::ffi::Tensor::FromEnvAlloc(
-        TVMFFIEnvTensorAlloc, tvm::ffi::ShapeView(&size, 1), DLDataType{kDLUInt, 8, 1}, device_));
-    return buffers_.back().data_ptr();
-  }
+  void* allocate(size_t bytes) override { return Call::allocate(bytes); }
 
   Tensor tensor(const FfiTensor& from) {
     Tensor to;
@@ -88,8 +63,6 @@ class FfiCall final : public Workspace {
     return other_dtypes_.emplace_front(tvm::ffi::DLDataTypeToString(dtype));
   }
 
-  DLDevice device_;
-  std::vector<tvm::ffi::Tensor> buffers_;
   std::forward_list<std::string> other_dtypes_;
 };
 

@@ -45,5 +45,5 @@ def test_a_ragged_row_is_refused():
     from tuned_gemm import matmul
 
     a = torch.zeros(8, 12, device="cuda").bfloat16()
-    with pytest.raises(ValueError, match="8, 8 and 12; expected"):
+    with pytest.raises(ValueError, match="k is 12; expected k > 0 and k % 8 == 0"):
         matmul(a, a)

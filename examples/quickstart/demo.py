@@ -1,6 +1,5 @@
-import numpy as np
-import powers
+import acme
+import torch
 
-x = np.arange(4, dtype=np.float32)  # A torch CUDA tensor would run on the GPU.
-powers.power_(x, 3)
-print(x)
+x, weight = torch.randn(8, 1024, device="cuda"), torch.randn(1024, device="cuda")
+torch.testing.assert_close(acme.rms_norm(x, weight), torch.rms_norm(x, [1024], weight, 1e-6))

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cuda_runtime_api.h>
-#include <tvm/ffi/extra/c_env_api.h>
 #include <tvm/ffi/tvm_ffi.h>
 
 #include <algorithm>
@@ -10,6 +9,8 @@
 #include <sstream>
 #include <string>
 #include <vector>
+
+#include "kernelgen/binding.h"
 
 namespace tensors {
 
@@ -45,30 +46,20 @@ inline void check_groups(int64_t heads, int64_t kv_heads) {
   }
 }
 
-// Makes the GPU of a tensor the current one while it lives.
-class OnDevice {
+// A call on the GPU of `q`.
+class OnDevice : public kernelgen::Call {
  public:
-  explicit OnDevice(tvm::ffi::TensorView first, const char* name = "q")
-      : name_(name), id_(first.device().device_id) {
-    if (first.device().device_type != kDLCUDA) {
-      TVM_FFI_THROW(ValueError) << name << " is not on a CUDA device";
+  explicit OnDevice(tvm::ffi::TensorView q) : Call(q), id_(q.device().device_id) {
+    if (q.device().device_type != kDLCUDA) {
+      TVM_FFI_THROW(ValueError) << "q is not on a CUDA device";
     }
-    check_cuda(cudaGetDevice(&previous_));
-    check_cuda(cudaSetDevice(id_));
-  }
-  OnDevice(const OnDevice&) = delete;
-  ~OnDevice() { cudaSetDevice(previous_); }
-
-  // The current stream of the caller's framework.
-  cudaStream_t stream() const {
-    return static_cast<cudaStream_t>(TVMFFIEnvGetStream(kDLCUDA, id_));
   }
 
   // Throws unless the tensor is on this GPU, contiguous and aligned, with this dtype and shape.
   void check(const char* name, tvm::ffi::TensorView tensor, const std::string& dtype,
              const std::vector<int64_t>& shape) const {
     if (tensor.device().device_type != kDLCUDA || tensor.device().device_id != id_) {
-      TVM_FFI_THROW(ValueError) << name << " is not on " << name_ << "'s device, cuda:" << id_;
+      TVM_FFI_THROW(ValueError) << name << " is not on q's device, cuda:" << id_;
     }
     dtype_among(name, tensor, {dtype});
     const auto sizes = tensor.shape();
@@ -87,9 +78,7 @@ class OnDevice {
   }
 
  private:
-  const char* name_;
   int id_;
-  int previous_;
 };
 
 }  // namespace tensors

@@ -1,12 +1,9 @@
 """Quantisation to 4-bit floats with block scales. docs/fp4.md defines the formats."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from flash_kernels._arrays import Array, check_array, empty, is_torch, with_dense_rows
+from flash_kernels._arrays import Array, is_torch, with_dense_rows
 from flash_kernels._extensions import extension
-
-_BLOCK_SIZES = {"nvfp4": 16, "mxfp4": 32}
-_DTYPES = "float16", "bfloat16", "float32"
 
 
 class QuantizedFp4(NamedTuple):
@@ -20,6 +17,16 @@ class QuantizedFp4(NamedTuple):
     """(1,), float32: the largest magnitude. None for MXFP4."""
     format: str
     scale_rule: str
+
+
+def _ops() -> Any:
+    # torch.compile can trace an import statement, but not `extension`.
+    try:
+        from flash_kernels._fp4 import dequantize_fp4, quantize_fp4
+    except ModuleNotFoundError:
+        extension("_fp4")
+        raise
+    return quantize_fp4, dequantize_fp4
 
 
 def quantize_fp4(
@@ -39,24 +46,13 @@ def quantize_fp4(
         rht: First applies a Hadamard transform with fixed signs to each 16 elements.
         transpose: Quantises the transpose of x, which is then (columns, rows).
     """
-    check_array("x", x)
-    if format not in _BLOCK_SIZES:
-        raise ValueError(f'format is "{format}"; expected nvfp4 or mxfp4')
-    if x.ndim != 2:
-        raise ValueError(f"x has shape {tuple(x.shape)}; expected (rows, columns)")
-    if is_torch(x) and x.requires_grad:
-        x = x.detach()
-    rows, columns = x.shape[::-1] if transpose else x.shape
-    blocks = columns // _BLOCK_SIZES[format]
-    result = QuantizedFp4(
-        empty(x, (rows, columns // 2), "uint8"),
-        empty(x, (rows + -rows % 128, blocks + -blocks % 4), "uint8"),
-        empty(x, (1,), "float32") if format == "nvfp4" else None,
-        format,
-        scale_rule,
-    )
-    extension("_fp4").quantize(with_dense_rows(x), *result, bool(rht), bool(transpose))
-    return result
+    if is_torch(x):
+        x = with_dense_rows(x.detach() if x.requires_grad else x)
+    elif hasattr(x, "__array_interface__"):
+        x = with_dense_rows(x)
+    quantize, _ = _ops()
+    values, scales, amax = quantize(x, format, scale_rule, bool(rht), bool(transpose))
+    return QuantizedFp4(values, scales, amax if format == "nvfp4" else None, format, scale_rule)
 
 
 def dequantize_fp4(quantized: QuantizedFp4, dtype: object = "float32") -> Array:
@@ -64,17 +60,9 @@ def dequantize_fp4(quantized: QuantizedFp4, dtype: object = "float32") -> Array:
 
     Args:
         quantized: What `quantize_fp4` returned.
-        dtype: "float16", "bfloat16" or "float32", or the torch dtype of that name.
+        dtype: "float16", "bfloat16" or "float32", or a framework's dtype of that name.
     """
     if not isinstance(quantized, QuantizedFp4):
         raise TypeError(f"quantized is a {type(quantized).__name__}; expected a QuantizedFp4")
-    values = quantized.values
-    check_array("values", values)
-    name = str(dtype).removeprefix("torch.")
-    if name not in _DTYPES:
-        raise ValueError(f"dtype is {dtype}; expected {' or '.join(_DTYPES)}")
-    if values.ndim != 2:
-        raise ValueError(f"values has shape {tuple(values.shape)}; expected (rows, columns / 2)")
-    out = empty(values, (values.shape[0], 2 * values.shape[1]), name)
-    extension("_fp4").dequantize(out, *quantized)
-    return out
+    _, dequantize = _ops()
+    return dequantize(*quantized, dtype)

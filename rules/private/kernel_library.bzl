@@ -258,6 +258,7 @@ def kernel_library(
             siblings = siblings,
         )),
         kernel_prefix = namespace if device_only else "",
+        language = language,
         module = native.module_name(),
         name_only = name_only,
         plan = encode_plan(plan),

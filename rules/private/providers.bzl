@@ -71,6 +71,7 @@ KernelSourcesInfo = provider(
         "has_shared_bytes": "bool: whether its points declare their dynamic shared memory.",
         "identity": "IdentityInfo",
         "interface": "InterfaceInfo, or None if the library has no dispatcher.",
+        "language": "string: `cuda` or `c++`.",
         "linked_by_name": "bool: whether other code may link to what the template defines.",
         "points": "list of PointInfo, in the order of declaration.",
         "sources": "list of SourceInfo, one for each unit.",
@@ -190,6 +191,16 @@ KernelSetInfo = provider(
         "dispatcher": "DispatcherInfo, or None unless the target stands for exactly one dispatcher.",
         "owners": "list of Label: the targets whose linker inputs hold those points and their tables.",
         "shares": "dict: a ShareInfo for the label of each library.",
+    },
+)
+
+# From the python stage.
+
+KernelOpInfo = provider(
+    "An op, for the extension that writes its Python.",
+    fields = {
+        "ops": """list of struct: its backward passes, and then the op itself. Each has its `declaration`
+and its `call` for the generator, the name of its `backward` pass, and the labels of its `libraries`.""",
     },
 )
 

@@ -3,6 +3,7 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("@rules_python//python:defs.bzl", "py_library")
 load("//rules/private/python:loader.bzl", "EXPORTS", "loader")
+load("//rules/private/python:ops_package.bzl", "ops_package")
 load("//rules/private/support:attrs.bzl", "helper_attrs", "only", "select_problem")
 load("//rules/private/support:text.bzl", "check", "is_identifier", "label_text")
 load(":link_targets.bzl", "link_targets")
@@ -23,20 +24,23 @@ _CC_ATTRS = [
     "textual_hdrs",
 ]
 
-def py_extension(*, name, srcs, deps = [], copts = [], module = None, py_deps = [], imports = ["."], data = [], **kwargs):
+def py_extension(*, name, ops = [], srcs = [], deps = [], copts = [], module = None, py_deps = [], imports = ["."], data = [], **kwargs):
     """A Python module over kernel libraries, for the `deps` of Python targets.
 
-    The module has each function that `srcs` export with apache-tvm-ffi's
-    `TVM_FFI_DLL_EXPORT_TYPED_FUNC`. These take DLPack tensors without a copy, and their C++
-    exceptions become Python's. It has a library's `.select`, `.report` and so on, over all the
-    kernel libraries in or below `deps`.
+    The module has a function for each of `ops`, and each function that `srcs` export with
+    apache-tvm-ffi's `TVM_FFI_DLL_EXPORT_TYPED_FUNC`. These take DLPack tensors without a copy, and
+    their C++ exceptions become Python's. It has a library's `.select`, `.report` and so on, over
+    all the kernel libraries in or below `ops` and `deps`.
 
     Args:
         name: A `py_library`.
-        srcs: C++ sources and headers of the binding. They are compiled as C++17.
+        ops: `kernel_op` targets. Their backward passes come with them.
+        srcs: C++ sources and headers of a binding written by hand. They are compiled as C++17, and
+            may include `kernelgen/binding.h`.
         deps: Kernel libraries and other C++ targets.
         copts: Options for compiling `srcs`.
-        module: The module's path from this package, without `.py`. The default is `name`.
+        module: The module's path from this package, without `.py`. The default is `name`. With
+            `ops`, the module is a folder.
         py_deps: Python targets that come with the module, such as the package around it.
         imports: Folders to put on Python's path, relative to this package.
         data: Files that the module needs when it runs.
@@ -47,6 +51,7 @@ def py_extension(*, name, srcs, deps = [], copts = [], module = None, py_deps = 
     """
     label = native.package_relative_label(name)
     check(label, select_problem("write one path for all configurations", module = module))
+    check(label, select_problem("name an alias(actual = select({...})) as the op", ops = ops))
     module = module or name
     if not is_identifier(module.rpartition("/")[2]):
         check(label, "{} cannot be imported; set module to a path that ends in an identifier".format(repr(module)))
@@ -54,13 +59,15 @@ def py_extension(*, name, srcs, deps = [], copts = [], module = None, py_deps = 
     kwargs = {attribute: value for attribute, value in kwargs.items() if attribute not in _CC_ATTRS}
     helper = helper_attrs(kwargs)
 
-    # Python would take `<module>.so` for a CPython extension, and try it before `<module>.py`.
-    library = module + ".ffi.so"
+    # Python would take `<loaded>.so` for a CPython extension, and try it before `<loaded>.py`.
+    loaded = module + "/_library" if ops else module
+    library = loaded + ".ffi.so"
     cc_library(
         name = name + ".binding",
         srcs = srcs,
-        copts = ["-std=c++17"] + copts + binding.pop("cxxopts", []),
-        deps = deps + [Label("//tools/pypi:tvm_ffi_sdk")],
+        # apache-tvm-ffi's headers put their own paths into the code.
+        copts = ["-std=c++17", "-fmacro-prefix-map=$(BINDIR)/="] + copts + binding.pop("cxxopts", []),
+        deps = ops + deps + [Label("//rules/runtime/binding")],
         alwayslink = True,
         linkstatic = True,
         **(helper | binding)
@@ -69,21 +76,37 @@ def py_extension(*, name, srcs, deps = [], copts = [], module = None, py_deps = 
     cc_binary(
         name = library,
         additional_linker_inputs = [EXPORTS],
-        linkopts = ["-Wl,-z,defs", "-Wl,--version-script=$(location {})".format(EXPORTS)],
+        linkopts = [
+            "-Wl,-z,defs",
+            "-Wl,--version-script=$(location {})".format(EXPORTS),
+            # Without a name of its own, the library holds the path that it was linked to.
+            "-Wl,-soname," + library.rpartition("/")[2],
+        ],
         linkshared = True,
         deps = [name + ".link"],
         **helper
     )
     loader(
         name = name + ".loader",
-        out = module + ".py",
+        out = loaded + ".py",
         substitutions = {"%LABEL%": label_text(label), "%LIBRARY%": library.rpartition("/")[2]},
         **helper
     )
+    package = [name + ".package"] if ops else []
+    if ops:
+        ops_package(
+            name = name + ".package",
+            folder = module,
+            has_binding = bool(srcs or deps),
+            kernels = name + ".link",
+            ops = ops,
+            public_name = name,
+            **helper
+        )
     py_library(
         name = name,
-        srcs = [module + ".py"],
-        data = data + [library],
+        srcs = [loaded + ".py"] + package,
+        data = data + [library] + package,
         imports = imports,
         deps = py_deps + [Label("//tools/pypi:tvm_ffi")],
         **kwargs

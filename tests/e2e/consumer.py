@@ -29,6 +29,7 @@ LOADS = """\
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("@rules_kernelgen//rules:defs.bzl", "kernel_chain", "kernel_library", "kernel_subset")
 load("@rules_kernelgen//rules:defs.bzl", "kernel_budget_test", "product", "py_extension")
+load("@rules_kernelgen//rules:defs.bzl", "kernel_op", "kernel_wheel")
 load("@rules_python//python:defs.bzl", "py_binary", "py_library", "py_test")
 package(default_visibility = ["//visibility:public"])
 """

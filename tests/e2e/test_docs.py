@@ -59,11 +59,10 @@ def test_the_worked_examples(module, ruleset):
     assert sessions >= len(WORKED_PAGES)
 
 
-def test_the_readme_shows_the_tutorials_library(ruleset):
-    (example,) = re.findall(
-        r"^kernel_library\(.*?\n(?=\))", (ruleset / "README.md").read_text(), re.S | re.M
-    )
-    assert example in (ruleset / "docs/tutorial.md").read_text()
+def test_the_readme_shows_the_whole_quick_start(ruleset):
+    texts = [path.read_text() for path in (ruleset / "examples/quickstart").iterdir()]
+    assert [text for text in texts if text not in (ruleset / "README.md").read_text()] == []
+    assert 0 < sum(text.count("\n") for text in texts) <= 40
 
 
 def test_the_rule_reference_is_fresh(ruleset):

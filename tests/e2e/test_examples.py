@@ -1,7 +1,7 @@
 """The examples module, as a user would build it."""
 
 import pytest
-from consumer import Module, unpack_snapshot
+from consumer import Module, output_of, pip_install, unpack_snapshot
 
 
 @pytest.fixture(scope="module")
@@ -12,8 +12,13 @@ def examples(tmp_path_factory):
     module.close()
 
 
-def test_the_quick_start(examples):
-    assert examples.bazel("run", "//quickstart:demo").output == "[ 0.  1.  8. 27.]\n"
+def test_the_quick_start(examples, tmp_path):
+    """Its wheel imports without a driver or a framework. demo.py needs both."""
+    examples.bazel("build", "//quickstart:wheel")
+    (wheel,) = examples.root.glob("bazel-bin/quickstart/wheel/acme-1.0-py3-none-manylinux_*.whl")
+    programs = pip_install(tmp_path, wheel)
+    script = "import acme; print(len(acme.built_points(acme.rms_norm)))"
+    assert output_of(programs / "python", "-I", "-c", script) == "4"
 
 
 def test_their_own_tests(examples, capsys):

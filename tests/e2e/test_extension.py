@@ -164,10 +164,17 @@ def test_two_extensions_in_one_process_share_no_symbol(package):
         assert package.execute("main", *order, BIN=package.bin) == ["{'one': 1801, 'two': 2901}"]
 
 
+OWN_TVM_FFI = """\
+load_module = print
+class core:
+    ERROR_NAME_TO_TYPE = {"kernelgen.MissingKernel": RuntimeError}
+"""
+
+
 def test_the_users_own_python_packages_replace_the_pinned_ones(package):
     package.write("binding.cc", "#include <tvm/ffi/own.h>\n")
     package.write("site/tvm_ffi/include/tvm/ffi/own.h", "")
-    package.write("site/tvm_ffi/__init__.py", "load_module = print\n")
+    package.write("site/tvm_ffi/__init__.py", OWN_TVM_FFI)
     library_path = package.write("site/tvm_ffi/lib/libtvm_ffi.so", "")
     binutils("g++", "-shared", "-xc", "/dev/null", "-o", library_path)
     package.write("site/jinja2/__init__.py", "raise SystemExit('the own jinja2')\n")

@@ -1,6 +1,7 @@
-"""A wheel of some points, in clean environments."""
+"""Our own wheel with some of its points, in clean environments."""
 
 import platform
+import re
 import sys
 import zipfile
 
@@ -45,12 +46,12 @@ def wheel(module):
         for term in terms
     ]
     module.bazel("build", "@rules_kernelgen//:wheel", *flags)
-    (wheel,) = module.root.glob("bazel-bin/external/*/*.whl")
+    (wheel,) = module.root.glob("bazel-bin/external/*/dist/*.whl")
     return wheel
 
 
 def test_the_tag_the_types_and_the_notices(wheel):
-    assert wheel.name.endswith(f"-py3-none-linux_{platform.machine()}.whl")
+    assert re.search(rf"-py3-none-manylinux_2_\d+_{platform.machine()}\b", wheel.name)
     with zipfile.ZipFile(wheel) as archive:
         names = {name.rpartition("/")[2] for name in archive.namelist()}
     assert {"py.typed", "LICENSE", "NOTICE"} <= names

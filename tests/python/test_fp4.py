@@ -182,7 +182,8 @@ def test_guard_values_round_the_results_stay_intact(place, transpose):
     buffers = [
         place(np.full((len(part) + 2, part.shape[1]), 0xA5), "uint8") for part in expected[:2]
     ]
-    _fp4.quantize(x, *(each[1:-1] for each in buffers), *expected[2:], False, transpose)
+    write = _fp4._library.kernelgen_run_quantize_fp4
+    write(*expected[3:], False, transpose, x, *(each[1:-1] for each in buffers), expected.amax)
     for buffer, part in zip(buffers, expected[:2], strict=True):
         assert (buffer[1:-1] == part).all() and (buffer[[0, -1]] == 0xA5).all()
 
@@ -197,6 +198,19 @@ def test_graph_replay_with_changed_input(gpu):
     x.copy_(torch.randn_like(x) / 8)
     graph.replay()
     assert all(map(torch.equal, captured[:3], quantize_fp4(x)[:3]))
+
+
+@pytest.mark.parametrize("place", BFLOAT16_PLACES, indirect=True)
+def test_torch_compiles_both_into_one_graph(place):
+    torch = pytest.importorskip("torch")
+
+    def rounded(x, format):
+        return dequantize_fp4(quantize_fp4(x, format, transpose=True), torch.bfloat16)
+
+    compiled = torch.compile(rounded, fullgraph=True, dynamic=True, backend="aot_eager")
+    x = place(place.random(96, 131))
+    for format in BLOCK_SIZES:
+        assert torch.equal(compiled(x, format), rounded(x, format))
 
 
 def half(*shape):
@@ -223,7 +237,7 @@ BAD_VALUES = {
     '"mse"; expected static_6 or static_4 for mxfp4': lambda: quantize_fp4(
         half(4, 32), "mxfp4", "mse"
     ),
-    "dtype is int8; expected float16 or": lambda: dequantize_fp4(quantize_fp4(half(4, 32)), "int8"),
+    "dtype is int8; expected float16, ": lambda: dequantize_fp4(quantize_fp4(half(4, 32)), "int8"),
     "amax is missing; nvfp4 has one": changed(amax=None),
     "scales has shape (4, 2); expected (padded rows=128, padded blocks=4)": changed(
         scales=np.zeros((4, 2), "u1")

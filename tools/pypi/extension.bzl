@@ -65,6 +65,14 @@ cc_library(
 )
 """
 
+_PATCHELF = """\
+filegroup(
+    name = "packages",
+    srcs = glob(["site/*.data/scripts/patchelf"]),
+    visibility = ["//visibility:public"],
+)
+"""
+
 def _wheels_impl(rctx):
     rctx.report_progress("Downloading " + rctx.attr.lock.name)
     rctx.file("requirements.txt", rctx.read(rctx.attr.lock))
@@ -137,8 +145,10 @@ def _pypi_impl(mctx):
         "jinja2": repr(_packages("jinja2", "jinja2", build_file_content = _ZIPPED_PY_LIBRARY, extract = False)),
         "numpy": _compiled("numpy", {"3.10": "numpy_3_10"}),
         "nvrtc": repr(_packages("nvrtc", "nvrtc", build_file_content = _NVRTC)),
+        "patchelf": repr(_packages("patchelf", "patchelf", build_file_content = _PATCHELF)),
         "pytest": _pure("pytest"),
         "tvm_ffi": _compiled("tvm_ffi"),
+        "wheel_tools": _pure("wheel_tools"),
     })
     return mctx.extension_metadata(reproducible = True)
 

@@ -5,7 +5,7 @@ load(":values.bzl", "axis_type", "too_wide")
 
 visibility(["//rules/private/...", "//tests/starlark"])
 
-_KEYWORDS = """
+CPP_KEYWORDS = """
 alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t
 class co_await co_return co_yield compl concept const const_cast consteval constexpr constinit
 continue decltype default defined delete do double dynamic_cast else enum explicit export extern false
@@ -34,7 +34,7 @@ def key_problem(values, key, key_order, round_up, divides = []):
         return "key_order is \"written\", but there is no key; list the axes there, since formatters reorder those of a point"
     axes = values.keys() if key == None else key
     for axis in axes:
-        if axis in _KEYWORDS:
+        if axis in CPP_KEYWORDS:
             return "axis {} cannot be a field of the key, as it is a C++ keyword".format(repr(axis))
         for value in too_wide(values[axis]):
             return "axis {} has the value {}, which does not fit the key's int64_t; write its values as strings".format(repr(axis), value)
@@ -53,7 +53,7 @@ def _unused_name(axis, axes):
 
 def renamed_fields(axes):
     """The C++ field of each axis that is a keyword: its name, with a _ after it."""
-    return {axis: _unused_name(axis, axes) for axis in axes if axis in _KEYWORDS}
+    return {axis: _unused_name(axis, axes) for axis in axes if axis in CPP_KEYWORDS}
 
 def _convertible(kind):
     """One word for all the types that C++ takes in place of each other."""
@@ -79,7 +79,7 @@ def key_order_warning(values, written):
 
 def namespace_problem(namespace):
     for part in namespace.split("::"):
-        if not is_identifier(part) or part in _KEYWORDS + ["errno"]:
+        if not is_identifier(part) or part in CPP_KEYWORDS + ["errno"]:
             return "{} cannot be a C++ namespace; set namespace to a name such as a::b".format(
                 repr(namespace),
             )

@@ -1,0 +1,135 @@
+"""The expressions of sizes, `derived` and `requires`: a part of Python that is also made C++."""
+
+import ast
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from kernelgen.model import UserError
+from kernelgen.own_templates import string_literal
+
+FUNCTIONS = ("ceil_div", "round_up", "min", "max")
+
+_OPERATORS: dict[type, str] = {
+    ast.Add: "({} + {})",
+    ast.Sub: "({} - {})",
+    ast.Mult: "({} * {})",
+    ast.FloorDiv: "::kernelgen::op::floor_div({}, {})",
+    ast.Mod: "::kernelgen::op::floor_mod({}, {})",
+    ast.Eq: "({} == {})",
+    ast.NotEq: "({} != {})",
+    ast.Lt: "({} < {})",
+    ast.LtE: "({} <= {})",
+    ast.Gt: "({} > {})",
+    ast.GtE: "({} >= {})",
+    ast.USub: "(-{})",
+    ast.Not: "(!{})",
+    ast.And: " && ",
+    ast.Or: " || ",
+}
+
+
+def _comparison(left: ast.expr, test: ast.cmpop, right: ast.expr, optional: Collection[str]) -> str:
+    match left, test, right:
+        case ast.Name(name), ast.Is() | ast.IsNot(), ast.Constant(None):
+            if name not in optional:
+                raise UserError(f"{name} is compared with None, but it is not optional")
+            return f"(!{name})" if isinstance(test, ast.Is) else f"static_cast<bool>({name})"
+        case _, ast.In() | ast.NotIn(), ast.Tuple([_, *_] as items) | ast.List([_, *_] as items):
+            among = " || ".join(_comparison(left, ast.Eq(), item, optional) for item in items)
+            return f"({among})" if isinstance(test, ast.In) else f"(!({among}))"
+        case _ if type(test) in _OPERATORS:
+            return _OPERATORS[type(test)].format(_cpp(left, optional), _cpp(right, optional))
+    raise _unsupported(ast.Compare(left, [test], [right]))
+
+
+def _cpp(node: ast.expr, optional: Collection[str]) -> str:
+    def of(child: ast.expr) -> str:
+        return _cpp(child, optional)
+
+    match node:
+        case ast.Name(name):
+            return f"{name}.value()" if name in optional else name
+        case ast.Constant(bool(value)):
+            return str(value).lower()
+        case ast.Constant(int(value)):
+            return f"::std::int64_t{{{value}}}"
+        case ast.Constant(float(value)):
+            return repr(value)
+        case ast.Constant(str(value)):
+            return f"::std::string_view({string_literal(value)})"
+        case ast.Tuple([_, *_] as items):
+            return f"::std::array{{{', '.join(map(of, items))}}}"
+        case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
+            return _OPERATORS[type(operator)].format(of(left), of(right))
+        case ast.UnaryOp(operator, operand) if type(operator) in _OPERATORS:
+            return _OPERATORS[type(operator)].format(of(operand))
+        case ast.BoolOp(operator, values):
+            # Python's `and` and `or` return an operand, so they agree with C++ only on booleans.
+            truths = [f"::kernelgen::op::truth({of(value)})" for value in values]
+            return f"({_OPERATORS[type(operator)].join(truths)})"
+        case ast.Compare(left, tests, others):
+            pairs = zip([left, *others], tests, others, strict=False)
+            return f"({' && '.join(_comparison(*pair, optional) for pair in pairs)})"
+        case ast.IfExp(test, chosen, otherwise):
+            return f"({of(test)} ? {of(chosen)} : {of(otherwise)})"
+        case ast.Call(ast.Name(name), [first, second], []) if name in FUNCTIONS:
+            return f"::kernelgen::op::functions::{name}({of(first)}, {of(second)})"
+    raise _unsupported(node)
+
+
+def _unsupported(node: ast.expr) -> UserError:
+    return UserError(
+        f"cannot compute `{ast.unparse(node)}`; an expression may have names, numbers, strings, "
+        "tuples, + - * // %, comparisons, in, is None, and, or, not, if and else, and these "
+        f"functions of two numbers: {', '.join(FUNCTIONS)}"
+    )
+
+
+@dataclass(frozen=True)
+class Expression:
+    node: ast.expr
+
+    @classmethod
+    def parse(cls, text: str, where: str) -> "Expression":
+        try:
+            return cls(ast.parse(f"({text}\n)", mode="eval").body)
+        except SyntaxError as error:
+            raise UserError(f"{where} is {text!r}, which is no expression: {error.msg}") from None
+
+    @property
+    def text(self) -> str:
+        return ast.unparse(self.node)
+
+    @property
+    def name(self) -> str | None:
+        """The name that is the whole expression."""
+        return self.node.id if isinstance(self.node, ast.Name) else None
+
+    @property
+    def names(self) -> list[str]:
+        nodes = [node for node in ast.walk(self.node) if isinstance(node, ast.Name)]
+        called = [node.func for node in ast.walk(self.node) if isinstance(node, ast.Call)]
+        return list(dict.fromkeys(node.id for node in nodes if node not in called))
+
+    @property
+    def values(self) -> list[str]:
+        """The names that it does more with than to compare them with None."""
+        tested = [
+            node.left
+            for node in ast.walk(self.node)
+            if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Is | ast.IsNot)
+        ]
+        nodes = [node for node in ast.walk(self.node) if isinstance(node, ast.Name)]
+        return [node.id for node in nodes if node not in tested and node.id in self.names]
+
+    def cpp(self, optional: Collection[str]) -> str:
+        """`optional` are the names that may be None."""
+        return _cpp(self.node, optional)
+
+    def python(self) -> str:
+        """The functions get an underscore, since an op may be called `max`."""
+        copy = ast.parse(f"({self.text})", mode="eval")
+        for node in ast.walk(copy):
+            if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+                node.func.id = f"_{node.func.id}"
+        return ast.unparse(copy)

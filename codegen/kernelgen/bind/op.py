@@ -1,0 +1,181 @@
+"""A kernel_op, with the origin of every name in its declaration."""
+
+import graphlib
+import keyword
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from kernelgen.bind import schema
+from kernelgen.bind.expressions import Expression
+from kernelgen.bind.runtime.dtypes import NAMES
+from kernelgen.bind.schema import Parameter, Schema
+from kernelgen.model import Request, UserError
+
+
+@dataclass(frozen=True)
+class Size:
+    """A name that stands alone as a dimension. The first of its tensors that is given sets it."""
+
+    places: Sequence[tuple[Parameter, int]]
+
+
+@dataclass(frozen=True)
+class Op:
+    name: str
+    schema: Schema
+    dtype_names: Mapping[str, str]  # For each name of one dtype, the name that frameworks share.
+    dtype_choices: Mapping[str, Sequence[str]]  # For each variable that `dtypes` lists.
+    dtypes: Mapping[str, Parameter]  # For each dtype variable, the parameter that sets it.
+    sizes: Mapping[str, Size]
+    derived: Mapping[str, Expression]  # Each comes after those that it uses.
+    requires: Sequence[Expression]
+
+    @property
+    def optional(self) -> list[str]:
+        return [each.name for each in self.schema.parameters if each.optional]
+
+    @property
+    def first_tensor(self) -> Parameter:
+        return next(each for each in self.schema.tensors if not each.optional)
+
+    @property
+    def names(self) -> list[str]:
+        given = [each.name for each in (*self.schema.parameters, *self.schema.results)]
+        return list(dict.fromkeys([*given, *self.dtypes, *self.sizes, *self.derived]))
+
+
+def listed(names: Iterable[str]) -> str:
+    return ", ".join(names) or "(none)"
+
+
+def _read_dtypes(table: Mapping[str, str]) -> tuple[dict[str, str], dict[str, list[str]]]:
+    names, choices = dict(NAMES), {}
+    for name, text in table.items():
+        dtypes = [each.strip() for each in text.split("|")]
+        for each in dtypes:
+            if each not in NAMES:
+                raise UserError(f"dtypes has {each!r}; the valid choices are: {listed(NAMES)}")
+        if len(dtypes) == 1:
+            names[name] = NAMES[dtypes[0]]
+        else:
+            choices[name] = [NAMES[each] for each in dtypes]
+    return names, choices
+
+
+def _find_dtypes(parsed: Schema, names: Mapping[str, str]) -> dict[str, Parameter]:
+    found = {each.name: each for each in parsed.scalars if each.kind == "DType"}
+    for each in found.values():
+        if each.default is not ... and each.default not in names:
+            raise UserError(f"the default of {each.name} is {each.default}, which is no dtype")
+    for each in parsed.tensors:
+        if not each.optional and each.type.dtype not in names:
+            found.setdefault(each.type.dtype, each)
+    for each in (*parsed.tensors, *parsed.results):
+        if each.type.dtype not in found and each.type.dtype not in names:
+            raise UserError(
+                f"{each.name} has the dtype {each.type.dtype}, which is not that of a tensor that "
+                f"is always given, a DType parameter, or one of: {listed(names)}"
+            )
+    return found
+
+
+def _find_sizes(parsed: Schema, derived: Iterable[str]) -> dict[str, Size]:
+    taken = {*derived, *(each.name for each in parsed.parameters)}
+    places: dict[str, list[tuple[Parameter, int]]] = {}
+    # A batch is set by a tensor that has it as one.
+    for each in sorted(parsed.tensors, key=lambda each: (each.optional, not each.type.batched)):
+        for index, dimension in enumerate(each.type.dimensions):
+            if dimension.name and dimension.name not in taken:
+                earlier = places.setdefault(dimension.name, [])
+                if not earlier or earlier[0][0].optional:
+                    earlier.append((each, index))
+    for each in (*parsed.tensors, *parsed.results):
+        if batch := each.type.batch:
+            origin, index = places.get(batch, [(each, -1)])[0]
+            if origin.optional or index != 0 or not origin.type.batched:
+                raise UserError(
+                    f"{each.name} has the batch *{batch}, which must first be that of a tensor "
+                    "that is always given"
+                )
+    return {name: Size(each) for name, each in places.items()}
+
+
+def _in_order(derived: Mapping[str, Expression]) -> dict[str, Expression]:
+    try:
+        order = graphlib.TopologicalSorter({name: e.names for name, e in derived.items()})
+        return {name: derived[name] for name in order.static_order() if name in derived}
+    except graphlib.CycleError as error:
+        raise UserError(f"derived has a cycle: {' -> '.join(error.args[1])}") from None
+
+
+def _check_names(op: Op) -> None:
+    parsed = op.schema
+    names = [each.name for each in (*parsed.parameters, *parsed.results)]
+    names += [name for name, origin in op.dtypes.items() if origin.tensor]
+    names += [*op.sizes, *op.derived]
+    for name in [op.name, *names]:
+        is_name = name.isidentifier() and name.isascii() and not keyword.iskeyword(name)
+        if not is_name or name.startswith(("_", "kg_")):
+            raise UserError(f"{name!r} is no name for Python, or starts with _ or kg_; rename it")
+        if names.count(name) > 1:
+            raise UserError(f"{name} names two things; rename one")
+
+    numbers = [each.name for each in parsed.scalars if each.kind != "DType"]
+    numbers += [*op.sizes, *op.derived]
+    shapes = [d for each in (*parsed.tensors, *parsed.results) for d in each.type.dimensions]
+    for expression in [*shapes, *op.derived.values(), *op.requires]:
+        for name in expression.names:
+            if name not in numbers and (name in expression.values or name not in op.optional):
+                raise UserError(
+                    f"`{expression.text}` uses {name}, which is no scalar, no dimension of an "
+                    f"argument and not in derived; the valid choices are: {listed(numbers)}"
+                )
+        expression.cpp(op.optional)
+
+
+def read(declaration: Request) -> Op:
+    parsed = schema.parse(declaration["schema"])
+    dtype_names, dtype_choices = _read_dtypes(declaration["dtypes"])
+    derived = {
+        name: Expression.parse(text, f"derived[{name!r}]")
+        for name, text in declaration["derived"].items()
+    }
+    op = Op(
+        name=declaration["name"],
+        schema=parsed,
+        dtype_names=dtype_names,
+        dtype_choices=dtype_choices,
+        dtypes=_find_dtypes(parsed, dtype_names),
+        sizes=_find_sizes(parsed, derived),
+        derived=_in_order(derived),
+        requires=[Expression.parse(text, "a requirement") for text in declaration["requires"]],
+    )
+    _check_names(op)
+    return op
+
+
+def check_backward(op: Op, backward: Op) -> None:
+    """A backward pass takes and returns its values by name."""
+    if any(each.type.mutable for one in (op, backward) for each in one.schema.tensors):
+        raise UserError("neither an op with a backward pass nor that pass can have mutable tensors")
+    known = {each.name: each for each in (*op.schema.parameters, *op.schema.results)}
+    gradients = {f"grad_{each.name}": each for each in op.schema.results}
+    for each in backward.schema.parameters:
+        origin = (known | gradients).get(each.name)
+        if not origin and each.default is ...:
+            raise UserError(
+                f"its backward pass, {backward.name}, takes {each.name}; the valid choices are: "
+                f"{listed([*known, *gradients])}"
+            )
+        if origin and (origin.kind != each.kind or origin.optional > each.optional):
+            expected = "an optional " * origin.optional or "a "
+            raise UserError(f"{each.name} of {backward.name} must be {expected}{origin.kind}")
+    if not any(each.name in gradients for each in backward.schema.parameters):
+        raise UserError(f"its backward pass, {backward.name}, takes none of: {listed(gradients)}")
+    wanted = [f"grad_{each.name}" for each in op.schema.tensors]
+    for each in backward.schema.results:
+        if each.name not in wanted:
+            raise UserError(
+                f"its backward pass, {backward.name}, returns {each.name}; name each result, as in "
+                f"`-> ({wanted[0]}: ...)`. The valid choices are: {listed(wanted)}"
+            )

@@ -1,0 +1,1 @@
+"""What a module with ops runs on. Each such module has its own copy of this package."""

@@ -1,0 +1,133 @@
+"""One op, and the way of a call that is not a plain eager one of torch."""
+
+import sys
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import tvm_ffi
+
+from . import numpy_ops
+
+try:
+    import torch
+except ImportError:
+    HAS_TORCH = False
+else:
+    HAS_TORCH = True
+    from . import torch_ops
+
+# Takes a tensor, a shape, and the name of a dtype or None for the tensor's own.
+Empty = Callable[[Any, Sequence[int], str | None], Any]
+
+
+class Parameter(NamedTuple):
+    name: str
+    kind: str  # "tensor", "bool", "int", "float", "str" or "DType".
+    optional: bool
+    mutable: bool
+    default: Any = ...  # An ellipsis stands for none.
+
+
+class Op:
+    """`allocate` takes an Empty and the arguments, and returns a tuple of the results."""
+
+    def __init__(
+        self,
+        *,
+        module: str,
+        library: ModuleType,
+        name: str,
+        function: Callable[..., Any],
+        parameters: Sequence[Parameter],
+        results: Sequence[str],
+        allocate: Callable[..., tuple[Any, ...]],
+        devices: Sequence[str],
+        backward: "Op | None",
+    ) -> None:
+        self.namespace = "_".join(part.strip("_") for part in module.split("."))
+        self.name = name
+        self.function = function
+        self.parameters = parameters
+        self.results = results
+        self.allocate = allocate
+        self.devices = devices
+        self.backward = backward
+        self.scalars = [i for i, each in enumerate(parameters) if each.kind != "tensor"]
+        self.tensors = [i for i, each in enumerate(parameters) if each.kind == "tensor"]
+        self.mutated = [i for i in self.tensors if parameters[i].mutable]
+        self.first = next(i for i in self.tensors if not parameters[i].optional)
+        # The compiled functions take the scalars, then the tensors, then the results.
+        self.order = self.scalars + self.tensors
+        self.run = getattr(library, f"kernelgen_run_{name}")
+        self.run_for_xla = getattr(library, f"kernelgen_xla_{name}")
+        self._check = getattr(library, f"kernelgen_check_{name}")
+        self.torch_op: Any = torch_ops.register(self) if HAS_TORCH else None
+
+    def call(self, *arguments: Any) -> Any:
+        if HAS_TORCH and isinstance(arguments[self.first], torch.Tensor):
+            return torch_ops.call(self, arguments)
+        jax = sys.modules.get("jax")
+        if jax and any(isinstance(arguments[i], jax.Array) for i in self.tensors):
+            from . import jax_ops
+
+            return jax_ops.call(self, arguments)
+        return numpy_ops.call(self, arguments)
+
+    def expect_tensors(self, arguments: Sequence[Any], types: Any, kind: str) -> None:
+        for i in self.tensors:
+            value, parameter = arguments[i], self.parameters[i]
+            if not isinstance(value, types) and not (value is None and parameter.optional):
+                actual = "None" if value is None else f"a {type(value).__name__}"
+                expected = (
+                    f"a {kind}, as {self.parameters[self.first].name} is"
+                    if isinstance(arguments[self.first], types)
+                    else "a torch tensor, a JAX array or a NumPy array"
+                )
+                raise TypeError(f"{parameter.name} is {actual}; expected {expected}")
+
+    def check(self, arguments: Sequence[Any]) -> None:
+        """Raises what a call would, for the reasons that need no device and no memory."""
+        described = [_describe(self.parameters[i].name, arguments[i]) for i in self.tensors]
+        try:
+            self._check(*[arguments[i] for i in self.scalars], *described)
+        except Exception as error:
+            raise error from None
+
+    def new_results(self, empty: Empty, arguments: Sequence[Any]) -> tuple[Any, ...]:
+        try:
+            return self.allocate(empty, *arguments)
+        except Exception:
+            self.check(arguments)
+            raise
+
+    def backward_arguments(self, known: dict[str, Any]) -> dict[str, Any]:
+        """Those of `known` that the backward pass takes, and its defaults for the others."""
+        assert self.backward
+        return {each.name: known.get(each.name, each.default) for each in self.backward.parameters}
+
+    def no_gradient(self, index: int) -> NotImplementedError:
+        assert self.backward
+        name = self.parameters[index].name
+        return NotImplementedError(
+            f"{self.name} has no gradient for {name}: {self.backward.name} returns no grad_{name}"
+        )
+
+    @staticmethod
+    def pack(results: Sequence[Any]) -> Any:
+        return tuple(results) if len(results) > 1 else results[0] if results else None
+
+    @staticmethod
+    def unpack(returned: Any) -> tuple[Any, ...]:
+        return tuple(returned) if isinstance(returned, tuple | list) else (returned,)
+
+
+def _describe(name: str, tensor: Any) -> tvm_ffi.Shape | None:
+    if tensor is None:
+        return None
+    spelled = str(tensor.dtype).removeprefix("torch.")
+    try:
+        dtype = tvm_ffi.dtype(spelled)
+    except ValueError:
+        raise ValueError(f"{name} has dtype {spelled}, which DLPack cannot pass") from None
+    return tvm_ffi.Shape((dtype.type_code, dtype.bits, dtype.lanes, *map(int, tensor.shape)))

@@ -1,0 +1,187 @@
+"""Reads the `schema` of a kernel_op, which is written like the signature of a Python function."""
+
+import ast
+import math
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from kernelgen.bind.expressions import Expression
+from kernelgen.model import UserError
+
+MAX_RANK = 8  # As in op.h.
+
+_DEFAULT_TYPES: dict[str, tuple[type, ...]] = {
+    "bool": (bool,),
+    "int": (int,),
+    "float": (float, int),
+    "str": (str,),
+    "DType": (str,),
+}
+
+_EXAMPLE = '"(x: dtype[rows, width], eps: float = 1e-6) -> dtype[rows, width]"'
+
+
+@dataclass(frozen=True)
+class TensorType:
+    dtype: str
+    dimensions: tuple[Expression, ...]
+    batched: bool  # Whether the first dimension, which is then a name, stands for any number.
+    mutable: bool = False
+    zeros: bool = False
+    alignment: int = 1
+
+    @property
+    def batch(self) -> str | None:
+        return self.dimensions[0].name if self.batched else None
+
+    @property
+    def texts(self) -> list[str]:
+        return ["*" * (self.batched and i == 0) + d.text for i, d in enumerate(self.dimensions)]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A parameter or a result."""
+
+    name: str
+    kind: str  # "tensor", or the type of a scalar.
+    tensor: TensorType | None = None
+    optional: bool = False
+    default: Any = ...
+    keyword_only: bool = False
+
+    @property
+    def type(self) -> TensorType:
+        assert self.tensor
+        return self.tensor
+
+
+@dataclass(frozen=True)
+class Schema:
+    parameters: tuple[Parameter, ...]
+    results: tuple[Parameter, ...]
+
+    @property
+    def scalars(self) -> list[Parameter]:
+        return [each for each in self.parameters if not each.tensor]
+
+    @property
+    def tensors(self) -> list[Parameter]:
+        return [each for each in self.parameters if each.tensor]
+
+
+def _spelled(node: ast.expr) -> str:
+    return ast.unparse(node).replace("[+", "[*")
+
+
+def _tensor_type(name: str, node: ast.expr) -> TensorType:
+    match node:
+        case ast.Call(ast.Name("mutable"), [inner], []):
+            return replace(_tensor_type(name, inner), mutable=True)
+        case ast.Call(ast.Name("zeros"), [inner], []):
+            return replace(_tensor_type(name, inner), zeros=True)
+        case ast.Call(ast.Name("aligned"), [inner, ast.Constant(int(size))], []):
+            if size not in [2**power for power in range(9)]:
+                raise UserError(f"{name} is aligned to {size}; expected a power of 2 up to 256")
+            return replace(_tensor_type(name, inner), alignment=size)
+        case ast.Subscript(ast.Name(dtype), sizes):
+            dimensions = list(sizes.elts) if isinstance(sizes, ast.Tuple) else [sizes]
+            batched = False
+            match dimensions:
+                case [ast.UnaryOp(ast.UAdd(), ast.Name() as batch), *_]:
+                    dimensions[0], batched = batch, True
+            for each in dimensions:
+                if isinstance(each, ast.Starred) or ast.unparse(each) == "...":
+                    raise UserError(f"{name} has the dimension {_spelled(each)}; {_BATCH_ADVICE}")
+            if len(dimensions) > MAX_RANK:
+                raise UserError(f"{name} has {len(dimensions)} dimensions; the most is {MAX_RANK}")
+            return TensorType(dtype, tuple(map(Expression, dimensions)), batched)
+    raise UserError(
+        f"{name} has the type {_spelled(node)}; expected {', '.join(_DEFAULT_TYPES)}, a tensor "
+        "such as dtype[rows, width], or mutable(tensor), zeros(tensor) or aligned(tensor, bytes)"
+    )
+
+
+_BATCH_ADVICE = "write a batch first and with a name, as in dtype[*rows, width]"
+
+
+def _default(parameter: Parameter, node: ast.expr) -> Any:
+    try:
+        is_name = parameter.kind == "DType" and isinstance(node, ast.Name)
+        value = ast.unparse(node) if is_name else ast.literal_eval(node)
+    except ValueError:
+        value = ...
+    if value is None and parameter.optional:
+        return None
+    if type(value) not in _DEFAULT_TYPES.get(parameter.kind, ()) or value in (math.inf, -math.inf):
+        advice = "; add `| None` to its type" if value is None else ""
+        raise UserError(
+            f"the default of {parameter.name} is {ast.unparse(node)}, which is no "
+            f"{parameter.kind}{advice}"
+        )
+    return float(value) if parameter.kind == "float" else value
+
+
+def _parameter(argument: ast.arg, default: ast.expr | None, keyword_only: bool) -> Parameter:
+    name, node, optional = argument.arg, argument.annotation, False
+    match node:
+        case ast.BinOp(inner, ast.BitOr(), ast.Constant(None)):
+            node, optional = inner, True
+    if node is None:
+        raise UserError(f"{name} has no type; expected a schema such as {_EXAMPLE}")
+    if isinstance(node, ast.Name) and node.id in _DEFAULT_TYPES:
+        parameter = Parameter(name, node.id, None, optional, keyword_only=keyword_only)
+    else:
+        tensor = _tensor_type(name, node)
+        parameter = Parameter(name, "tensor", tensor, optional, keyword_only=keyword_only)
+    return replace(parameter, default=_default(parameter, default)) if default else parameter
+
+
+def _parameters(text: str, whole: str) -> tuple[Parameter, ...]:
+    # Python 3.10 has no star in a subscript, so a plus stands in for it.
+    source = "def f" + re.sub(r"\[\s*\*", "[+", text) + ": ..."
+    try:
+        (function,) = ast.parse(source).body
+    except (SyntaxError, ValueError) as error:
+        reason = error.msg if isinstance(error, SyntaxError) else "invalid syntax"
+        raise UserError(f"schema is {whole!r}: {reason}; expected one such as {_EXAMPLE}") from None
+    assert isinstance(function, ast.FunctionDef)
+    arguments = function.args
+    if arguments.vararg or arguments.kwarg or arguments.posonlyargs:
+        raise UserError(f"schema is {whole!r}; it can have no /, *args or **kwargs")
+    defaults = [None] * (len(arguments.args) - len(arguments.defaults)) + arguments.defaults
+    positional = zip(arguments.args, defaults, strict=True)
+    keywords = zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+    return (
+        *(_parameter(*each, False) for each in positional),
+        *(_parameter(*each, True) for each in keywords),
+    )
+
+
+def parse(text: str) -> Schema:
+    inputs, arrow, returned = (part.strip() for part in text.rpartition("->"))
+    if not arrow:
+        raise UserError(f"schema is {text!r}; expected `-> None` or results, as in {_EXAMPLE}")
+    if returned == "None":
+        returned = "()"
+    elif not returned.startswith("("):
+        returned = f"(out: {returned})"
+    elif ":" not in returned and returned != "()":
+        raise UserError(
+            f"the results are {returned}; name each, as in (out: dtype[rows], mean: fp32[rows])"
+        )
+    schema = Schema(_parameters(inputs, text), _parameters(returned, text))
+    for each in schema.results:
+        if not each.tensor or each.optional or each.tensor.mutable:
+            raise UserError(f"the result {each.name} must be a tensor, and not optional or mutable")
+    for each in schema.parameters:
+        if each.tensor and each.tensor.zeros:
+            raise UserError(f"{each.name} is zeros(), which only a result can be")
+        if each.kind == "DType" and each.optional:
+            raise UserError(f"{each.name} is an optional DType; give it a dtype as its default")
+    if all(each.optional for each in schema.tensors):
+        raise UserError("schema has no tensor that is always given, so no call would have a device")
+    if not schema.results and not any(each.type.mutable for each in schema.tensors):
+        raise UserError("schema has no result and no mutable() tensor, so the op would do nothing")
+    return schema

@@ -1,0 +1,132 @@
+"""Lays a wheel's files out, and has `wheel` and auditwheel pack and tag them."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from elftools.elf.elffile import ELFFile
+
+from kernelgen.model import Request, UserError
+from kernelgen.wheels import metadata
+
+# The earliest time that a zip file can hold.
+_EPOCH = "315532800"
+
+_DRIVER = "libcuda.so.*"
+
+_MACHINES = {"EM_X86_64": "x86_64", "EM_AARCH64": "aarch64"}
+
+
+def _run(request: Request, *command: str | Path, libraries: Iterable[str] = ()) -> str:
+    result = subprocess.run(
+        command,
+        capture_output=True,
+        text=True,
+        env={
+            "AUDITWHEEL_LD_LIBRARY_PATH": os.pathsep.join(libraries),
+            "PATH": f"{Path(request['patchelf']).absolute().parent}{os.pathsep}{os.defpath}",
+            "PYTHONPATH": os.pathsep.join(sys.path),
+            "SOURCE_DATE_EPOCH": _EPOCH,
+        },
+    )
+    if result.returncode:
+        lines = (result.stderr or result.stdout).strip().splitlines()
+        raise UserError(lines[-1] if lines else f"{command[0]} failed")
+    return result.stdout
+
+
+def _detach(request: Request, library: Path) -> list[str]:
+    """Takes Bazel's folders off a library's search path. Returns the machine's that were on it."""
+    folders = _run(request, "patchelf", "--print-rpath", library).strip().split(":")
+    kept = [f for f in folders if f.startswith("$ORIGIN") and "_solib_" not in f]
+    # Setting the path also erases the old one's text, which removing it would leave in the file.
+    if folders != [""]:
+        _run(request, "patchelf", "--set-rpath", ":".join(kept), library)
+    # `import tvm_ffi` has loaded its library for all by then, from wherever pip put it.
+    remove = ["--remove-needed", "libtvm_ffi.so", *([] if kept else ["--remove-rpath"])]
+    _run(request, "patchelf", *remove, library)
+    return [folder for folder in folders if folder.startswith("/")]
+
+
+def _machine(path: Path) -> str | None:
+    """The processor of a shared library or a dynamically linked program, as a tag names it."""
+    with path.open("rb") as file:
+        if file.read(4) != b"\x7fELF":
+            return None
+        elf = ELFFile(file)
+        is_dynamic = any(elf.iter_segments("PT_DYNAMIC"))
+        return _MACHINES.get(elf["e_machine"]) if is_dynamic else None
+
+
+def _copy(source: str, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source, target)
+    with target.open("rb") as file:
+        is_program = file.read(4).startswith((b"#!", b"\x7fELF"))
+    target.chmod(0o755 if is_program else 0o644)
+
+
+def _describe(request: Request, folder: Path, tag: str) -> None:
+    info = folder / f"{metadata.stem(request)}.dist-info"
+    info.mkdir()
+    names = [Path(path).name for path in request["license_files"]]
+    for name, path in zip(names, request["license_files"], strict=True):
+        if names.count(name) > 1:
+            raise UserError(f"license_files has two files called {name}; rename one")
+        _copy(path, info / "licenses" / name)
+    pure = str(tag == "any").lower()
+    texts = {
+        "METADATA": metadata.core_metadata(request),
+        "WHEEL": "Wheel-Version: 1.0\nGenerator: rules_kernelgen\n"
+        f"Root-Is-Purelib: {pure}\nTag: py3-none-{tag}\n",
+        "entry_points.txt": metadata.entry_points(request["metadata"]["entry_points"]),
+    }
+    for name, text in texts.items():
+        if text:
+            (info / name).write_text(text, encoding="utf-8")
+
+
+def _repair(request: Request, wheel: Path, machine: str, search: Sequence[str]) -> None:
+    version = request["manylinux"].replace(".", "_")
+    _run(
+        request,
+        *[sys.executable, "-m", "auditwheel", "repair", f"--wheel-dir={request['output']}"],
+        wheel,
+        *(["--only-plat", "--plat", f"manylinux_{version}_{machine}"] if version else []),
+        *(f"--exclude={each}" for each in [_DRIVER, *request["external_libraries"]]),
+        libraries=search,
+    )
+
+
+def pack(request: Request) -> None:
+    os.umask(0o022)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "files")
+        folder.mkdir()
+        search = [str(Path(path).absolute().parent) for path in request["libraries"]]
+        machine = None
+        for name, source in request["files"].items():
+            _copy(source, folder / name)
+            if found := _machine(folder / name):
+                machine = found
+                search += _detach(request, folder / name)
+        _describe(request, folder, f"linux_{machine}" if machine else "any")
+        Path(request["output"]).mkdir(exist_ok=True)
+        destination = scratch if machine else request["output"]
+        _run(request, sys.executable, "-m", "wheel", "pack", folder, "--dest-dir", destination)
+        if machine:
+            (wheel,) = Path(scratch).glob("*.whl")
+            _repair(request, wheel, machine, search)
+
+
+def retag(request: Request) -> None:
+    (wheel,) = Path(request["folder"]).iterdir()
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = shutil.copyfile(wheel, Path(scratch, wheel.name))
+        tag = f"--platform-tag={request['platform']}"
+        name = _run(request, sys.executable, "-m", "wheel", "tags", tag, copy).strip()
+        shutil.copyfile(Path(scratch, name), request["output"])

@@ -1,0 +1,15 @@
+"""Packs a wheel for Bazel, from a file with one request."""
+
+import json
+import sys
+from pathlib import Path
+
+from kernelgen.model import UserError
+from kernelgen.wheels.pack import pack, retag
+
+if __name__ == "__main__":
+    request = json.loads(Path(sys.argv[1]).read_bytes())
+    try:
+        {"pack": pack, "retag": retag}[request["command"]](request)
+    except UserError as error:
+        sys.exit(f"error: {request['label']}: {error}")

@@ -1,0 +1,353 @@
+#include "kernelgen/op.h"
+
+#include <cstdio>
+
+namespace kernelgen {
+namespace {
+
+using internal::check_ffi;
+using internal::PythonError;
+using std::to_string;
+
+[[noreturn]] void reject(const std::string& message) { throw std::invalid_argument(message); }
+
+bool operator==(DLDataType a, DLDataType b) {
+  return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
+}
+
+std::string_view name_of(DLDataType dtype) {
+  // The names must outlive the call, and a thread meets few dtypes.
+  thread_local std::vector<std::pair<DLDataType, std::vector<char>>> known;
+  for (const auto& [each, name] : known) {
+    if (each == dtype) return {name.data(), name.size()};
+  }
+  TVMFFIAny text{};
+  check_ffi(TVMFFIDataTypeToString(&dtype, &text));
+  const bool is_small = text.type_index == kTVMFFISmallStr;
+  const TVMFFIByteArray bytes = is_small ? TVMFFISmallBytesGetContentByteArray(&text)
+                                         : *TVMFFIBytesGetByteArrayPtr(text.v_obj);
+  known.emplace_back(dtype, std::vector<char>(bytes.data, bytes.data + bytes.size));
+  if (!is_small) TVMFFIObjectDecRef(text.v_obj);
+  return name_of(dtype);
+}
+
+std::string text_of(DLDataType dtype) { return std::string(name_of(dtype)); }
+
+std::string text_of(DLDevice device) {
+  if (device.device_type == kDLCPU) return "cpu";
+  if (device.device_type == kDLCUDA) return "cuda:" + to_string(device.device_id);
+  return "DLPack device type " + to_string(device.device_type);
+}
+
+std::string text_of(const int64_t* numbers, int count) {
+  std::string text = "(";
+  for (int i = 0; i < count; ++i) text += (i ? ", " : "") + to_string(numbers[i]);
+  return text + (count == 1 ? ",)" : ")");
+}
+
+const char* python_type(const TVMFFIAny& value) {
+  switch (value.type_index) {
+    case kTVMFFINone:
+      return "None";
+    case kTVMFFIBool:
+      return "a bool";
+    case kTVMFFIInt:
+      return "an int";
+    case kTVMFFIFloat:
+      return "a float";
+    case kTVMFFIRawStr:
+    case kTVMFFISmallStr:
+    case kTVMFFIStr:
+      return "a str";
+    case kTVMFFIDLTensorPtr:
+    case kTVMFFITensor:
+      return "a tensor";
+    default:
+      return "of another type";
+  }
+}
+
+[[noreturn]] void wrong_type(const char* name, const TVMFFIAny& value, const char* expected) {
+  throw PythonError("TypeError",
+                    std::string(name) + " is " + python_type(value) + "; expected " + expected);
+}
+
+template <typename Cell>
+const Cell& cell_of(const TVMFFIAny& value) {
+  return *reinterpret_cast<const Cell*>(value.v_obj + 1);
+}
+
+int guarded(op::Body* body, const TVMFFIAny* values, int count, bool abstract) {
+  try {
+    op::Arguments arguments(values, count, abstract);
+    body(arguments);
+  } catch (const op::Found&) {
+  } catch (const std::exception& error) {
+    TVMFFIErrorSetRaisedFromCStr(internal::python_kind(error), error.what());
+    return -1;
+  } catch (...) {
+    TVMFFIErrorSetRaisedFromCStr("RuntimeError", "the kernel threw what is no std::exception");
+    return -1;
+  }
+  return 0;
+}
+
+}  // namespace
+
+std::string_view Tensor::dtype_name() const { return present_ ? name_of(dtype()) : ""; }
+
+// Bytes may be read as anything, and anything as bytes.
+void Tensor::check_element(size_t bytes, bool is_float) const {
+  if (!present_ || bytes == 1 || itemsize() == 1) return;
+  const bool is_integer = dtype().code == kDLInt || dtype().code == kDLUInt;
+  if (itemsize() == static_cast<int64_t>(bytes) && !(is_float && is_integer)) return;
+  reject(std::string(name_) + " has dtype " + text_of(dtype()) +
+         ", but the function takes it as a pointer to " + to_string(8 * bytes) +
+         (is_float ? "-bit floats" : "-bit integers"));
+}
+
+namespace op {
+
+std::string Shown::text_of(double value) {
+  char text[32];
+  std::snprintf(text, sizeof text, "%g", value);
+  return text;
+}
+
+const TVMFFIAny& Arguments::take(const char* name) {
+  if (next_ == end_) throw PythonError("TypeError", std::string(name) + " is missing");
+  return *next_++;
+}
+
+bool Arguments::skip_none() {
+  const bool is_none = next_ != end_ && next_->type_index == kTVMFFINone;
+  next_ += is_none;
+  return is_none;
+}
+
+bool Arguments::boolean(const char* name) {
+  const TVMFFIAny& value = take(name);
+  if (value.type_index != kTVMFFIBool && value.type_index != kTVMFFIInt) {
+    wrong_type(name, value, "a bool");
+  }
+  return value.v_int64;
+}
+
+int64_t Arguments::integer(const char* name) {
+  const TVMFFIAny& value = take(name);
+  if (value.type_index != kTVMFFIInt) wrong_type(name, value, "an int of 64 bits");
+  return value.v_int64;
+}
+
+double Arguments::real(const char* name) {
+  const TVMFFIAny& value = take(name);
+  if (value.type_index == kTVMFFIInt) return static_cast<double>(value.v_int64);
+  if (value.type_index != kTVMFFIFloat) wrong_type(name, value, "a float");
+  return value.v_float64;
+}
+
+std::string_view Arguments::text(const char* name) {
+  const TVMFFIAny& value = take(name);
+  if (value.type_index == kTVMFFIRawStr) return value.v_c_str;
+  if (value.type_index == kTVMFFISmallStr) return {value.v_bytes, value.small_str_len};
+  if (value.type_index == kTVMFFIStr) {
+    return {cell_of<TVMFFIByteArray>(value).data, cell_of<TVMFFIByteArray>(value).size};
+  }
+  // XLA passes a string as an array of its bytes: see jax_ops.py.
+  if (value.type_index != kTVMFFIArray) wrong_type(name, value, "a str");
+  const TVMFFISeqCell& array = cell_of<TVMFFISeqCell>(value);
+  std::vector<char>& bytes = texts_.emplace_back();
+  for (int64_t i = 0; i < array.size; ++i) {
+    const TVMFFIAny& byte = static_cast<const TVMFFIAny*>(array.data)[i];
+    if (byte.type_index != kTVMFFIInt) wrong_type(name, value, "a str");
+    bytes.push_back(static_cast<char>(byte.v_int64));
+  }
+  return {bytes.data(), bytes.size()};
+}
+
+DLDataType Arguments::dtype(const char* name) {
+  const std::string_view spelled = text(name);
+  const TVMFFIByteArray bytes{spelled.data(), spelled.size()};
+  DLDataType result;
+  check_ffi(TVMFFIDataTypeFromString(&bytes, &result));
+  return result;
+}
+
+Tensor Arguments::tensor(const Layout& layout, int devices) {
+  Tensor tensor;
+  tensor.name_ = layout.name;
+  tensor.rank_ = layout.rank;
+  if (layout.optional && skip_none()) return tensor;
+
+  const TVMFFIAny& value = take(layout.name);
+  DLTensor& source = tensor.source_;
+  if (value.type_index == kTVMFFITensor) {
+    source = cell_of<DLTensor>(value);
+  } else if (value.type_index == kTVMFFIDLTensorPtr) {
+    source = *static_cast<const DLTensor*>(value.v_ptr);
+  } else if (abstract_ && value.type_index == kTVMFFIShape) {
+    const TVMFFIShapeCell& numbers = cell_of<TVMFFIShapeCell>(value);
+    source.dtype = {static_cast<uint8_t>(numbers.data[0]), static_cast<uint8_t>(numbers.data[1]),
+                    static_cast<uint16_t>(numbers.data[2])};
+    source.ndim = static_cast<int>(numbers.size) - 3;
+    source.shape = const_cast<int64_t*>(numbers.data) + 3;
+  } else {
+    wrong_type(layout.name, value, "a tensor");
+  }
+  tensor.present_ = true;
+  tensor.data_ = static_cast<char*>(source.data) + source.byte_offset;
+
+  const int extra = source.ndim - layout.rank;
+  if (layout.batched ? extra < -1 : extra != 0) {
+    reject(std::string(layout.name) + " has shape " + text_of(source.shape, source.ndim) +
+           "; expected " + layout.shape);
+  }
+  tensor.batch_rank_ = layout.batched ? extra + 1 : -1;
+  tensor.numel_ = 1;
+  std::fill_n(tensor.sizes_, layout.rank, 1);
+  for (int i = 0; i < source.ndim; ++i) {
+    tensor.sizes_[std::max(i - extra, 0)] *= source.shape[i];
+    tensor.numel_ *= source.shape[i];
+  }
+  if (!abstract_) check_device(tensor, devices);
+  read_strides(tensor, layout);
+  return tensor;
+}
+
+void Arguments::check_device(Tensor& tensor, int devices) {
+  DLDevice& device = tensor.source_.device;
+  if (device.device_type == kDLCPU || device.device_type == kDLCUDAHost) device = {kDLCPU, 0};
+  const int kind = device.device_type == kDLCPU ? kCpu : device.device_type == kDLCUDA ? kCuda : 0;
+  const auto reject_device = [&](const std::string& expected) {
+    reject(std::string(tensor.name_) + " is on " + text_of(device) + "; expected " + expected);
+  };
+  if (!first_tensor_) {
+    if (!(kind & devices)) {
+      reject_device(devices == kCpu ? "cpu" : devices == kCuda ? "cuda" : "cpu or cuda");
+    }
+    first_tensor_ = tensor.name_;
+    device_ = device;
+  } else if (device.device_type != device_.device_type || device.device_id != device_.device_id) {
+    reject_device(text_of(device_) + ", as " + first_tensor_ + " is");
+  }
+}
+
+// A dimension whose stride the kernel is not given must follow from those after it. The stride of
+// a dimension of one element means nothing, and frameworks differ in it, so the dense one is used.
+void Arguments::read_strides(Tensor& tensor, const Layout& layout) {
+  const DLTensor& source = tensor.source_;
+  const auto reject_strides = [&](const std::string& reason) {
+    reject(std::string(layout.name) + " has strides " + text_of(source.strides, source.ndim) +
+           "; " + reason);
+  };
+  const int extra = source.ndim - layout.rank;
+  const int64_t alignment = std::max<int64_t>(layout.alignment, tensor.itemsize());
+  int64_t dense = 1;
+  for (int dimension = layout.rank - 1; dimension >= 0; --dimension) {
+    bool is_free = layout.free_strides >> dimension & 1;
+    tensor.strides_[dimension] = dense;
+    for (int i = dimension + extra; i >= (dimension ? dimension + extra : 0); --i) {
+      const bool matters = source.strides && tensor.numel_ > 0 && source.shape[i] > 1;
+      if (matters && is_free) {
+        tensor.strides_[dimension] = dense = source.strides[i];
+        is_free = false;
+        if (layout.written && dense == 0) reject_strides("it is written, so it cannot be expanded");
+        if (dimension < layout.rank - 1 && dense * tensor.itemsize() % alignment != 0) {
+          reject_strides("that of dimension " + to_string(i) + " must be a multiple of " +
+                         to_string(alignment) + " bytes");
+        }
+      } else if (matters && source.strides[i] != dense) {
+        reject_strides(layout.free_strides
+                           ? "that of dimension " + to_string(i) + " must be " + to_string(dense)
+                           : "it must be contiguous");
+      }
+      dense *= std::max<int64_t>(source.shape[i], 1);
+    }
+  }
+  const auto past = reinterpret_cast<uintptr_t>(tensor.data_) % alignment;
+  if (past && tensor.numel_ > 0) {
+    reject(std::string(layout.name) + " starts " + to_string(past) + " bytes past a multiple of " +
+           to_string(alignment) + "; it must be aligned");
+  }
+}
+
+void Arguments::expect_dtype(const Tensor& tensor, DLDataType dtype, const char* origin) {
+  if (!tensor || tensor.dtype() == dtype) return;
+  reject(std::string(tensor.name_) + " has dtype " + text_of(tensor.dtype()) + "; expected " +
+         text_of(dtype) + (origin ? std::string(", as ") + origin + " is" : ""));
+}
+
+void Arguments::expect_shape(const Tensor& tensor, std::initializer_list<Extent> shape,
+                             const Tensor* batch) {
+  const auto has_size = [](const Extent& extent, int64_t size) { return extent.size == size; };
+  const int64_t* sizes = tensor.source_.shape;
+  if (!tensor || (std::equal(shape.begin(), shape.end(), tensor.sizes_, has_size) &&
+                  (!batch || std::equal(sizes, sizes + tensor.batch_rank_, batch->source_.shape,
+                                        batch->source_.shape + batch->batch_rank_)))) {
+    return;
+  }
+  std::string expected;
+  for (const Extent& extent : shape) {
+    const std::string size = batch && expected.empty()
+                                 ? text_of(batch->source_.shape, batch->batch_rank_)
+                                 : to_string(extent.size);
+    expected +=
+        (expected.empty() ? "" : ", ") + (size == extent.text ? size : extent.text + ("=" + size));
+  }
+  reject(std::string(tensor.name_) + " has shape " + text_of(sizes, tensor.source_.ndim) +
+         "; expected (" + expected + ")");
+}
+
+std::string_view Arguments::axis_value(const char* subject, DLDataType dtype,
+                                       std::initializer_list<AxisValue> values) {
+  for (const AxisValue& each : values) {
+    if (each.dtype == dtype) return each.value;
+  }
+  std::string choices;
+  for (const AxisValue& each : values) {
+    choices += (choices.empty()             ? ""
+                : &each + 1 == values.end() ? " or "
+                                            : ", ") +
+               text_of(each.dtype);
+  }
+  reject(subject + (" " + text_of(dtype)) + "; expected " + choices);
+}
+
+void unmet(const char* requirement, std::initializer_list<Shown> values) {
+  std::string message;
+  for (const Shown& each : values) {
+    message += (message.empty() ? "" : ", ") + (each.name + (" is " + each.text));
+  }
+  reject(message + "; expected " + requirement);
+}
+
+void inexact(const char* label, const char* axis, int64_t size, int64_t built) {
+  throw MissingKernel(std::string(label) + " has no kernel for " + axis + "=" + to_string(size) +
+                      ". The one for " + to_string(built) +
+                      " cannot serve, because the op's call " + "does not pass " + axis +
+                      " to it.");
+}
+
+void failed(const char* name, int64_t status) {
+  throw std::runtime_error(std::string(name) + " failed with status " + to_string(status));
+}
+
+int run(Body* body, const TVMFFIAny* values, int count) {
+  return guarded(body, values, count, false);
+}
+
+int check(Body* body, const TVMFFIAny* values, int count) {
+  return guarded(body, values, count, true);
+}
+
+int run_for_xla(Body* body, const TVMFFIAny* values, int count) {
+  std::vector<TVMFFIAny> all;
+  uint64_t absent = values[0].v_int64;
+  for (int next = 1; next < count || absent; absent >>= 1) {
+    all.push_back(absent & 1 || next == count ? TVMFFIAny{} : values[next++]);
+  }
+  return run(body, all.data(), static_cast<int>(all.size()));
+}
+
+}  // namespace op
+}  // namespace kernelgen
