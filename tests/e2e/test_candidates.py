@@ -44,6 +44,7 @@ def test_tuples_floats_and_none_reach_every_part(package, add_usage):
              params.class_.data(), params.huge.data());
       attempt([] { puts(k::get({0.1, {"a", {true}}, {64, 64}, 32})()); });
       attempt([] { puts(k::get({NAN, {"a", {false}}, {1, 2}, std::nullopt})()); });
+      for (double x; scanf("%la", &x) == 1;) attempt([&] { k::get({x, {"b", {}}, {}, 0}); });
       for (const k::Kernel& each : k::built()) {
         if (k::get(each.key).point != each.point) return 1;
       }
@@ -77,6 +78,11 @@ def test_tuples_floats_and_none_reach_every_part(package, add_usage):
     assert "  leave out --//.:k.select" in lines
     assert "//.:k has no kernel for eps=nan pair=(a,(false)) tile=(1,2) window=none." in lines
 
+    # A miss writes a float as the rules do.
+    texts = {value.hex(): text for value, text in VALUE_TEXTS if isinstance(value, float)}
+    misses = [line for line in package.execute("probe", stdin=" ".join(texts)) if "=(b," in line]
+    assert [line.split("eps=")[1].split()[0] for line in misses] == list(texts.values())
+
     records = [json.loads(line)["params"] for line in usage.read_text().splitlines()]
     first = {"eps": 1e-5, "huge": 2**64, "pair": ["a", [True]], "tile": [128, 64], "window": None}
     assert records[0] == first | {"class": [1, 1]}
@@ -88,17 +94,6 @@ def test_tuples_floats_and_none_reach_every_part(package, add_usage):
     add_usage(usage.name)
     listed = package.manifest("k", "--//.:k.usage=@workload")
     assert [each["params"] for each in listed] == records[:2]
-
-
-def test_a_miss_writes_floats_as_the_rules_do(package):
-    texts = {value: text for value, text in VALUE_TEXTS if isinstance(value, float)}
-    package.write("k.j2", "const char* {{ symbol }}() { return nullptr; }")
-    main = 'int main() { for (double x; scanf("%la", &x) == 1;) attempt([&] { k::get({x}); }); }'
-    package.write("probe.cc", PRELUDE + main)
-    package.declare(library(points=[{"x": 7.0}]), binary())
-    package.build(":probe")
-    lines = package.execute("probe", stdin="\n".join(value.hex() for value in texts))
-    assert lines[::4] == [f"//.:k has no kernel for x={text}." for text in texts.values()]
 
 
 def test_candidates_come_in_order_and_fall_through(package):

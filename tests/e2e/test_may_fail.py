@@ -73,7 +73,6 @@ extern "C" __global__ void {{ symbol }}{{ "" if device_only else "_kernel" }}() 
 KINDS = {
     "batched": {"batch": ["dtype", "kib"]},
     "NVRTC": {"device_only": True, "may_fail": True},
-    "nvcc": {"device_only": True, "may_fail": True, "nvrtc": False},
 }
 
 
