@@ -212,10 +212,12 @@ def kernel_library(
     traits = DEVICE_ONLY if device_only else LANGUAGES[language]
     uses_nvrtc = device_only and nvrtc
 
+    known_parts = {}
+
     def name_file(params):
         if file_name:
-            return patterned_name(file_name, params, traits.extensions[0], None if compile else traits.extensions)
-        return default_name(name, params, traits.extensions[0])
+            return patterned_name(file_name, params, traits.extensions[0], None if compile else traits.extensions, known_parts)
+        return default_name(name, params, traits.extensions[0], known_parts)
 
     # cuda_library refuses options that name archs, so the compile stage adds them itself.
     uses_rules_cuda = language == "cuda" and not compile

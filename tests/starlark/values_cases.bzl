@@ -2,14 +2,15 @@
 
 load("//rules/private/declare:keys.bzl", "key_problem", "renamed_fields")
 load("//rules/private/declare:points.bzl", "point_spellings", "points_problem", "spellings_by_text", "spellings_warning")
-load("//rules/private/declare:values.bzl", "axis_type", "common_type", "params_from_json", "sorted_rows")
+load("//rules/private/declare:values.bzl", "axis_type", "common_type", "sorted_rows", "with_tuples")
 load("//rules/private/support:text.bzl", "value_text")
 load("//tests/cases:value_texts.bzl", "VALUE_TEXTS")
 
 def _texts_survive_json(check):
     for value, text in VALUE_TEXTS:
         check.equal(value_text(value), text)
-        check.equal(repr(params_from_json(json.decode(json.encode({"x": value})))["x"]), repr(value))
+        points = [{"params": {"x": value, "y": each}} for each in [None, value]]
+        check.equal(repr(with_tuples(json.decode(json.encode(points)))), repr(points))
 
 def _problem(*values):
     return points_problem([{"x": value} for value in values])

@@ -40,27 +40,29 @@ def _shortened(name):
     tail = "_{}.{}".format(_digest(name), name.rpartition(".")[2])
     return name[:_MAX_BYTES - len(tail)] + tail
 
-def default_name(library, params, extension):
+def _default_part(axis, value):
+    if type(value) == "string":
+        return value and "_" + _safe(value)
+    if type(value) == "bool":
+        return "_" + axis if value else ""
+    word = _word(value)
+    return "_" + axis + "_" * int(word[:1].isalpha()) + word
+
+def default_name(library, params, extension, known = None):
     """Such as `scale_fp16_fused_width64.cu`.
 
     Args:
         library: The name of the library.
         params: The values that tell the file from the others.
         extension: With its dot.
+        known: A dict, empty at first, in which the calls for one library keep the parts of names.
 
     Returns:
         The file name.
     """
-    words = [_safe(library)]
-    for axis, value in params.items():
-        if type(value) == "int":
-            words.append(axis + str(value))
-        elif type(value) not in ("string", "bool"):
-            word = _word(value)
-            words.append(axis + "_" * int(word[:1].isalpha()) + word)
-        elif value:
-            words.append(axis if type(value) == "bool" else _safe(value))
-    return _shortened("_".join(words) + extension)
+    known = {} if known == None else known
+    parts = [known[item] if item in known else known.setdefault(item, _default_part(*item)) for item in params.items()]
+    return _shortened(_safe(library) + "".join(parts) + extension)
 
 def _parse(pattern):
     """Returns the text before the first field, and (axis, text if true, following text) for each."""
@@ -94,7 +96,7 @@ def pattern_problem(pattern, values):
         [axis for axis in values if not [value for value in values[axis] if value not in (True, False, None)]],
     )
 
-def patterned_name(pattern, params, extension, accepted = None):
+def patterned_name(pattern, params, extension, accepted = None, known = None):
     """Fills in a pattern that `pattern_problem` has accepted.
 
     Args:
@@ -102,14 +104,16 @@ def patterned_name(pattern, params, extension, accepted = None):
         params: The values of its fields.
         extension: Added if the pattern ends in none. An extension starts with a letter.
         accepted: The only endings that count as extensions, if the compile rule is particular.
+        known: As for `default_name`.
 
     Returns:
         The file name.
     """
-    name, fields = _parse(pattern)
+    known = {} if known == None else known
+    name, fields = known.get(pattern) or known.setdefault(pattern, _parse(pattern))
     for axis, if_true, following in fields:
         if if_true == None:
-            name += _word(params[axis])
+            name += known.get((axis, params[axis])) or known.setdefault((axis, params[axis]), _word(params[axis]))
         elif params[axis]:
             name += if_true
         name += following

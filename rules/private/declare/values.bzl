@@ -141,11 +141,18 @@ def _tuple_of(decoded):
         tuples[repr(each)] = tuple([tuples[repr(item)] if type(item) == "list" else item for item in each])
     return tuples[repr(decoded)]
 
-def params_from_json(params):
-    """A point's params with tuples again, where JSON has made lists of them."""
-    return {axis: _tuple_of(value) if type(value) == "list" else value for axis, value in params.items()}
-
 def with_tuples(points):
-    """The same, for a list of dicts that have `params`."""
-    has_lists = [value for point in points for value in point["params"].values() if type(value) == "list"]
-    return [point | {"params": params_from_json(point["params"])} for point in points] if has_lists else points
+    """Puts tuples back where JSON has made lists of them. It converts each value once.
+
+    Args:
+        points: A list of dicts that have `params`. They are changed.
+
+    Returns:
+        `points`.
+    """
+    for axis in points[0]["params"].keys():
+        known = {}
+        for params in [point["params"] for point in points if type(point["params"][axis]) == "list"]:
+            text = str(params[axis])
+            params[axis] = known.get(text) or known.setdefault(text, _tuple_of(params[axis]))
+    return points
