@@ -96,8 +96,8 @@ def steady(bench: Bench) -> Iterator[Row]:
     device_only, peer = bench.once(replace(workload, device_only=True)), ninja.build()
     yield Row("Cold, 64 long kernels, device-only", device_only, peer)
     yield Row("Cold, 64 long kernels, ordinary", ordinary.build(), peer)
-    for each in [ordinary, ninja]:
-        each.declare(replace(workload, rows=9))
+    ordinary.declare(replace(workload, rows=9))
+    ninja.declare(replace(workload, rows=9))
     yield Row("Add 8 of those, ordinary", ordinary.build(), ninja.build())
     ordinary.stop()
 
@@ -105,7 +105,7 @@ def steady(bench: Bench) -> Iterator[Row]:
 def second_arch(bench: Bench) -> Iterator[Row]:
     workload = Workload("steady.cu.j2", 1, 8, device_only=True)
     bazel, ninja = bench.bazel(workload), bench.ninja(workload)
-    for each in [bazel, ninja]:
+    for each in (bazel, ninja):
         each.build()
         each.declare(replace(workload, archs=("80", "90")))
     yield Row("Add a second arch to 8 long kernels, device-only", bazel.build(), ninja.build())

@@ -12,7 +12,11 @@ from workload import HERE, Result, Workload, objects_since
 RULESET = HERE.parents[1]
 
 # As docs/setup.md advises for a machine with few cores.
-STARTUP = ["--host_jvm_args=-XX:TieredStopAtLevel=1"]
+STARTUP = [
+    "--host_jvm_args=-XX:TieredStopAtLevel=1",
+    "--host_jvm_args=-XX:+UseSerialGC",
+    "--digest_function=blake3",
+]
 
 _MODULE = f"""\
 module(name = "benchmark")

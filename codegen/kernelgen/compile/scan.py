@@ -122,7 +122,7 @@ class Scanner:
 
     def _remembered(self, question: object, answer: Callable[[], Scanned]) -> Scanned:
         key = hashlib.sha256(repr(question).encode()).digest()
-        self._recent[key] = self._recent.pop(key, None) or answer()
+        self._recent[key] = self._recent.pop(key) if key in self._recent else answer()
         if len(self._recent) > _REMEMBERED:
             del self._recent[next(iter(self._recent))]
         return self._recent[key]
