@@ -19,7 +19,8 @@ DTYPES = {name: getattr(torch, name) for name in DLPACK if hasattr(torch, name)}
 
 _TYPES = {"tensor": "Tensor", "int": "SymInt", "DType": "str"}
 
-_is_compiling = torch.compiler.is_compiling
+# Every other way of compiling has a dispatch mode.
+_is_compiling = torch.compiler.is_dynamo_compiling
 _dispatch_modes = torch._C._len_torch_dispatch_stack
 _has_function_mode = torch._C._is_torch_function_mode_enabled
 _has_transform = torch._C._are_functorch_transforms_active
@@ -43,7 +44,8 @@ def _empty(like: torch.Tensor, shape: Sequence[int], dtype: str | None) -> torch
 
 
 def _schema(op: "Op") -> str:
-    required = [i for i, each in enumerate(op.parameters) if each.default is ...]
+    # torch 2.11 fails on a mutable argument that its dispatcher has dropped for having its default.
+    required = [i for i, each in enumerate(op.parameters) if each.default is ... or each.mutable]
     parameters = []
     for i, each in enumerate(op.parameters):
         kind = _TYPES.get(each.kind, each.kind) + f"(a{i}!)" * each.mutable + "?" * each.optional
