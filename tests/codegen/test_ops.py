@@ -5,6 +5,7 @@ import re
 import pytest
 
 from kernelgen.bind.arguments import checked, split
+from kernelgen.bind.module import module
 from kernelgen.bind.source import op_source
 from kernelgen.model import UserError
 
@@ -125,6 +126,14 @@ def test_a_dtype_may_have_a_name_of_the_users():
 )
 def test_a_size_rounds_up_only_if_the_kernel_is_told_it(changes, is_exact):
     assert ("inexact" in source(library={"round_up": ["width"]}, **changes)) == is_exact
+
+
+def test_an_op_that_fixes_an_axis_lists_only_its_own_points():
+    op = declaration("(x: bf16[n]) -> bf16[n]", derived={"mode": "'fast'"}, doc="", label="//:f")
+    points = [({"mode": mode, "tile": [1, 2]}, []) for mode in ["fast", "exact", "fast"]]
+    entry = {"backward": None, "call": "x, out", "op": op, "points": points}
+    text = module({"has_binding": False, "library": {"label": "//:m"}, "ops": [entry]})
+    assert re.findall("{'mode'.*}", text) == ["{'mode': 'fast', 'tile': (1, 2)}"]
 
 
 def test_arguments_are_split_as_cpp_would():

@@ -1,5 +1,6 @@
 """The Python module of an extension's ops, and its stub."""
 
+import ast
 import inspect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -180,14 +181,25 @@ def _render(template: str, request: Request) -> str:
         functions=functions,
         has_binding=request["has_binding"],
         dtype_names={k: v for each in functions for k, v in each.op.dtype_names.items()},
-        points={each.op.name: _built(each.entry["points"]) for each in functions},
+        points={each.op.name: _built(each.op, each.entry["points"]) for each in functions},
         repr=repr,
     )
 
 
-def _built(points: Sequence[tuple[Request, Sequence[str]]]) -> list[str]:
-    """Each point that the compiler did not reject, once, as Python."""
-    kept = [params for params, rejections in points if not rejection_in(rejections)]
+def _built(op: Op, points: Sequence[tuple[Request, Sequence[str]]]) -> list[str]:
+    """Each point that compiled and that the op can reach, once, as Python."""
+    # A constant number might still round up to other values.
+    fixed = {
+        name: each.node.value
+        for name, each in op.derived.items()
+        if isinstance(each.node, ast.Constant) and isinstance(each.node.value, str | bool)
+    }
+    kept = [
+        params
+        for params, rejections in points
+        if all(params.get(axis, value) == value for axis, value in fixed.items())
+        and not rejection_in(rejections)
+    ]
     return list(dict.fromkeys(repr({a: as_value(v) for a, v in p.items()}) for p in kept))
 
 
