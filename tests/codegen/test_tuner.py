@@ -187,3 +187,4 @@ def test_a_digest_covers_what_the_point_reads_and_no_more(tmp_path):
 
     assert digest() == digest("-DUNUSED", b="/* A remark. */ int\r\n b;", other="int c;")
     assert len({digest(), digest(b="long b;"), digest("-DTILE=1"), digest("-D", "TILE=2")}) == 4
+    assert digest(source=f"int kg_old_{'0' * 16}();") == digest(source=f"int kg_new_{'f' * 16}();")

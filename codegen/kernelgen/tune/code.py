@@ -19,6 +19,9 @@ _LITERAL_OR_REMARK = re.compile(rb'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re
 _INCLUDE = re.compile(rb'#\s*include\s*["<]([^">\n]+)[">]')
 _PLACE = re.compile(rb"^\s*#\s*line\b.*", re.MULTILINE)
 
+# A point's symbol spells its library's label, which may change while the code does not.
+_SYMBOL = re.compile(rb"\bkg_\w*_[0-9a-f]{16}")
+
 
 @dataclass(frozen=True)
 class _File:
@@ -61,7 +64,7 @@ class Digester:
         if path not in self._files:
             text = Path(path).read_bytes().removeprefix(b"\xef\xbb\xbf")
             text = _PLACE.sub(b"", _LITERAL_OR_REMARK.sub(rb"\1 ", text))
-            code = b" ".join(text.split())
+            code = _SYMBOL.sub(b"kg", b" ".join(text.split()))
             names = [name.decode(errors="replace") for name in _INCLUDE.findall(code)]
             includes = [header for name in names for header in self._headers(name, path)]
             self._files[path] = _File(code, hashlib.sha256(code).digest(), includes)

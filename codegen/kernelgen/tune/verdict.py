@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from kernelgen.model import Request
 from kernelgen.tune.code import digests
 
+_LISTED = 20
 _PASSED = "Every row names one point, and none is duplicated."
 
 
@@ -27,7 +28,9 @@ def _stale(request: Request) -> Iterator[str]:
     rows = [row for row in request["rows"] if codes[row["library"]][row["index"]] != row["code"]]
     if rows:
         yield "The code of these rows has changed since they were timed; tune their problems again:"
-        yield from (f"  {row['where']}: {row['problem']}" for row in rows)
+        yield from (f"  {row['where']}: {row['problem']}" for row in rows[:_LISTED])
+    if rows[_LISTED:]:
+        yield f"  and {len(rows) - _LISTED} more"
 
 
 def verdict(request: Request) -> str:
