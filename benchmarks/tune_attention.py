@@ -1,4 +1,4 @@
-"""Ranks the candidate tiles of benchmarks/BUILD.bazel, beside cuDNN.
+"""Ranks the candidate tiles of benchmarks/candidates.bzl, beside cuDNN.
 
 Each candidate is first compared with torch's result. Prints one Markdown table for each back end,
 family and head_dim, fastest first. With the wheel and torch installed:
@@ -31,6 +31,7 @@ from attention import (
 from flash_kernels import flash_attn_func
 
 PEER = "cuDNN"
+FIXED_AXES = "causal=", "dtype=", "head_dim="
 TOLERANCE = 0.01  # Of the error's norm, relative to the result's. bfloat16 rounding gives 0.003.
 
 candidates = importlib.import_module("_candidates")
@@ -98,8 +99,9 @@ def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     groups: dict[tuple[str, str, int], dict[str, int]] = defaultdict(dict)
     for index in range(candidates.count()):
-        backend, family, head_dim, tiles = candidates.describe(index)
-        groups[str(backend), str(family), head_dim][str(tiles)] = index
+        backend, family, head_dim, point = candidates.describe(index)
+        tiles = " ".join(term for term in str(point).split() if not term.startswith(FIXED_AXES))
+        groups[str(backend), str(family), head_dim][tiles] = index
 
     for (backend, family, head_dim), indices in sorted(groups.items()):
         title = f"{backend} {family}, head_dim {head_dim}"

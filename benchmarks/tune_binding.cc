@@ -2,7 +2,15 @@
 #include <tvm/ffi/container/tuple.h>
 #include <tvm/ffi/string.h>
 
-#include "benchmarks/candidates.dispatch.h"
+#include <functional>
+#include <vector>
+
+#include "benchmarks/hopper_backward_candidates.dispatch.h"
+#include "benchmarks/hopper_forward_candidates.dispatch.h"
+#include "benchmarks/portable_forward_candidates.dispatch.h"
+#include "benchmarks/split_kv_candidates.dispatch.h"
+#include "csrc/attention/sm80/launch.h"
+#include "csrc/attention/sm90/launch.h"
 #include "csrc/attention/validate.h"
 #include "csrc/common/binding.h"
 #include "csrc/common/device.h"
@@ -12,18 +20,44 @@ namespace {
 
 using tvm::ffi::String;
 
-const candidates::Kernel& candidate(int64_t index) {
-  static const auto all = candidates::built();
-  return all.at(index);
+struct Candidate {
+  const char* backend;
+  const char* family;
+  int64_t head_dim;
+  std::string_view point;
+  std::function<cudaError_t(const BackwardParams&, const LaunchContext&)> launch;
+};
+
+std::vector<Candidate> list_candidates() {
+  std::vector<Candidate> all;
+  const auto add = [&](const char* backend, const char* family, const auto& kernels, auto launch) {
+    for (const auto& kernel : kernels) {
+      all.push_back({backend, family, kernel.key.head_dim, kernel.point,
+                     [=](const auto&... arguments) { return launch(kernel, arguments...); }});
+    }
+  };
+  add("hopper", "forward", hopper_forward_candidates::built(),
+      hopper::launch_forward<hopper::TileSource, hopper_forward_candidates::Kernel>);
+  add("hopper", "backward", hopper_backward_candidates::built(),
+      hopper::launch_backward<hopper_backward_candidates::Kernel>);
+  add("portable", "forward", portable_forward_candidates::built(),
+      portable::launch_forward<portable_forward_candidates::Kernel, Params>);
+  add("portable", "split_kv", split_kv_candidates::built(),
+      portable::launch_split_kv<split_kv_candidates::Kernel>);
+  return all;
 }
 
-int64_t count() { return candidates::built().size(); }
+const std::vector<Candidate>& candidates() {
+  static const std::vector<Candidate> all = list_candidates();
+  return all;
+}
+
+int64_t count() { return candidates().size(); }
 
 tvm::ffi::Tuple<String, String, int64_t, String> describe(int64_t index) {
-  const candidates::Key& key = candidate(index).key;
-  const auto text = [](std::string_view view) { return String(view.data(), view.size()); };
-  return tvm::ffi::Tuple<String, String, int64_t, String>(text(key.backend), text(key.family),
-                                                          key.head_dim, text(key.tiles));
+  const Candidate& each = candidates().at(index);
+  return tvm::ffi::Tuple<String, String, int64_t, String>(
+      each.backend, each.family, each.head_dim, String(each.point.data(), each.point.size()));
 }
 
 // A forward candidate writes out and lse. A backward one reads them, and writes dq, dk and dv.
@@ -38,7 +72,7 @@ void run(int64_t index, bool causal, FfiTensor q, FfiTensor k, FfiTensor v, FfiT
                               call.tensor(dv)};
     const BackwardParams params = validate(attention, gradients);
     const DeviceScope device(attention.q.device);
-    check_cuda(candidate(index)(params, device.launch_context(call.stream(), call)),
+    check_cuda(candidates().at(index).launch(params, device.launch_context(call.stream(), call)),
                "launching a candidate");
   });
 }

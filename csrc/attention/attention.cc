@@ -4,7 +4,13 @@
 #include "csrc/attention/backward.dispatch.h"
 #include "csrc/attention/forced_backend.h"
 #include "csrc/attention/forward.dispatch.h"
+#include "csrc/attention/hopper_backward.dispatch.h"
+#include "csrc/attention/hopper_forward.dispatch.h"
 #include "csrc/attention/host.dispatch.h"
+#include "csrc/attention/portable_backward.dispatch.h"
+#include "csrc/attention/portable_forward.dispatch.h"
+#include "csrc/attention/sm80/launch.h"
+#include "csrc/attention/sm90/launch.h"
 #include "csrc/attention/split_kv.dispatch.h"
 #include "csrc/attention/validate.h"
 #include "csrc/common/device.h"
@@ -43,12 +49,18 @@ cudaError_t launch_forward(const Params& p, std::string_view dtype, const Launch
   // Only the split-KV family appends and splits.
   if (p.new_rows > 0 || p.splits > 1 ||
       (backend != "hopper" && prefers_split_kv(p, context.multiprocessors))) {
-    return split_kv::get({causal, dtype, p.head_dim})(p, context);
+    return portable::launch_split_kv(split_kv::get({causal, dtype, p.head_dim}), p, context);
   }
   if (backend.empty() && prefers_portable_forward(p)) backend = "portable";
   const forward::Key key{causal, dtype, p.head_dim};
-  return backend.empty() ? forward::call(key, p, context).result
-                         : forward::call_backend(backend, key, p, context).result;
+  const auto on_hopper = [&](const hopper_forward::Kernel& kernel) {
+    return hopper::launch_forward(kernel, p, context);
+  };
+  const auto anywhere = [&](const portable_forward::Kernel& kernel) {
+    return portable::launch_forward(kernel, p, context);
+  };
+  return backend.empty() ? forward::call(key, on_hopper, anywhere).result
+                         : forward::call_backend(backend, key, on_hopper, anywhere).result;
 }
 
 cudaError_t launch_backward(const BackwardParams& p, std::string_view dtype,
@@ -56,8 +68,14 @@ cudaError_t launch_backward(const BackwardParams& p, std::string_view dtype,
   std::string_view backend = forced_backend();
   if (backend.empty() && prefers_portable_backward(p)) backend = "portable";
   const backward::Key key{dtype, p.head_dim};
-  return backend.empty() ? backward::call(key, p, context).result
-                         : backward::call_backend(backend, key, p, context).result;
+  const auto on_hopper = [&](const hopper_backward::Kernel& kernel) {
+    return hopper::launch_backward(kernel, p, context);
+  };
+  const auto anywhere = [&](const portable_backward::Kernel& kernel) {
+    return portable::launch_backward(kernel, p, context);
+  };
+  return backend.empty() ? backward::call(key, on_hopper, anywhere).result
+                         : backward::call_backend(backend, key, on_hopper, anywhere).result;
 }
 
 void run_forward(const Params& p, const Tensor& q, Workspace& workspace, cudaStream_t stream) {

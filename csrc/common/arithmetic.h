@@ -1,6 +1,8 @@
 // Integer helpers and constants for both host and device code.
 #pragma once
 
+#include "csrc/common/integers.h"
+
 #ifdef __CUDACC__
 #define FLASH_HOST_DEVICE __host__ __device__ __forceinline__
 #define FLASH_DEVICE __device__ __forceinline__
@@ -12,7 +14,14 @@ namespace flash {
 
 inline constexpr float kLog2E = 1.4426950408889634f;
 inline constexpr float kLn2 = 0.6931471805599453f;
+#ifdef __CUDACC_RTC__
+inline constexpr float kInfinity = __builtin_bit_cast(float, 0x7f800000);
+#else
 inline constexpr float kInfinity = __builtin_huge_valf();
+#endif
+
+// The most shared memory that a block gets on every supported card: the limit of sm_86 and sm_89.
+inline constexpr int kPortableSharedBytes = 99 * 1024;
 
 template <typename T>
 FLASH_HOST_DEVICE constexpr T lesser(T a, T b) {

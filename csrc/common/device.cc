@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "csrc/common/arithmetic.h"
+
 namespace flash {
 
 void check_cuda(cudaError_t status, const char* action) {

@@ -2,7 +2,7 @@
 // without cuda_fp16.h and cuda_bf16.h and the time that these take to parse.
 #pragma once
 
-#include <stdint.h>
+#include "csrc/common/integers.h"
 
 namespace flash {
 

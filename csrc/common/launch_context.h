@@ -6,10 +6,7 @@
 
 namespace flash {
 
-// The most shared memory that a block gets on every supported card: the limit of sm_86 and sm_89.
-inline constexpr int kPortableSharedBytes = 99 * 1024;
-
-// What a point needs to know, besides its problem, to plan and launch its kernels.
+// What the host needs to know, besides the problem, to plan and launch the kernels of a point.
 struct LaunchContext {
   cudaStream_t stream;
   Workspace* workspace;

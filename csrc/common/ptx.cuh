@@ -2,8 +2,6 @@
 // A `uint32_t` address is an address in shared memory.
 #pragma once
 
-#include <stdint.h>
-
 #include "csrc/common/arithmetic.h"
 #include "csrc/common/float16.h"
 

@@ -1,19 +1,14 @@
 // Decoding on the device, to Fp16, Bf16 or float.
 #pragma once
 
-#include "csrc/common/launch.cuh"
 #include "csrc/common/ptx.cuh"
+#include "csrc/fp4/geometry.h"
 #include "csrc/fp4/run.h"
 
 namespace flash::fp4 {
 
-inline constexpr int kDequantizeThreads = 256;
-inline constexpr int kThreadChunks = 4;
-
-// A thread writes chunks of 16 bytes.
 template <typename T, Format kFormat>
-__global__ void __launch_bounds__(kDequantizeThreads)
-    dequantize_kernel(const __grid_constant__ Params p, const uint32_t blocks_across) {
+FLASH_DEVICE void dequantize_chunks(const Params& p, uint32_t blocks_across) {
   constexpr int kChunk = 16 / sizeof(T);
   const int row = blockIdx.x / blocks_across;
   const int first = blockIdx.x % blocks_across * kThreadChunks * kDequantizeThreads + threadIdx.x;
@@ -37,15 +32,6 @@ __global__ void __launch_bounds__(kDequantizeThreads)
     T* const to = static_cast<T*>(p.matrix) + (row * p.matrix_stride + column);
     *reinterpret_cast<uint4*>(to) = {word(0), word(1), word(2), word(3)};
   }
-}
-
-template <typename T, Format kFormat>
-cudaError_t launch_dequantize(const Params& p, cudaStream_t stream) {
-  const uint32_t across = ceil_div(p.columns, kThreadChunks * kDequantizeThreads * 16 / sizeof(T));
-  Launcher launcher(stream);
-  launcher.launch(dequantize_kernel<T, kFormat>, int64_t{p.rows} * across, kDequantizeThreads, 0, p,
-                  across);
-  return launcher.status();
 }
 
 }  // namespace flash::fp4

@@ -6,6 +6,7 @@
 #include "csrc/fp4/dequantize.dispatch.h"
 #include "csrc/fp4/host_dequantize.dispatch.h"
 #include "csrc/fp4/host_quantize.dispatch.h"
+#include "csrc/fp4/launch.h"
 #include "csrc/fp4/quantize.dispatch.h"
 
 namespace flash {
@@ -89,8 +90,8 @@ void quantize_fp4(const Tensor& x, const Fp4Matrix& result, bool rht, bool trans
   if (x.device == kHost) return fp4::host_quantizer::get({dtype, result.format})(p, rht, transpose);
 
   const DeviceScope device(x.device);
-  check_cuda(fp4::quantizer::get({dtype, result.format, rht, transpose})(p, stream),
-             "launching FP4 quantisation");
+  const auto kernel = fp4::quantizer::get({dtype, result.format, rht, transpose});
+  check_cuda(fp4::launch_quantize(kernel, p, stream), "launching FP4 quantisation");
 }
 
 void dequantize_fp4(const Fp4Matrix& matrix, const Tensor& out, cudaStream_t stream) {
@@ -101,8 +102,8 @@ void dequantize_fp4(const Fp4Matrix& matrix, const Tensor& out, cudaStream_t str
   if (out.device == kHost) return fp4::host_dequantizer::get({dtype, matrix.format})(p);
 
   const DeviceScope device(out.device);
-  check_cuda(fp4::dequantizer::get({dtype, matrix.format})(p, stream),
-             "launching FP4 dequantisation");
+  const auto kernel = fp4::dequantizer::get({dtype, matrix.format});
+  check_cuda(fp4::launch_dequantize(kernel, p, stream), "launching FP4 dequantisation");
 }
 
 }  // namespace flash

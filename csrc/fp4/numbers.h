@@ -1,9 +1,10 @@
 // The small float types of FP4, for both host and device code.
 #pragma once
 
+#ifndef __CUDACC_RTC__
 #include <math.h>
-#include <stdint.h>
 #include <string.h>
+#endif
 
 #include "csrc/common/arithmetic.h"
 
@@ -11,6 +12,7 @@ namespace flash::fp4 {
 
 inline constexpr float kLargestFloat = 3.40282347e38f;
 inline constexpr uint8_t kE8m0Nan = 255;
+inline constexpr uint32_t kNanBits = 0x7fc00000;
 
 FLASH_HOST_DEVICE uint32_t bits_of(float value) {
   uint32_t bits;
@@ -102,7 +104,7 @@ FLASH_HOST_DEVICE uint8_t encode_e4m3(float x) {
 }
 
 FLASH_HOST_DEVICE float decode_e4m3(uint32_t code) {
-  if ((code & 127) == 127) return NAN;
+  if ((code & 127) == 127) return from_bits(kNanBits);
   return from_bits((code & 128) << 24 | (code & 127) << 20) * 0x1p120f;
 }
 
@@ -113,7 +115,7 @@ FLASH_HOST_DEVICE uint8_t encode_e8m0(float x) {
 }
 
 FLASH_HOST_DEVICE float decode_e8m0(uint32_t code) {
-  return code == kE8m0Nan ? NAN : code == 0 ? 0x1p-127f : from_bits(code << 23);
+  return code == kE8m0Nan ? from_bits(kNanBits) : code == 0 ? 0x1p-127f : from_bits(code << 23);
 }
 
 }  // namespace flash::fp4

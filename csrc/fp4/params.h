@@ -1,8 +1,6 @@
 // A validated FP4 problem, as every kernel receives it, and the layout of its scales.
 #pragma once
 
-#include <stdint.h>
-
 #include "csrc/common/arithmetic.h"
 
 namespace flash::fp4 {

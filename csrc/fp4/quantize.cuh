@@ -1,14 +1,13 @@
 // Quantisation on the device. NVFP4 first takes a pass to find the largest magnitude.
 #pragma once
 
-#include "csrc/common/launch.cuh"
 #include "csrc/fp4/tile.cuh"
 
 namespace flash::fp4 {
 
 // Magnitudes, and NaN above them, are in the order of their bits.
 template <typename Tile>
-__global__ void __launch_bounds__(kTileThreads) amax_kernel(const __grid_constant__ Params p) {
+FLASH_DEVICE void find_amax(const Params& p) {
   // Backwards, so that the next pass finds its first tiles in the L2 cache.
   const Tile tile(p, gridDim.x - 1 - blockIdx.x);
   float largest = 0;
@@ -27,7 +26,7 @@ __global__ void __launch_bounds__(kTileThreads) amax_kernel(const __grid_constan
 }
 
 template <typename Tile, Format kFormat>
-__global__ void __launch_bounds__(kTileThreads) quantize_kernel(const __grid_constant__ Params p) {
+FLASH_DEVICE void quantize_tile(const Params& p) {
   constexpr int kBlock = block_size(kFormat);
   const Tile tile(p, blockIdx.x);
   const Scaler<kFormat> scaler(p);
@@ -48,18 +47,6 @@ __global__ void __launch_bounds__(kTileThreads) quantize_kernel(const __grid_con
       p.scale(row, column / kBlock) = scale.code;
     }
   }
-}
-
-template <typename T, Format kFormat, bool kTransform, bool kTranspose>
-cudaError_t launch_quantize(const Params& p, cudaStream_t stream) {
-  using Tile = InputTile<T, kTransform, kTranspose>;
-  Launcher launcher(stream);
-  if constexpr (kFormat == Format::kNvfp4) {
-    launcher.clear(p.amax, sizeof(float));
-    launcher.launch(amax_kernel<Tile>, tile_count(p), kTileThreads, 0, p);
-  }
-  launcher.launch(quantize_kernel<Tile, kFormat>, tile_count(p), kTileThreads, 0, p);
-  return launcher.status();
 }
 
 }  // namespace flash::fp4

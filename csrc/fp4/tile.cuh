@@ -2,19 +2,12 @@
 #pragma once
 
 #include "csrc/common/ptx.cuh"
+#include "csrc/fp4/geometry.h"
 #include "csrc/fp4/run.h"
 
 namespace flash::fp4 {
 
-inline constexpr int kTile = 128;
-inline constexpr int kTileThreads = 256;
 inline constexpr int kThreadRuns = 4;
-static_assert(kTile == kScaleRows && kTile % (kScaleColumns * block_size(Format::kMxfp4)) == 0,
-              "the tiles must cover the padding of the scales");
-
-inline int64_t tile_count(const Params& p) {
-  return int64_t{ceil_div(p.rows, kTile)} * ceil_div(p.columns, kTile);
-}
 
 // Rows and columns are those of the quantised matrix. Eight neighbouring threads hold one row.
 // Elements outside the matrix are zero.

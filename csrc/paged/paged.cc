@@ -2,11 +2,15 @@
 #include "csrc/paged/paged.h"
 
 #include "csrc/attention/forced_backend.h"
+#include "csrc/attention/sm90/launch.h"
 #include "csrc/common/device.h"
 #include "csrc/paged/append.dispatch.h"
 #include "csrc/paged/decode.dispatch.h"
+#include "csrc/paged/hopper_prefill.dispatch.h"
 #include "csrc/paged/host.dispatch.h"
+#include "csrc/paged/portable_prefill.dispatch.h"
 #include "csrc/paged/prefill.dispatch.h"
+#include "csrc/paged/sm80/launch.h"
 #include "csrc/paged/validate.h"
 
 namespace flash {
@@ -21,16 +25,24 @@ void attention_forward(const Attention& attention, const KvCache& cache, const P
   const DeviceScope device(attention.q.device);
   const LaunchContext context = device.launch_context(stream, workspace);
   if (p.new_rows > 0) {
-    check_cuda(paged::append::get({dtype, kv_dtype})(p, context), "launching the paged append");
+    const auto kernel = paged::append::get({dtype, kv_dtype});
+    check_cuda(portable::launch_append(kernel, p, context), "launching the paged append");
   }
   if (p.most_decode_queries > 0) {
-    check_cuda(paged::decode::get({dtype, p.head_dim, kv_dtype})(p, context),
-               "launching paged decode");
+    const auto kernel = paged::decode::get({dtype, p.head_dim, kv_dtype});
+    check_cuda(portable::launch_decode(kernel, p, context), "launching paged decode");
   }
   if (p.max_queries > p.most_decode_queries) {
     const paged::prefill::Key key{dtype, p.head_dim, kv_dtype};
-    check_cuda(backend.empty() ? paged::prefill::call(key, p, context).result
-                               : paged::prefill::call_backend(backend, key, p, context).result,
+    const auto on_hopper = [&](const paged::hopper_prefill::Kernel& kernel) {
+      return hopper::launch_forward<hopper::PageSource>(kernel, p, context);
+    };
+    const auto anywhere = [&](const paged::portable_prefill::Kernel& kernel) {
+      return portable::launch_forward(kernel, p, context);
+    };
+    check_cuda(backend.empty()
+                   ? paged::prefill::call(key, on_hopper, anywhere).result
+                   : paged::prefill::call_backend(backend, key, on_hopper, anywhere).result,
                "launching paged prefill");
   }
 }

@@ -88,6 +88,7 @@ void results(const Kernel& kernel) {
   for (const cudaStream_t stream : {cudaStream_t{}, cudaStreamLegacy, cudaStreamPerThread}) {
     EXPECT_OK(kernel.launch({{2, 3, 4}, {8, 4, 2}, 0, stream}, kBias, x.data(), kSample));
   }
+  EXPECT(kernel.shared_bytes == kernel.key.n * sizeof(Sample), kernel.shared_bytes);
   EXPECT(x.read() == expected(kernel.key.n, 24 * 64, 3), kernel.point);
 }
 

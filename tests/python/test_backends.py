@@ -1,5 +1,7 @@
 """Which kernels serve a call."""
 
+import re
+
 import pytest
 from torch_checks import check_dense
 from torch_reference import random_qkv, torch
@@ -8,17 +10,16 @@ from flash_kernels import flash_attn_func
 
 
 def main_kernels(q, k, v):
-    """The names of the main kernels of one forward and one backward pass."""
+    """The libraries whose kernels run in one forward and one backward pass."""
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         flash_attn_func(q.requires_grad_(), k, v).sum().backward()
         torch.cuda.synchronize()
-    names = {event.name.removeprefix("void ").split("<")[0] for event in profile.events()}
-    mains = "forward_kernel", "split_kv_kernel", "backward_kernel"
-    return {name for name in names if name.endswith(mains)}
+    matches = (re.match(r"kg_flash_([a-z]+_[a-z]+)_", event.name) for event in profile.events())
+    return {match[1] for match in matches if match}
 
 
-HOPPER = {"flash::hopper::forward_kernel", "flash::hopper::backward_kernel"}
-PORTABLE = {"flash::forward_kernel", "flash::backward_kernel"}
+HOPPER = {"hopper_forward", "hopper_backward"}
+PORTABLE = {"portable_forward", "portable_backward"}
 
 
 @pytest.mark.parametrize(
@@ -34,7 +35,7 @@ def test_hopper_heads_the_chain(hopper_gpu, monkeypatch, forced, expected):
     [
         (32, PORTABLE),
         (40, HOPPER),
-        (160, {"flash::hopper::forward_kernel", "flash::backward_kernel"}),
+        (160, {"hopper_forward", "portable_backward"}),
         (168, HOPPER),
     ],
 )
@@ -47,7 +48,7 @@ def test_portable_serves_short_sequences(hopper_gpu):
 
 
 def test_few_queries_take_split_kv(gpu):
-    assert "flash::split_kv_kernel" in main_kernels(*random_qkv(gpu, 2, 1, 900))
+    assert "split_kv" in main_kernels(*random_qkv(gpu, 2, 1, 900))
 
 
 def test_portable_serves_what_hopper_declines(hopper_gpu, monkeypatch):

@@ -1,6 +1,6 @@
-"""The axes and the signatures that the libraries of attention share."""
+"""The axes and the arguments of kernel_library that the libraries of attention share."""
 
-visibility("//csrc/...")
+visibility(["//benchmarks", "//csrc/..."])
 
 DTYPES = ["fp16", "bf16"]
 
@@ -10,15 +10,22 @@ DEVICE_TYPES = {"bf16": "flash::Bf16", "fp16": "flash::Fp16"}
 
 HOST_TYPES = {"bf16": "__nv_bfloat16", "fp16": "__half"}
 
-def _device_library(params):
-    return {
-        "memory_mb": 500,
-        "round_up": ["head_dim"],
-        "signature": "cudaError_t(const flash::{}&, const flash::LaunchContext&)".format(params),
-        "signature_includes": ["csrc/attention/core/params.h", "csrc/common/launch_context.h"],
-        "spellings": {"dtype": DEVICE_TYPES},
-    }
+_ON_DEVICE = {
+    "device_only": True,
+    "memory_mb": 500,
+    "round_up": ["head_dim"],
+    "spellings": {"dtype": DEVICE_TYPES},
+}
 
-# Arguments of kernel_library, on which the back ends of a chain agree.
-FORWARD = _device_library("Params")
-BACKWARD = _device_library("BackwardParams")
+# The back ends of a chain agree on these.
+FORWARD = _ON_DEVICE | {"key": ["causal", "dtype", "head_dim"]}
+BACKWARD = _ON_DEVICE | {
+    "key": ["dtype", "head_dim"],
+    "template_includes": [Label(":backward_siblings.cu.j2")],
+}
+
+# The kernels of backward_siblings.cu.j2.
+BACKWARD_SIBLINGS = {
+    "prepare": "void(flash::BackwardParams, flash::BackwardPlan)",
+    "round": "void(flash::GradientParts, flash::View, int, float)",
+}

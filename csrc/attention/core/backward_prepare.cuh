@@ -4,11 +4,9 @@
 // Padding, and queries that see no key, get x = -infinity, so all their weights are zero.
 #pragma once
 
-#include "csrc/attention/core/backward_plan.cuh"
+#include "csrc/attention/core/gradient_sums.cuh"
 
 namespace flash {
-
-inline constexpr int kPrepareThreads = 256;
 
 template <typename T>
 FLASH_DEVICE float dot_chunk(const T* a, const T* b) {
@@ -24,11 +22,9 @@ FLASH_DEVICE float dot_chunk(const T* a, const T* b) {
 }
 
 template <typename T, int kHeadDim>
-__global__ void __launch_bounds__(kPrepareThreads)
-    backward_prepare_kernel(const __grid_constant__ BackwardParams p,
-                            const BackwardPlan<kHeadDim> plan) {
+FLASH_DEVICE void prepare_rows(const BackwardParams& p, const BackwardPlan& plan) {
   const PaddedRows& padded = plan.dq.rows;
-  const auto [queries, head, first] = padded.block_tile();
+  const auto [queries, head, first] = padded.tile_of(blockIdx.x);
   if (first >= queries.length) return;
   const int64_t first_padded = padded.first(queries, head) + first;
 
@@ -49,7 +45,7 @@ __global__ void __launch_bounds__(kPrepareThreads)
     dot = row_sum(dot);
     if (threadIdx.x % 4 != 0) continue;
     const float lse = exists ? *queries.at<float>(p.lse, query, head) : -kInfinity;
-    float2 terms{-kInfinity, 0};
+    RowTerms terms{-kInfinity, 0};
     if (lse != -kInfinity) {
       const float dlse = p.dlse.data ? *queries.at<float>(p.dlse, query, head) : 0;
       terms = {-lse * kLog2E, dlse - dot};
@@ -59,20 +55,14 @@ __global__ void __launch_bounds__(kPrepareThreads)
 
 #pragma unroll 1
   for (int part = 0; part < plan.dq.parts; ++part) {
-    float4* sums = reinterpret_cast<float4*>(plan.dq.at(part, first_padded, 0));
+    float4* sums =
+        reinterpret_cast<float4*>(GradientSums<kHeadDim>::at(plan.dq, part, first_padded, 0));
 #pragma unroll 1
     for (int index = threadIdx.x; index < padded.tile_rows() * kHeadDim / 4;
          index += kPrepareThreads) {
       sums[index] = {};
     }
   }
-}
-
-template <typename T, int kHeadDim>
-void launch_prepare(Launcher& launcher, const BackwardParams& p,
-                    const BackwardPlan<kHeadDim>& plan) {
-  launcher.launch(backward_prepare_kernel<T, kHeadDim>, plan.dq.rows.blocks(), kPrepareThreads, 0,
-                  p, plan);
 }
 
 }  // namespace flash

@@ -1,8 +1,6 @@
 // A validated attention problem, as every kernel receives it.
 #pragma once
 
-#include <stdint.h>
-
 #include "csrc/common/arithmetic.h"
 
 namespace flash {

@@ -1,8 +1,6 @@
 // The order in which blocks take tiles.
 #pragma once
 
-#include <stdint.h>
-
 #include "csrc/attention/core/mask.h"
 #include "csrc/attention/core/params.h"
 

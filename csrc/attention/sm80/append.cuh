@@ -2,15 +2,13 @@
 #pragma once
 
 #include "csrc/attention/core/sequence.h"
-#include "csrc/common/launch.cuh"
+#include "csrc/attention/sm80/geometry.h"
 
 namespace flash {
 
-inline constexpr int kAppendThreads = 128;
-
 // A block copies one token of one sequence.
 template <typename T>
-__global__ void __launch_bounds__(kAppendThreads) append_kernel(const __grid_constant__ Params p) {
+FLASH_DEVICE void append_token(const Params& p) {
   const int batch = blockIdx.x / p.new_rows;
   const int row = blockIdx.x % p.new_rows;
   const Span to = append_span(p, batch);
@@ -25,11 +23,6 @@ __global__ void __launch_bounds__(kAppendThreads) append_kernel(const __grid_con
     reinterpret_cast<uint4*>(to.at<T>(p.k, row, head))[chunk] = key;
     reinterpret_cast<uint4*>(to.at<T>(p.v, row, head))[chunk] = value;
   }
-}
-
-template <typename T>
-void launch_append(Launcher& launcher, const Params& p) {
-  launcher.launch(append_kernel<T>, int64_t{p.batch} * p.new_rows, kAppendThreads, 0, p);
 }
 
 }  // namespace flash

@@ -3,7 +3,7 @@
 // P and dS go through shared memory, so each product is dealt to the warps in its own best shape.
 #pragma once
 
-#include "csrc/attention/core/backward_plan.cuh"
+#include "csrc/attention/core/gradient_sums.cuh"
 #include "csrc/attention/core/logits.cuh"
 #include "csrc/attention/core/query_rows.cuh"
 #include "csrc/attention/core/softmax.cuh"
@@ -16,10 +16,8 @@ namespace flash {
 template <typename T, typename Tiles>
 class KeyTileGradients {
  public:
-  using Plan = BackwardPlan<Tiles::kHeadDim>;
-
-  FLASH_DEVICE KeyTileGradients(const BackwardParams& p, const Plan& plan, Span queries, Span keys,
-                                int first_key, int first_head)
+  FLASH_DEVICE KeyTileGradients(const BackwardParams& p, const BackwardPlan& plan, Span queries,
+                                Span keys, int first_key, int first_head)
       : p_(p),
         plan_(plan),
         queries_(queries),
@@ -71,7 +69,9 @@ class KeyTileGradients {
       multiply_add<T, Tiles::kKeys>(
           dq, left_operand<Sum::kAlongRows>(Tiles::dscores(), QueryGrid::row()),
           right_operand<Sum::kDownColumns>(Tiles::keys(), QueryGrid::column()));
-      Sums::add(plan_.dq.at(dq_part, padded_row(rows) + QueryGrid::row(), QueryGrid::column()), dq);
+      Sums::add(
+          Sums::at(plan_.dq, dq_part, padded_row(rows) + QueryGrid::row(), QueryGrid::column()),
+          dq);
 
       rows = next;
       stage ^= Tiles::kStages - 1;
@@ -82,8 +82,8 @@ class KeyTileGradients {
   // Writes dK and dV, or this block's part of them.
   FLASH_DEVICE void store() {
     if (plan_.shares_groups()) {
-      plan_.store_parts(p_, keys_, first_head_, first_key_ + KeyGrid::row(), KeyGrid::column(), dk_,
-                        dv_);
+      Sums::store_parts(p_, plan_, keys_, first_head_, first_key_ + KeyGrid::row(),
+                        KeyGrid::column(), dk_, dv_);
       return;
     }
     dk_.scale(p_.softmax_scale);
@@ -188,7 +188,7 @@ class KeyTileGradients {
   }
 
   const BackwardParams& p_;
-  const Plan& plan_;
+  const BackwardPlan& plan_;
   const Span queries_;
   const Span keys_;
   const int first_key_;

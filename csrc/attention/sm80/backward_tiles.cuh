@@ -1,6 +1,7 @@
 // The shape of a backward block, and its shared memory.
 #pragma once
 
+#include "csrc/attention/sm80/geometry.h"
 #include "csrc/common/warp_matrix.cuh"
 
 namespace flash {
@@ -44,6 +45,11 @@ struct BackwardTiles {
   static constexpr int kStageBytes = 2 * QueryTile::kBytes + kQueries * sizeof(float2);
   static constexpr int kSharedBytes =
       2 * KeyTile::kBytes + 2 * ScoreTile::kBytes + kStages * kStageBytes;
+
+  static constexpr Geometry kGeometry =
+      backward_geometry(kDim, kWarpCount, kQueries, kKeys, kStages, kBlockCount);
+  static_assert(kGeometry.threads == kThreads && kGeometry.shared_bytes == kSharedBytes,
+                "the host must launch this block");
 
   static FLASH_DEVICE KeyTile keys() { return {ptx::dynamic_shared_address()}; }
   static FLASH_DEVICE KeyTile values() { return {keys().base + KeyTile::kBytes}; }

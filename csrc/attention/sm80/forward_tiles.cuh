@@ -1,7 +1,6 @@
 // The shape of a forward block, and its shared memory.
 #pragma once
 
-#include "csrc/common/launch_context.h"
 #include "csrc/common/shared_tile.cuh"
 
 namespace flash {

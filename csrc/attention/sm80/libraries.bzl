@@ -1,37 +1,108 @@
-"""The points of the portable back end. The two `_tuning.cuh` headers have their tiles."""
+"""The points of the portable back end. Their tiles are the fastest of those tried on an H100."""
 
-load("//csrc/attention/core:axes.bzl", "BACKWARD", "DTYPES", "FORWARD", "HEAD_DIMS")
-load("//rules:defs.bzl", "kernel_library", "product")
+load("//csrc/attention/core:axes.bzl", "BACKWARD", "BACKWARD_SIBLINGS", "DTYPES", "FORWARD")
+load("//rules:defs.bzl", "kernel_library")
 
-visibility("//csrc/...")
+visibility(["//benchmarks", "//csrc/..."])
 
 PORTABLE_ARCHS = ["80", "90"]
 
-def portable_forward(name):
-    _forward(name, Label(":forward.cu.j2"), Label(":forward"))
+def forward_tiles(warps, warp_rows, keys, stages, hold_queries, blocks):
+    """The axes that give the arguments of ForwardTiles. The tables below have them in this order."""
+    return dict(blocks = blocks, hold_queries = hold_queries, keys = keys, stages = stages, warp_rows = warp_rows, warps = warps)
 
-def split_kv(name):
-    _forward(name, Label(":split_kv.cu.j2"), Label(":split_kv"))
+_FORWARD_TILES = {
+    32: (4, 32, 64, 2, True, 3),
+    64: (4, 32, 64, 2, True, 2),
+    96: (4, 32, 64, 2, False, 2),
+    128: (4, 32, 48, 2, False, 2),
+    160: (4, 32, 32, 2, False, 2),
+    192: (4, 16, 64, 1, True, 2),
+    224: (4, 16, 64, 1, False, 2),
+    256: (4, 16, 64, 1, False, 2),
+}
 
-def _forward(name, template, kernel):
-    kernel_library(
+# Decoding is bound by memory, so these keep about 32 KB of each block's copies in flight.
+_SPLIT_KV_TILES = {
+    32: (4, 16, 128, 3, True, 2),
+    64: (4, 16, 128, 2, True, 2),
+    96: (4, 16, 64, 3, True, 2),
+    128: (4, 16, 64, 2, True, 2),
+    160: (4, 16, 32, 3, False, 2),
+    192: (4, 16, 32, 3, False, 2),
+    224: (4, 16, 32, 2, False, 2),
+    256: (4, 16, 32, 2, False, 2),
+}
+
+# The arguments of BackwardTiles: warps, queries, keys, stages, rows of a pass, warps down the
+# scores, down dK and dV, and down dQ, blocks. The first tiles fit the 163 KB of an A100. Where
+# they need more than 99 KB, the second are for the cards that have only that.
+_BACKWARD_TILES = {
+    32: ((4, 64, 128, 2, 64, 1, 4, 4, 2), None),
+    64: ((4, 64, 128, 2, 32, 1, 4, 2, 2), None),
+    96: ((4, 64, 64, 2, 64, 2, 2, 2, 2), None),
+    128: ((8, 64, 128, 2, 64, 2, 4, 2, 1), (4, 64, 64, 1, 64, 2, 2, 2, 2)),
+    160: ((8, 64, 128, 1, 32, 2, 4, 4, 1), (8, 64, 64, 1, 64, 4, 4, 4, 1)),
+    192: ((8, 64, 64, 2, 64, 4, 2, 2, 1), (8, 32, 64, 1, 32, 2, 2, 2, 1)),
+    224: ((8, 64, 64, 1, 64, 4, 4, 4, 1), (4, 32, 32, 2, 32, 2, 2, 2, 2)),
+    256: ((8, 64, 64, 1, 64, 2, 2, 2, 1), (4, 32, 32, 1, 32, 2, 1, 1, 2)),
+}
+
+def _forward_library(name, table, **kwargs):
+    kernel_library(**(FORWARD | dict(
         name = name,
         archs = PORTABLE_ARCHS,
+        file_name = name + "{causal:_causal}_{dtype}_head_dim{head_dim}",
+        # A causal mask is a window, which these kernels take at run time.
+        name_only = ["causal"],
         namespace = "flash::" + name,
-        points = product(causal = [False, True], dtype = DTYPES, head_dim = HEAD_DIMS),
-        template = template,
-        # These kernels use nothing newer than sm_80, so one front-end pass serves both cubins.
-        virtual_arch = "80",
-        deps = [kernel],
-        **FORWARD
+        points = [
+            dict(forward_tiles(*tiles), causal = causal, dtype = dtype, head_dim = head_dim)
+            for causal in [False, True]
+            for dtype in DTYPES
+            for head_dim, tiles in table.items()
+        ],
+        shared_bytes = "Tiles::kSharedBytes",
+    ) | kwargs))
+
+def portable_forward(name, **kwargs):
+    _forward_library(
+        name,
+        _FORWARD_TILES,
+        signature = "void(flash::Params, flash::TileSchedule)",
+        signature_includes = ["csrc/attention/core/schedule.h"],
+        template = Label(":forward.cu.j2"),
+        deps = [Label(":forward")],
+        **kwargs
+    )
+
+def split_kv(name, **kwargs):
+    _forward_library(
+        name,
+        _SPLIT_KV_TILES,
+        siblings = {"append": "void(flash::Params)", "merge": "void(flash::Params, flash::Partials)"},
+        signature = "void(flash::Params, flash::TileSchedule, flash::Partials)",
+        signature_includes = ["csrc/attention/core/schedule.h", "csrc/attention/sm80/partials.h"],
+        template = Label(":split_kv.cu.j2"),
+        deps = [Label(":split_kv")],
+        **kwargs
     )
 
 def portable_backward(name):
+    signature = "void(flash::BackwardParams, flash::BackwardPlan)"
     kernel_library(
         name = name,
         archs = PORTABLE_ARCHS,
+        file_name = name + "_{dtype}_head_dim{head_dim}",
         namespace = "flash::" + name,
-        points = product(dtype = DTYPES, head_dim = HEAD_DIMS),
+        points = [
+            dict(dtype = dtype, head_dim = head_dim, small_tiles = small_tiles, tiles = tiles)
+            for dtype in DTYPES
+            for head_dim, (tiles, small_tiles) in _BACKWARD_TILES.items()
+        ],
+        siblings = BACKWARD_SIBLINGS | {"small": signature},
+        signature = signature,
+        signature_includes = ["csrc/attention/core/backward_plan.h"],
         template = Label(":backward.cu.j2"),
         deps = [Label(":backward")],
         **BACKWARD

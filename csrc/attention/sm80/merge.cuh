@@ -2,35 +2,25 @@
 #pragma once
 
 #include "csrc/attention/core/sequence.h"
-#include "csrc/common/launch.cuh"
+#include "csrc/attention/sm80/partials.h"
 #include "csrc/common/warp_matrix.cuh"
 
 namespace flash {
 
-// For each (batch, query, head) and split, a float output row and its log-sum-exp in base 2.
+// One split's part of `data`, which has `width` floats in a row.
+FLASH_DEVICE View split_view(const Params& p, int splits, float* data, int width, int split) {
+  const int64_t head = splits * width;
+  return {data + split * width, head * p.heads * p.max_queries, head * p.heads, head};
+}
+
 template <int kHeadDim>
-struct Partials {
-  int splits;
-  float* outs;
-  float* lses;
+FLASH_DEVICE View partial_outs(const Params& p, const Partials& partials, int split) {
+  return split_view(p, partials.splits, partials.outs, kHeadDim, split);
+}
 
-  Partials(const Params& p, int splits, Workspace& workspace)
-      : splits(splits), outs(nullptr), lses(nullptr) {
-    if (splits == 1) return;
-    const int64_t rows = int64_t{p.batch} * p.max_queries * p.heads * splits;
-    outs = static_cast<float*>(workspace.allocate(rows * (kHeadDim + 1) * sizeof(float)));
-    lses = outs + rows * kHeadDim;
-  }
-
-  FLASH_DEVICE View out(const Params& p, int split) const { return view(p, outs, kHeadDim, split); }
-  FLASH_DEVICE View lse(const Params& p, int split) const { return view(p, lses, 1, split); }
-
- private:
-  FLASH_DEVICE View view(const Params& p, float* data, int width, int split) const {
-    const int64_t head = splits * width;
-    return {data + split * width, head * p.heads * p.max_queries, head * p.heads, head};
-  }
-};
+FLASH_DEVICE View partial_lses(const Params& p, const Partials& partials, int split) {
+  return split_view(p, partials.splits, partials.lses, 1, split);
+}
 
 // Asking for few resident blocks lets ptxas spend registers on loads in flight.
 inline constexpr int kMergeBlocks = 2;
@@ -84,22 +74,15 @@ FLASH_DEVICE void merge_row(const Params& p, Span queries, int query, int head, 
 }
 
 template <typename T, int kHeadDim>
-__global__ void __launch_bounds__(kHeadDim, kMergeBlocks)
-    merge_kernel(const __grid_constant__ Params p, const Partials<kHeadDim> partials) {
+FLASH_DEVICE void merge_splits(const Params& p, const Partials& partials) {
   const int head = blockIdx.x % p.heads;
   const int query = blockIdx.x / p.heads % p.max_queries;
   const Span queries = query_span(p, blockIdx.x / p.heads / p.max_queries);
   if (query >= queries.length) return;
-  const float* lses = partials.lse(p, 0).template at<float>(queries.batch, query, head);
-  const float* outs = partials.out(p, 0).template at<float>(queries.batch, query, head);
+  const float* lses = partial_lses(p, partials, 0).at<float>(queries.batch, query, head);
+  const float* outs =
+      partial_outs<kHeadDim>(p, partials, 0).template at<float>(queries.batch, query, head);
   merge_row<T, kHeadDim>(p, queries, query, head, outs, lses, partials.splits);
-}
-
-template <typename T, int kHeadDim>
-void launch_merge(Launcher& launcher, const Params& p, const Partials<kHeadDim>& partials) {
-  if (partials.splits == 1) return;
-  launcher.launch(merge_kernel<T, kHeadDim>, int64_t{p.batch} * p.max_queries * p.heads, kHeadDim,
-                  0, p, partials);
 }
 
 }  // namespace flash

@@ -1,4 +1,4 @@
-// The Hopper backward pass: its tasks, its copies and its launch. The plan, and the kernels before
+// The Hopper backward pass: its tasks and its copies. The plan, and the kernels before
 // and after the main loop, are those of the portable pass.
 #pragma once
 
@@ -7,16 +7,11 @@
 
 namespace flash::hopper {
 
-struct BackwardSources {
-  TileSource q, k, v, dout;
-};
-
 template <typename Tiles>
-FLASH_DEVICE void draw_backward_tasks(const BackwardParams& p,
-                                      const BackwardPlan<Tiles::kHeadDim>& plan,
+FLASH_DEVICE void draw_backward_tasks(const BackwardParams& p, const BackwardPlan& plan,
                                       const Tickets& tickets, TaskQueue<BackwardTask>& tasks) {
   uint32_t turn = 0;
-  tickets.for_each([&](Work work) {
+  for_each_ticket(tickets, [&](Work work) {
     const Span queries = query_span(p, work.batch);
     const Span keys = span_of(p.cu_seqlens_k, p.k_rows, work.batch);
     const Mask mask{queries.length, keys.length, p.window_left, p.window_right};
@@ -50,8 +45,7 @@ FLASH_DEVICE void load_keys_and_values(TileLoader loader, const BackwardSources&
 // Loads the queries and their terms if `kTerms`, and otherwise dO.
 template <typename Tiles, bool kTerms>
 FLASH_DEVICE void load_query_rows(TileLoader loader, const TileSource& source,
-                                  const BackwardPlan<Tiles::kHeadDim>& plan,
-                                  typename Tiles::Shared& shared) {
+                                  const BackwardPlan& plan, typename Tiles::Shared& shared) {
   auto& ring = shared.query_ring;
   BackwardTask task;
 #pragma unroll 1
@@ -81,11 +75,8 @@ FLASH_DEVICE void load_query_rows(TileLoader loader, const TileSource& source,
 }
 
 template <typename T, typename Tiles, bool kPlain>
-__global__ void __launch_bounds__(Tiles::Block::kThreads, 1)
-    backward_kernel(const __grid_constant__ BackwardSources sources,
-                    const __grid_constant__ BackwardParams p,
-                    const __grid_constant__ BackwardPlan<Tiles::kHeadDim> plan,
-                    const __grid_constant__ Tickets tickets) {
+FLASH_DEVICE void run_backward_block(const BackwardSources& sources, const BackwardParams& p,
+                                     const BackwardPlan& plan, const Tickets& tickets) {
   using Block = typename Tiles::Block;
   auto& shared = ptx::dynamic_shared<typename Tiles::Shared>();
   shared.block.run(
@@ -106,27 +97,6 @@ __global__ void __launch_bounds__(Tiles::Block::kThreads, 1)
         }
       },
       [&](int warp) { BackwardWarp<T, Tiles, kPlain>(p, plan, shared, warp).run(); });
-}
-
-// Returns cudaErrorNotSupported, having launched nothing, if TMA cannot read a tensor.
-template <typename T, typename Tiles>
-cudaError_t launch_backward(const BackwardParams& p, const LaunchContext& context) {
-  BackwardSources sources;
-  if (!sources.q.map_like_q(p.q, p, Tiles::kQueries) ||
-      !sources.dout.map_like_q(p.dout, p, Tiles::kQueries) ||
-      !sources.k.map_like_k(p.k, p, Tiles::kKeys) || !sources.v.map_like_k(p.v, p, Tiles::kKeys)) {
-    return cudaErrorNotSupported;
-  }
-  const auto plan = plan_backward<Tiles>(p, context);
-  Launcher launcher(context.stream);
-  const Tickets tickets(plan.schedule, has_uneven_tiles(p), context, launcher);
-  launch_prepare<T>(launcher, p, plan);
-  launcher.launch(
-      p.logits.plain ? backward_kernel<T, Tiles, true> : backward_kernel<T, Tiles, false>,
-      tickets.blocks(), Tiles::Block::kThreads, sizeof(typename Tiles::Shared), sources, p, plan,
-      tickets);
-  launch_round_gradients<T>(launcher, p, plan);
-  return launcher.status();
 }
 
 }  // namespace flash::hopper

@@ -40,7 +40,6 @@ struct BackwardTiles {
   static constexpr int kStages = kStageCount;
   static constexpr int kKeyStages = kKeyStageCount;
   static constexpr bool kAddDqInBulk = kBulkDq;
-  static constexpr int kResidentBlocks = 1;
 
   using Block = Roles<2>;
   using ScoreHalves = Halves<kKeys, kQueries>;

@@ -3,7 +3,7 @@
 //   S^T = K Q^T,  dP^T = V dO^T,  dV += P^T dO,  dQ += dS K,  dK += dS^T Q.
 #pragma once
 
-#include "csrc/attention/core/backward_plan.cuh"
+#include "csrc/attention/core/gradient_sums.cuh"
 #include "csrc/attention/core/logits.cuh"
 #include "csrc/attention/core/query_rows.cuh"
 #include "csrc/attention/core/softmax.cuh"
@@ -16,9 +16,9 @@ template <typename T, typename Tiles, bool kPlain>
 class BackwardWarp {
  public:
   using Shared = typename Tiles::Shared;
-  using Plan = BackwardPlan<Tiles::kHeadDim>;
 
-  FLASH_DEVICE BackwardWarp(const BackwardParams& p, const Plan& plan, Shared& shared, int warp)
+  FLASH_DEVICE BackwardWarp(const BackwardParams& p, const BackwardPlan& plan, Shared& shared,
+                            int warp)
       : p_(p), plan_(plan), shared_(shared), warp_(warp) {}
 
   FLASH_DEVICE void run() {
@@ -30,9 +30,10 @@ class BackwardWarp {
       const int end_query = task_.first_query + task_.head_steps * Tiles::kQueries;
 #pragma unroll 1
       for (int head = task_.first_head; head < task_.first_head + plan_.block_heads; ++head) {
-        float* dq_sums = plan_.dq.at(
-            task_.dq_part, plan_.dq.rows.first(task_.queries, head) + QueryHalves::warp_row(warp_),
-            QueryHalves::column(warp_));
+        float* dq_sums =
+            Sums::at(plan_.dq, task_.dq_part,
+                     plan_.dq.rows.first(task_.queries, head) + QueryHalves::warp_row(warp_),
+                     QueryHalves::column(warp_));
 #pragma unroll 1
         for (int query = task_.first_query; query < end_query; query += Tiles::kQueries) {
           step(head, query, dq_sums + int64_t{query} * Tiles::kHeadDim);
@@ -182,7 +183,7 @@ class BackwardWarp {
     const int key = task_.first_key + KeyHalves::warp_row(warp_);
     const int column = KeyHalves::column(warp_);
     if (plan_.shares_groups()) {
-      plan_.store_parts(p_, task_.keys, task_.first_head, key, column, dk_, dv_);
+      Sums::store_parts(p_, plan_, task_.keys, task_.first_head, key, column, dk_, dv_);
       return;
     }
     const int kv_head = task_.first_head / p_.group;
@@ -196,7 +197,7 @@ class BackwardWarp {
   }
 
   const BackwardParams& p_;
-  const Plan& plan_;
+  const BackwardPlan& plan_;
   Shared& shared_;
   const int warp_;
   uint32_t task_turn_ = 0;

@@ -1,21 +1,15 @@
-// The Hopper forward pass: its tasks, its copies and its launch.
+// The Hopper forward pass: its tasks and its copies.
 #pragma once
 
 #include "csrc/attention/sm90/forward_warp.cuh"
 
 namespace flash::hopper {
 
-template <typename KvSource>
-struct ForwardSources {
-  TileSource q;
-  KvSource k, v;
-};
-
 template <typename Tiles, typename KvSource>
 FLASH_DEVICE void draw_forward_tasks(const typename KvSource::Problem& p, const Tickets& tickets,
                                      TaskQueue<ForwardTask>& tasks) {
   uint32_t turn = 0;
-  tickets.for_each([&](Work work) {
+  for_each_ticket(tickets, [&](Work work) {
     const Span queries = prefill_span(p, work.batch);
     const auto [first, end] =
         tile_from_end(queries.length, Tiles::kRows, kWarpgroupRows, work.tile);
@@ -60,10 +54,8 @@ FLASH_DEVICE void load_keys(TileLoader loader, const Source& source, int group,
 }
 
 template <typename T, typename Tiles, bool kCausal, typename KvSource>
-__global__ void __launch_bounds__(Tiles::Block::kThreads, 1)
-    forward_kernel(const __grid_constant__ ForwardSources<KvSource> sources,
-                   const __grid_constant__ typename KvSource::Problem p,
-                   const __grid_constant__ Tickets tickets) {
+FLASH_DEVICE void run_forward_block(const ForwardSources<KvSource>& sources,
+                                    const typename KvSource::Problem& p, const Tickets& tickets) {
   using Block = typename Tiles::Block;
   auto& shared = ptx::dynamic_shared<typename Tiles::Shared>();
   shared.block.run(
@@ -85,21 +77,6 @@ __global__ void __launch_bounds__(Tiles::Block::kThreads, 1)
         }
       },
       [&](int warp) { ForwardWarp<T, Tiles, kCausal>(p, shared, warp).run(); });
-}
-
-// Returns cudaErrorNotSupported, having launched nothing, if TMA cannot read a tensor.
-template <typename T, typename Tiles, bool kCausal, typename KvSource = TileSource>
-cudaError_t launch_forward(const typename KvSource::Problem& p, const LaunchContext& context) {
-  ForwardSources<KvSource> sources;
-  if (!sources.q.map_like_q(p.q, p, Tiles::kRows) || !sources.k.map_like_k(p.k, p, Tiles::kKeys) ||
-      !sources.v.map_like_k(p.v, p, Tiles::kKeys)) {
-    return cudaErrorNotSupported;
-  }
-  Launcher launcher(context.stream);
-  const Tickets tickets(schedule_queries(p, Tiles::kRows), has_uneven_tiles(p), context, launcher);
-  launcher.launch(forward_kernel<T, Tiles, kCausal, KvSource>, tickets.blocks(),
-                  Tiles::Block::kThreads, sizeof(typename Tiles::Shared), sources, p, tickets);
-  return launcher.status();
 }
 
 }  // namespace flash::hopper

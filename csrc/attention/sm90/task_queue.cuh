@@ -2,46 +2,21 @@
 // is left.
 #pragma once
 
-#include "csrc/attention/core/schedule.h"
-#include "csrc/common/launch.cuh"
+#include "csrc/attention/sm90/arguments.h"
 #include "csrc/common/sm90/ring.cuh"
 #include "csrc/common/warp_matrix.cuh"
 
 namespace flash::hopper {
 
-// Says which block takes which tile. Equal tiles are dealt in turn. Unequal ones go to whichever
-// block asks first, which costs a counter that must be cleared.
-class Tickets {
- public:
-  Tickets(const TileSchedule& schedule, bool uneven, const LaunchContext& context,
-          Launcher& launcher)
-      : schedule_(schedule),
-        count_(schedule.blocks()),
-        blocks_(lesser<int64_t>(count_, context.multiprocessors)) {
-    if (count_ > INT32_MAX) launcher.fail(cudaErrorInvalidConfiguration);
-    if (!uneven || count_ == blocks_) return;
-    counter_ = static_cast<uint32_t*>(context.workspace->allocate(sizeof(uint32_t)));
-    launcher.clear(counter_, sizeof(uint32_t));
-  }
-
-  int blocks() const { return blocks_; }
-
-  // One thread of each block calls this.
-  template <typename Visit>
-  FLASH_DEVICE void for_each(Visit visit) const {
+// One thread of each block calls this.
+template <typename Visit>
+FLASH_DEVICE void for_each_ticket(const Tickets& tickets, Visit visit) {
 #pragma unroll 1
-    for (uint32_t ticket = blockIdx.x; ticket < static_cast<uint32_t>(count_);
-         ticket = blocks_ + (counter_ ? atomicAdd(counter_, 1) : ticket)) {
-      visit(schedule_[ticket]);
-    }
+  for (uint32_t ticket = blockIdx.x; ticket < tickets.count;
+       ticket = tickets.blocks + (tickets.counter ? atomicAdd(tickets.counter, 1) : ticket)) {
+    visit(tickets.schedule[ticket]);
   }
-
- private:
-  TileSchedule schedule_;
-  int64_t count_;
-  int blocks_;
-  uint32_t* counter_ = nullptr;
-};
+}
 
 // Passes tasks, one at a time, from one thread to all the other warps of its block. Lives in shared
 // memory. Each side counts its own `turn` from 0.

@@ -1,7 +1,7 @@
 // Describes a tensor to TMA, the copy engine of sm_90.
 #pragma once
 
-#include <stdint.h>
+#include "csrc/common/integers.h"
 
 namespace flash {
 

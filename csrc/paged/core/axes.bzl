@@ -1,4 +1,4 @@
-"""The axes and the signature that the libraries of paged attention share."""
+"""The axes and the arguments of kernel_library that the libraries of paged attention share."""
 
 load("//csrc/attention/core:axes.bzl", "DEVICE_TYPES", "DTYPES")
 
@@ -13,8 +13,7 @@ POINTS = [dict(types, head_dim = head_dim) for types in TYPES for head_dim in [6
 
 # Arguments of kernel_library: for every library on a GPU, and for every one with a head_dim.
 ON_DEVICE = {
-    "signature": "cudaError_t(const flash::PagedParams&, const flash::LaunchContext&)",
-    "signature_includes": ["csrc/common/launch_context.h", "csrc/paged/core/params.h"],
+    "device_only": True,
     "spellings": {
         "dtype": DEVICE_TYPES,
         "kv_dtype": DEVICE_TYPES | {"e4m3": "flash::E4m3", "e5m2": "flash::E5m2"},

@@ -4,13 +4,11 @@
 
 #include <cuda_fp8.h>
 
-#include "csrc/common/launch.cuh"
+#include "csrc/attention/sm80/geometry.h"
 #include "csrc/paged/core/float8.cuh"
 #include "csrc/paged/core/params.h"
 
 namespace flash {
-
-inline constexpr int kPagedAppendThreads = 128;
 
 // Stores eight elements.
 template <typename T, typename Kv>
@@ -31,8 +29,7 @@ FLASH_DEVICE void store_in_cache(Kv* to, const T* from, float descale) {
 
 // A block writes one token of one sequence.
 template <typename T, typename Kv>
-__global__ void __launch_bounds__(kPagedAppendThreads)
-    paged_append_kernel(const __grid_constant__ PagedParams p) {
+FLASH_DEVICE void append_to_page(const PagedParams& p) {
   const int batch = blockIdx.x / p.new_rows;
   const int new_row = blockIdx.x % p.new_rows;
   const Span span = append_span(p, batch);
@@ -41,7 +38,7 @@ __global__ void __launch_bounds__(kPagedAppendThreads)
   const int page = p.pages_of(batch)[row >> p.page_shift];
   const uint32_t chunks = p.head_dim / 8;
 #pragma unroll 1
-  for (uint32_t index = threadIdx.x; index < p.kv_heads * chunks; index += kPagedAppendThreads) {
+  for (uint32_t index = threadIdx.x; index < p.kv_heads * chunks; index += kAppendThreads) {
     const int head = index / chunks;
     const int column = index % chunks * 8;
     const auto write = [&](const View& cache, const View& from, const View& factors) {
@@ -53,14 +50,6 @@ __global__ void __launch_bounds__(kPagedAppendThreads)
     write(p.k, p.new_k, p.k_descale);
     write(p.v, p.new_v, p.v_descale);
   }
-}
-
-template <typename T, typename Kv>
-cudaError_t launch_paged_append(const PagedParams& p, const LaunchContext& context) {
-  Launcher launcher(context.stream);
-  launcher.launch(paged_append_kernel<T, Kv>, int64_t{p.batch} * p.new_rows, kPagedAppendThreads, 0,
-                  p);
-  return launcher.status();
 }
 
 }  // namespace flash

@@ -6,7 +6,7 @@
 #include "csrc/attention/core/schedule.h"
 #include "csrc/attention/sm80/attend.cuh"
 #include "csrc/attention/sm80/merge.cuh"
-#include "csrc/paged/sm80/decode_plan.cuh"
+#include "csrc/paged/sm80/decode_shares.cuh"
 #include "csrc/paged/sm80/overlap.cuh"
 #include "csrc/paged/sm80/paged_kv.cuh"
 
@@ -34,22 +34,14 @@ struct DecodeTile {
   }
 };
 
-// What the decode kernel leaves for the merge.
-struct DecodeResults {
-  Share* merges;
-  float* outs;  // As in Partials.
-  float* lses;
-};
-
 template <typename T, typename Kv, typename Tiles>
-__global__ void __launch_bounds__(Tiles::kThreads, Tiles::kResidentBlocks)
-    decode_kernel(const __grid_constant__ PagedParams p, const DecodePlan plan,
-                  const DecodeResults results) {
+FLASH_DEVICE void decode_share(const PagedParams& p, const DecodePlan& plan,
+                               const DecodeResults& results) {
   static_assert(Tiles::kRows == kDecodeRows, "the plan cuts tiles of this size");
   admit_next_kernel();
   const int kv_head = blockIdx.x % p.kv_heads;
   const Share share =
-      plan.find(p, blockIdx.x / p.kv_heads, kv_head == 0 ? results.merges : nullptr);
+      ShareFinder(plan).find(p, blockIdx.x / p.kv_heads, kv_head == 0 ? results.merges : nullptr);
   if (share.batch < 0) return;
   const DecodeTile tile(p, share, kv_head);
 
@@ -69,9 +61,7 @@ __global__ void __launch_bounds__(Tiles::kThreads, Tiles::kResidentBlocks)
 
 // A block merges one row of a tile that has at most `rows`.
 template <typename T, int kHeadDim>
-__global__ void __launch_bounds__(kHeadDim, kMergeBlocks)
-    merge_decode_kernel(const __grid_constant__ PagedParams p, const DecodeResults results,
-                        const int rows) {
+FLASH_DEVICE void merge_shares(const PagedParams& p, const DecodeResults& results, int rows) {
   wait_for_previous_kernel();
   const Share share = results.merges[blockIdx.x / rows / p.kv_heads];
   if (share.batch < 0) return;
@@ -81,29 +71,6 @@ __global__ void __launch_bounds__(kHeadDim, kMergeBlocks)
   const int64_t first = tile.first_result + row * share.splits;
   merge_row<T, kHeadDim>(p, tile.queries, tile.rows.query(row), tile.rows.head(row),
                          results.outs + first * kHeadDim, results.lses + first, share.splits);
-}
-
-template <typename T, typename Kv, typename Tiles>
-cudaError_t launch_decode(const PagedParams& p, const LaunchContext& context) {
-  const DecodePlan plan(p, context.multiprocessors * Tiles::kResidentBlocks);
-  if (plan.shares() >= INT32_MAX) return cudaErrorInvalidConfiguration;
-  DecodeResults results{};
-  if (plan.merges() > 0) {
-    const int64_t rows = plan.parts() * p.kv_heads * kDecodeRows;
-    results.merges = static_cast<Share*>(context.workspace->allocate(
-        plan.merges() * sizeof(Share) + rows * (Tiles::kHeadDim + 1) * sizeof(float)));
-    results.outs = reinterpret_cast<float*>(results.merges + plan.merges());
-    results.lses = results.outs + rows * Tiles::kHeadDim;
-  }
-
-  Launcher launcher(context.stream);
-  launcher.launch(decode_kernel<T, Kv, Tiles>, plan.shares() * p.kv_heads, Tiles::kThreads,
-                  Tiles::kSharedBytes, p, plan, results);
-  if (launcher.status() != cudaSuccess) return launcher.status();
-  const int tile_rows = lesser(p.most_decode_queries * p.group, kDecodeRows);
-  return launch_overlapping(merge_decode_kernel<T, Tiles::kHeadDim>,
-                            plan.merges() * p.kv_heads * tile_rows, Tiles::kHeadDim, context.stream,
-                            p, results, tile_rows);
 }
 
 }  // namespace flash

@@ -1,31 +1,39 @@
 """The points of the portable back end. Their tiles are the fastest of those tried on an H100."""
 
-load("//csrc/attention/sm80:libraries.bzl", "PORTABLE_ARCHS")
+load("//csrc/attention/sm80:libraries.bzl", "PORTABLE_ARCHS", "forward_tiles")
 load("//csrc/paged/core:axes.bzl", "BY_HEAD_DIM", "FP8", "ON_DEVICE", "POINTS", "TYPES")
 load("//rules:defs.bzl", "kernel_library")
 
 visibility("//csrc/paged")
 
+# By head_dim and whether the cache has 8 bits, in the order of `forward_tiles`.
+_DECODE_TILES = {
+    (64, False): (1, 16, 32, 2, True, 8),
+    (64, True): (1, 16, 64, 2, True, 8),
+    (128, False): (1, 16, 32, 2, True, 4),
+    (128, True): (1, 16, 32, 2, True, 8),
+    (256, False): (1, 16, 16, 2, False, 4),
+    (256, True): (1, 16, 16, 2, False, 8),
+}
+
+_PREFILL_TILES = {
+    64: (4, 32, 64, 2, False, 2),
+    128: (4, 32, 32, 2, False, 2),
+    256: (4, 16, 32, 2, False, 2),
+}
+
 def decode(name):
     kernel_library(
         name = name,
         archs = PORTABLE_ARCHS,
+        file_name = name + "_blocks{blocks}_{dtype}_head_dim{head_dim}{hold_queries:_hold_queries}_keys{keys}_{kv_dtype}_stages{stages}",
         memory_mb = 500,
         namespace = "flash::paged::" + name,
-        points = [
-            dict(point, blocks = blocks, hold_queries = head_dim < 256, keys = keys, stages = stages)
-            # `blocks` of them fill a multiprocessor.
-            for head_dim, fp8, keys, stages, blocks in [
-                (64, False, 32, 2, 8),
-                (64, True, 64, 2, 8),
-                (128, False, 32, 2, 4),
-                (128, True, 32, 2, 8),
-                (256, False, 16, 2, 4),
-                (256, True, 16, 2, 8),
-            ]
-            for point in POINTS
-            if (point["head_dim"], point["kv_dtype"] in FP8) == (head_dim, fp8)
-        ],
+        points = [point | forward_tiles(*_DECODE_TILES[point["head_dim"], point["kv_dtype"] in FP8]) for point in POINTS],
+        shared_bytes = "Tiles::kSharedBytes",
+        siblings = {"merge": "void(flash::PagedParams, flash::DecodeResults, int)"},
+        signature = "void(flash::PagedParams, flash::DecodePlan, flash::DecodeResults)",
+        signature_includes = ["csrc/paged/core/params.h", "csrc/paged/sm80/decode_plan.h"],
         template = Label(":decode.cu.j2"),
         deps = [Label(":decode")],
         **(ON_DEVICE | BY_HEAD_DIM)
@@ -35,20 +43,14 @@ def portable_prefill(name):
     kernel_library(
         name = name,
         archs = PORTABLE_ARCHS,
+        file_name = name + "_{dtype}_head_dim{head_dim}_keys{keys}_{kv_dtype}_warp_rows{warp_rows}",
         memory_mb = 500,
         namespace = "flash::paged::" + name,
-        points = [
-            dict(point, keys = keys, warp_rows = warp_rows)
-            for head_dim, warp_rows, keys in [
-                (64, 32, 64),
-                (128, 32, 32),
-                (256, 16, 32),
-            ]
-            for point in POINTS
-            if point["head_dim"] == head_dim
-        ],
+        points = [point | forward_tiles(*_PREFILL_TILES[point["head_dim"]]) for point in POINTS],
+        shared_bytes = "Tiles::kSharedBytes",
+        signature = "void(flash::PagedParams, flash::TileSchedule)",
+        signature_includes = ["csrc/attention/core/schedule.h", "csrc/paged/core/params.h"],
         template = Label(":prefill.cu.j2"),
-        virtual_arch = "80",
         deps = [Label(":paged_kv"), Label("//csrc/attention/sm80:forward")],
         **(ON_DEVICE | BY_HEAD_DIM)
     )
@@ -57,9 +59,10 @@ def append(name):
     kernel_library(
         name = name,
         archs = PORTABLE_ARCHS,
-        batch = ["kv_dtype"],
         namespace = "flash::paged::" + name,
         points = TYPES,
+        signature = "void(flash::PagedParams)",
+        signature_includes = ["csrc/paged/core/params.h"],
         template = Label(":append.cu.j2"),
         deps = [Label(":append")],
         **ON_DEVICE

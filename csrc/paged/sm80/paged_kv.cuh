@@ -1,8 +1,6 @@
 // The portable forward loop's source of keys and values, for a paged cache.
 #pragma once
 
-#include <type_traits>
-
 #include "csrc/attention/sm80/kv_source.cuh"
 #include "csrc/paged/sm80/fp8_operands.cuh"
 
@@ -21,10 +19,16 @@ FLASH_DEVICE void copy_async_once(uint32_t destination, const void* source, bool
       : "memory");
 }
 
+template <typename T, typename Kv>
+struct OperandsOf : Fp8Operands<T, Kv> {};
+
+template <typename T>
+struct OperandsOf<T, T> : PlainOperands {};
+
 // One KV head of one sequence, with elements of type Kv. Its methods are those of StridedKv.
 // `kReadOnce` says that few other blocks read the same keys.
 template <typename T, typename Kv, int kThreads, bool kReadOnce = false>
-class PagedKv : public std::conditional_t<sizeof(Kv) == 1, Fp8Operands<T, Kv>, PlainOperands> {
+class PagedKv : public OperandsOf<T, Kv> {
  public:
   using Problem = PagedParams;
 

@@ -23,7 +23,10 @@ def hopper_prefill(name):
             for point in POINTS
             if point["head_dim"] == head_dim and point["kv_dtype"] not in FP8
         ],
+        shared_bytes = "sizeof(Tiles::Shared)",
+        signature = "void(flash::hopper::ForwardSources<flash::hopper::PageSource>, flash::PagedParams, flash::hopper::Tickets)",
+        signature_includes = ["csrc/paged/sm90/page_source.h"],
         template = Label(":prefill.cu.j2"),
-        deps = [Label(":page_source"), Label("//csrc/attention/sm90:forward")],
+        deps = [Label(":page_loader"), Label("//csrc/attention/sm90:forward")],
         **(ON_DEVICE | BY_HEAD_DIM | {"spellings": {"dtype": DEVICE_TYPES, "kv_dtype": DEVICE_TYPES}})
     )

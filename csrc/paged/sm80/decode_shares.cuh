@@ -1,44 +1,17 @@
-// Deals the keys of a decode batch to blocks in about equal shares. The lengths live on the device,
-// so the host launches as many blocks as they could ask for, and each block finds its own share.
+// How a block finds its share of a DecodePlan.
 #pragma once
 
 #include "csrc/attention/core/mask.h"
 #include "csrc/common/warp_matrix.cuh"
 #include "csrc/paged/core/params.h"
+#include "csrc/paged/sm80/decode_plan.h"
 
 namespace flash {
 
-// The rows of a decode tile, which are queries times the heads of a group.
-inline constexpr int kDecodeRows = 16;
-
-// One share of the keys of one tile. A block does it for one KV head.
-struct alignas(16) Share {
-  int batch;  // Negative if there is no such share.
-  int tile;
-  int16_t split, splits;
-  int first_part;  // Where the results of a tile with several splits wait for their merge.
-};
-
-// A block reads the lengths of one section of the batch. Each section is cut to fill the card, and
-// has room for the most shares, parts and merges that this can give.
-class DecodePlan {
+class ShareFinder {
  public:
-  // `slots` is how many blocks the card runs at once.
-  DecodePlan(const PagedParams& p, int slots)
-      : sections_(ceil_div(p.batch, kSection)), target_(greater(slots / p.kv_heads, 1)) {
-    const int64_t tiles =
-        int64_t{lesser(p.batch, kSection)} * ceil_div(p.most_decode_queries * p.group, kDecodeRows);
-    // An automatic split gives a tile one share for each whole 1 / target of the section's keys.
-    const int64_t most = tiles * (p.splits > 0 ? p.splits : kMaxSplits);
-    const int64_t parts = p.splits > 0 ? most : lesser<int64_t>(most, target_);
-    room_.shares = lesser<int64_t>(lesser(most, tiles + parts), INT32_MAX);
-    room_.parts = p.splits == 1 ? 0 : lesser<int64_t>(parts, INT32_MAX);
-    room_.merges = lesser<int64_t>(tiles, room_.parts / 2);
-  }
-
-  int64_t shares() const { return int64_t{sections_} * room_.shares; }
-  int64_t parts() const { return int64_t{sections_} * room_.parts; }
-  int64_t merges() const { return int64_t{sections_} * room_.merges; }
+  FLASH_DEVICE explicit ShareFinder(const DecodePlan& plan)
+      : target_(plan.target), room_(plan.room) {}
 
   // A whole warp calls this. Given `merges`, the calls for all numbers together fill it with the
   // first share of each tile that has several.
@@ -79,21 +52,14 @@ class DecodePlan {
   }
 
  private:
-  static constexpr int kLaneSequences = 4;
-  static constexpr int kSection = 32 * kLaneSequences;
+  using Counts = DecodePlan::Counts;
+
+  static constexpr int kSection = DecodePlan::kSection;
+  static constexpr int kLaneSequences = kSection / 32;
   static constexpr int kFewestKeys = 128;  // In a share, so that it is worth a block's fixed costs.
 
   struct Sequence {
     int tiles, splits;
-  };
-
-  struct Counts {
-    int shares, parts, merges;
-
-    FLASH_DEVICE Counts plus(int tiles, int splits) const {
-      const int merged = splits > 1 ? tiles : 0;
-      return {shares + tiles * splits, parts + merged * splits, merges + merged};
-    }
   };
 
   FLASH_DEVICE void cut(const PagedParams& p, int first,
@@ -142,8 +108,7 @@ class DecodePlan {
     return share;
   }
 
-  int sections_;
-  int target_;  // How many shares fill the card.
+  int target_;
   Counts room_;
 };
 

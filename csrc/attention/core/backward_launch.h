@@ -1,0 +1,74 @@
+// What the host does before and after the main loop of every backward pass.
+#pragma once
+
+#include "csrc/attention/core/backward_plan.h"
+#include "csrc/attention/core/geometry.h"
+#include "csrc/common/launch_context.h"
+#include "csrc/common/launcher.h"
+
+namespace flash {
+
+inline BackwardPlan plan_backward(const BackwardParams& p, const Geometry& block,
+                                  const LaunchContext& context) {
+  constexpr int kMostDqParts = 16;
+  constexpr int kEnoughWaves = 3;
+  const int slots = context.multiprocessors * block.resident_blocks;
+  const int key_tiles = ceil_div(p.max_keys, block.keys);
+
+  const int64_t group_blocks = int64_t{p.batch} * p.kv_heads * (p.deterministic ? 1 : key_tiles);
+  int sharers = 1;
+  while (sharers < p.group &&
+         (p.group % sharers != 0 || group_blocks * sharers < kEnoughWaves * slots)) {
+    ++sharers;
+  }
+  const int heads = p.kv_heads * sharers;
+  const int dq_parts =
+      p.deterministic ? clamp(slots / (p.batch * heads), 1, lesser(key_tiles, kMostDqParts)) : 1;
+  const int tiles = p.deterministic ? lesser(dq_parts, key_tiles) : key_tiles;
+
+  const PaddedRows queries(p.cu_seqlens_q, p.q_rows, block.queries, p.batch, p.heads);
+  const PaddedRows keys(p.cu_seqlens_k, p.k_rows, block.keys, p.batch, p.kv_heads);
+  GradientParts dq{queries, dq_parts, nullptr};
+  GradientParts dk{keys, sharers > 1 ? sharers : 0, nullptr};
+  GradientParts dv = dk;
+  const auto floats = [&](const GradientParts& sums) {
+    return sums.parts * sums.rows.count() * block.head_dim;
+  };
+  dq.data = static_cast<float*>(context.workspace->allocate(
+      (floats(dq) + floats(dk) + floats(dv)) * sizeof(float) + queries.count() * sizeof(RowTerms)));
+  dk.data = dq.data + floats(dq);
+  dv.data = dk.data + floats(dk);
+
+  // The blocks of a head share its queries and dO, in 16 bits, and its dQ, in 32.
+  const int block_heads = p.group / sharers;
+  const int64_t head_bytes = int64_t{8} * p.max_queries * p.head_dim * block_heads;
+  const PackedTiles packed = p.deterministic ? PackedTiles{} : keys.packed;
+  return {TileSchedule(p.batch, heads, tiles, head_bytes, has_uneven_tiles(p), packed),
+          block_heads,
+          p.deterministic ? tiles * block.keys : kUnlimited,
+          dq,
+          dk,
+          dv,
+          reinterpret_cast<RowTerms*>(dv.data + floats(dv))};
+}
+
+template <typename Kernel>
+void launch_prepare(Launcher& launcher, const Kernel& kernel, const BackwardParams& p,
+                    const BackwardPlan& plan) {
+  launcher.launch(kernel.siblings.prepare, plan.dq.rows.blocks(), kPrepareThreads, 0, p, plan);
+}
+
+template <typename Kernel>
+void launch_round_gradients(Launcher& launcher, const Kernel& kernel, const BackwardParams& p,
+                            const BackwardPlan& plan) {
+  const auto round = [&](const GradientParts& sums, const View& gradient, float scale) {
+    if (sums.parts == 0) return;
+    launcher.launch(kernel.siblings.round, sums.rows.blocks(), kRoundThreads, 0, sums, gradient,
+                    p.head_dim, scale);
+  };
+  round(plan.dq, p.dq, p.softmax_scale);
+  round(plan.dk, p.dk, p.softmax_scale);
+  round(plan.dv, p.dv, 1.0f);
+}
+
+}  // namespace flash

@@ -1,0 +1,85 @@
+// How the backward pass is dealt to blocks, and the temporary memory that this takes.
+#pragma once
+
+#include "csrc/attention/core/schedule.h"
+#include "csrc/attention/core/sequence.h"
+
+namespace flash {
+
+// Each block of the kernels before and after the main loop takes one tile of padded rows.
+inline constexpr int kPrepareThreads = 256;
+inline constexpr int kRoundThreads = 256;
+
+// Numbers the rows of all sequences and heads so that each sequence has whole tiles to itself.
+// Kernels can then read and write whole tiles unchecked.
+struct PaddedRows {
+  struct Tile {
+    Span span;
+    int head;
+    int first_row;
+  };
+
+  PackedTiles packed;
+  int heads;
+  int tiles;  // Of each sequence, if they are not packed.
+  int64_t head_tiles;
+
+  PaddedRows(const int32_t* cu_seqlens, int rows, int tile_rows, int batch, int heads)
+      : packed{cu_seqlens, batch, rows, tile_rows},
+        heads(heads),
+        tiles(ceil_div(rows, tile_rows)),
+        head_tiles(cu_seqlens ? packed.count() : int64_t{batch} * tiles) {}
+
+  FLASH_HOST_DEVICE int tile_rows() const { return packed.tile_rows; }
+  FLASH_HOST_DEVICE int64_t head_rows() const { return head_tiles * tile_rows(); }
+  FLASH_HOST_DEVICE int64_t count() const { return head_rows() * heads; }
+
+  FLASH_HOST_DEVICE int64_t first(Span span, int head) const {
+    const int64_t before =
+        packed.cu_seqlens ? packed.first(span.batch, span.start) : int64_t{span.batch} * tiles;
+    return (head * head_tiles + before) * tile_rows();
+  }
+
+  // For kernels that give one block to each tile of each head.
+  int64_t blocks() const { return head_tiles * heads; }
+
+  FLASH_HOST_DEVICE Tile tile_of(uint32_t block) const {
+    const int number = block / heads;
+    const int head = block % heads;
+    const Work work = packed.cu_seqlens ? packed.locate(number, head)
+                                        : Work{number / tiles, head, number % tiles};
+    return {span_of(packed.cu_seqlens, packed.rows, work.batch), head,
+            lesser(work.tile, tiles) * tile_rows()};
+  }
+};
+
+// `parts` float matrices, whose sum is a gradient. gradient_sums.cuh has their layout.
+struct GradientParts {
+  PaddedRows rows;
+  int parts;
+  float* data;
+};
+
+// See backward_prepare.cuh.
+struct alignas(8) RowTerms {
+  float x, y;
+};
+
+// A block takes one tile of keys through `block_heads` query heads of its group.
+//
+// Blocks add to dQ atomically, in any order. For a deterministic result there are fewer blocks,
+// each takes several tiles of keys in turn, and each adds to a part of dQ that is its own.
+//
+// A block that takes a whole group writes dK and dV itself. If that would leave too few blocks,
+// several share the group, and each writes one part of dK and dV.
+struct BackwardPlan {
+  TileSchedule schedule;
+  int block_heads;
+  int key_step;  // From one tile of keys of a block to its next.
+  GradientParts dq, dk, dv;
+  RowTerms* row_terms;  // By padded row of dq.
+
+  FLASH_HOST_DEVICE bool shares_groups() const { return dk.parts > 0; }
+};
+
+}  // namespace flash

@@ -1,0 +1,38 @@
+// What the host hands the Hopper kernels, besides the problem.
+#pragma once
+
+#include "csrc/attention/core/schedule.h"
+#include "csrc/common/sm90/tensor_map.h"
+
+namespace flash::hopper {
+
+// q, k, v or dout. A kernel parameter that holds one must be __grid_constant__.
+struct TileSource {
+  using Problem = Params;
+  static constexpr int kRowAlignment = 1;  // Of the first row of a tile.
+
+  TensorMap map;
+  int rows;
+  bool packed;
+};
+
+template <typename KvSource>
+struct ForwardSources {
+  TileSource q;
+  KvSource k, v;
+};
+
+struct BackwardSources {
+  TileSource q, k, v, dout;
+};
+
+// Says which persistent block takes which tile. Equal tiles are dealt in turn. Unequal ones go to
+// whichever block asks first, which costs a counter that must be cleared.
+struct Tickets {
+  TileSchedule schedule;
+  uint32_t count;
+  int blocks;
+  uint32_t* counter;  // Null if the tiles are dealt in turn.
+};
+
+}  // namespace flash::hopper

@@ -1,0 +1,41 @@
+// How a TileLoader copies from a PageSource.
+#pragma once
+
+#include "csrc/attention/sm90/tile_loader.cuh"
+#include "csrc/paged/sm90/page_source.h"
+
+namespace flash::hopper {
+
+// Each lane finds the page of one box.
+FLASH_DEVICE int locate_tile(const PageSource& source, Span span, int first) {
+  const int row = first + lane_index() * source.box_rows;
+  const bool used = lane_index() < source.boxes && row < span.length;
+  return used ? __ldg(source.table + span.batch * source.table_stride + (row >> source.page_shift))
+              : -1;
+}
+
+FLASH_DEVICE bool overruns(const PageSource& source, Span span) {
+  return (span.length & (source.box_rows - 1)) != 0;
+}
+
+template <typename Tile>
+FLASH_DEVICE void copy_tile(const PageSource& source, Tile tile, int lane_page, int first, int head,
+                            uint32_t barrier) {
+  static_assert(Tile::kRows <= 32 * PageSource::kFewestRows, "there is a lane for each box");
+  if (ptx::elect_one()) ptx::arrive_expecting(barrier, Tile::kBytes);
+#pragma unroll 1
+  for (int box = 0; box < source.boxes; ++box) {
+    const int page = __shfl_sync(ptx::kWholeWarp, lane_page, box);
+    const int down = box * source.box_rows;
+    const int row = (first + down) & ((1 << source.page_shift) - 1);
+    if (ptx::elect_one()) {
+#pragma unroll
+      for (int panel = 0; panel < Tile::kPanels; ++panel) {
+        ptx::copy_box(tile.base + Tile::offset(down, panel * kPanelColumns), &source.map,
+                      panel * kPanelColumns, row, head, page, barrier);
+      }
+    }
+  }
+}
+
+}  // namespace flash::hopper
