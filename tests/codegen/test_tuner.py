@@ -10,7 +10,7 @@ from cases import TUNING_TABLES
 from kernelgen.model import UserError
 from kernelgen.tune.code import Digester
 from kernelgen.tune.tuner import standings, table
-from kernelgen.tune.tuner.contest import Contest, elect
+from kernelgen.tune.tuner.contest import Contest, Outcome, elect
 from kernelgen.tune.tuner.journal import Journal
 from kernelgen.tune.tuner.session import Session
 from kernelgen.tune.tuner.space import Point, Space
@@ -114,6 +114,21 @@ def test_a_point_that_is_wrong_once_wins_nothing(tune):
     assert "3 best b" in places(tune(Runner({3: [1, 5, 9]}), [3], second))
     assert "3 best a" in places(tune(Runner({3: [1, 5, 9]}), [3], second.replace("c0de", "01d")))
     assert "2 best a" in places(tune(Runner({2: [1, 5, 9]}), [2], second))
+
+
+def test_a_library_that_wins_nothing_has_an_all_rounder_for_each_rounded_up_value():
+    def point(library, m, tile):
+        return Point(library, library, 0, {}, {"m": m, "tile": tile}, "c0de")
+
+    fast, slow, slower, wide = points = [
+        point(*each) for each in ["f2f", "s1a", "s1b", "s2c"]
+    ]
+    results = [
+        ({"m": "1"}, Outcome(fast, {fast: [1], slower: [3], slow: [2], wide: [4]})),
+        ({"m": "2"}, Outcome(fast, {fast: [1], wide: [4]})),
+    ]
+    rows = standings.merged(Space("t", ["m"], ["m"], points), GPU, [], results)
+    assert places(table.render([], rows)) == ["1 best f", "1 also a", "2 best f", "2 also c"]
 
 
 def test_a_winner_is_checked_again(tune):

@@ -113,6 +113,8 @@ def shared(module):
         MODULE
         + 'kernel_table = use_repo_rule("@rules_kernelgen//rules:defs.bzl", "kernel_table")\n'
         + call("kernel_table", name="table", src="//tuning:k.table")
+        + 'kernel_usage = use_repo_rule("@rules_kernelgen//rules:defs.bzl", "kernel_usage")\n'
+        + call("kernel_usage", name="used", srcs=["//tuning:used.jsonl"])
     )
     yield package
     (module.root / "MODULE.bazel").write_text(MODULE)
@@ -210,6 +212,15 @@ def test_a_cap_links_the_all_rounder_and_states_the_loss(package):
     output = package.bazel("test", ":probe", ":tuned.test", "--test_output=all").output
     assert "15.4% longer than their winners as a geometric mean, and at most 21.0%" in output
     assert ask(package, "a 10 0", "a 1000 0") == ["first 100", "first 100"]
+
+
+def test_a_record_of_a_former_winner_keeps_its_successors(package):
+    package.write("k.table", WRITTEN)
+    for tile, linked in [((10, 2), [10]), ((100, 2), [10, 1000])]:
+        record = {"version": 1, "library": "//tuning:fast", "params": point(tile), "hit": True}
+        package.write("used.jsonl", json.dumps(record))
+        points = package.manifest("tuned", "--//tuning:tuned.usage=@used")
+        assert sorted(each["params"]["tile"][0] for each in points) == linked
 
 
 def test_rows_of_the_arch_come_first_and_then_the_default(package):

@@ -109,6 +109,17 @@ def _used(library, records):
         used += found
     return used, warnings
 
+def _with_successors(share, used):
+    """Adds, for each recorded point that a tuning no longer links, the points that it links for that key."""
+    untuned = {index: None for each in share.filters if each.kind == "tuning" for index in each.dropped}
+    fields = share.library.compiled.sources.interface.fields
+
+    def key_of(index):
+        return tuple([share.library.points[index].params[field] for field in fields])
+
+    keys = {key_of(index): None for index in used if index in untuned}
+    return used + [index for index in share.chosen if keys and key_of(index) in keys]
+
 def select_used(shares, records, name):
     """Keeps the recorded points of the libraries that have a dispatcher, and all of the others.
 
@@ -135,7 +146,7 @@ def select_used(shares, records, name):
     selected = {}
     for label, share in recording.items():
         used, unmatched = _used(share.library, by_label.get(label, []))
-        selected[label] = narrowed(share, used, kind = "usage", name = name)
+        selected[label] = narrowed(share, _with_successors(share, used), kind = "usage", name = name)
         warnings += unmatched
     warnings = _few(warnings) + _few([
         "the records of {} ({}, and any later ones) play no part here, where the dispatchers are {}".format(library, where, ids)

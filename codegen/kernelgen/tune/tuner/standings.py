@@ -48,6 +48,20 @@ def _all_rounders(contests: Sequence[Times]) -> Iterable[Point]:
     return {point.library: point for point in worst_first}.values()
 
 
+def _all_rounders_by_problem(results: Sequence[Result], contests: Sequence[Times]) -> list[set[Point]]:
+    """Problems that differ on a `round_up` or `divides` axis have all-rounders of their own.
+
+    Otherwise the widest point would be the only one, since it alone serves them all.
+    """
+    axes = {axis for times in contests for point in times for axis in point.values}
+    keys = [frozenset(item for item in each.items() if item[0] in axes) for each, _ in results]
+    by_key = defaultdict(list)
+    for key, times in zip(keys, contests, strict=True):
+        by_key[key].append(times)
+    found = {key: set(_all_rounders(group)) for key, group in by_key.items()}
+    return [found[key] for key in keys]
+
+
 def _fastest(times: Times) -> Point | None:
     return min(times, key=times.__getitem__, default=None)
 
@@ -72,8 +86,10 @@ def _rows_of_key(
         outcome.winner if outcome.winner in times else _fastest(times)
         for (_, outcome), times in zip(results, contests, strict=True)
     ]
-    all_winners, all_rounders = old_winners | set(winners), _all_rounders(contests)
-    for (problem, outcome), times, winner in zip(results, contests, winners, strict=True):
+    all_winners = old_winners | set(winners)
+    for (problem, outcome), times, winner, all_rounders in zip(
+        results, contests, winners, _all_rounders_by_problem(results, contests), strict=True
+    ):
         yield from (row(problem, place, point, None) for point, place in outcome.dropped.items())
         if winner:
             listed = {winner, *all_rounders, *_stand_ins(times, winner, all_winners)}
