@@ -1,9 +1,7 @@
 // Chooses a family of kernels for each call, and a point of it.
 #include "csrc/attention/attention.h"
 
-#include "csrc/attention/backward.dispatch.h"
 #include "csrc/attention/forced_backend.h"
-#include "csrc/attention/forward.dispatch.h"
 #include "csrc/attention/hopper_backward.dispatch.h"
 #include "csrc/attention/hopper_forward.dispatch.h"
 #include "csrc/attention/host.dispatch.h"
@@ -11,9 +9,11 @@
 #include "csrc/attention/portable_forward.dispatch.h"
 #include "csrc/attention/sm80/launch.h"
 #include "csrc/attention/sm90/launch.h"
-#include "csrc/attention/split_kv.dispatch.h"
 #include "csrc/attention/validate.h"
 #include "csrc/common/device.h"
+#include "csrc/tuning/backward.dispatch.h"
+#include "csrc/tuning/forward.dispatch.h"
+#include "csrc/tuning/split_kv.dispatch.h"
 
 namespace flash {
 namespace {
@@ -29,15 +29,14 @@ bool prefers_split_kv(const Params& p, int multiprocessors) {
 }
 
 // These two say where so much of a Hopper tile would be padding that the portable kernels, whose
-// tiles are smaller, are as fast.
+// tiles are smaller, are as fast. The tuning tables have only lengths that fill their tiles.
 bool prefers_portable_forward(const Params& p) {
   const int width = round_up(p.head_dim, 32), tiles = ceil_div(p.max_queries, 64);
-  return width == 32 || tiles <= 1 || (width == 128 && tiles == 3);
+  return tiles <= 1 || (width == 128 && tiles == 3);
 }
 
 bool prefers_portable_backward(const Params& p) {
   const int width = round_up(p.head_dim, 32), tiles = ceil_div(p.max_queries, 64);
-  if (width == 32 || width == 160) return true;
   if (width == 64) return tiles <= 5 && tiles % 2 == 1;
   // Short sequences are bound by the memory of dQ, which has the width of the tile.
   return width != 128 && width != 256 && p.max_queries <= 3 * width;
@@ -49,33 +48,34 @@ cudaError_t launch_forward(const Params& p, std::string_view dtype, const Launch
   // Only the split-KV family appends and splits.
   if (p.new_rows > 0 || p.splits > 1 ||
       (backend != "hopper" && prefers_split_kv(p, context.multiprocessors))) {
-    return portable::launch_split_kv(split_kv::get({causal, dtype, p.head_dim}), p, context);
+    const auto kernel = tuned::split_kv::get({causal, dtype, p.head_dim, p.max_keys});
+    return portable::launch_split_kv(kernel, p, context);
   }
   if (backend.empty() && prefers_portable_forward(p)) backend = "portable";
-  const forward::Key key{causal, dtype, p.head_dim};
+  const tuned::forward::Key key{causal, dtype, p.head_dim, p.max_keys};
   const auto on_hopper = [&](const hopper_forward::Kernel& kernel) {
     return hopper::launch_forward(kernel, p, context);
   };
   const auto anywhere = [&](const portable_forward::Kernel& kernel) {
     return portable::launch_forward(kernel, p, context);
   };
-  return backend.empty() ? forward::call(key, on_hopper, anywhere).result
-                         : forward::call_backend(backend, key, on_hopper, anywhere).result;
+  return backend.empty() ? tuned::forward::call(key, on_hopper, anywhere).result
+                         : tuned::forward::call_backend(backend, key, on_hopper, anywhere).result;
 }
 
 cudaError_t launch_backward(const BackwardParams& p, std::string_view dtype,
                             const LaunchContext& context) {
   std::string_view backend = forced_backend();
   if (backend.empty() && prefers_portable_backward(p)) backend = "portable";
-  const backward::Key key{dtype, p.head_dim};
+  const tuned::backward::Key key{dtype, p.head_dim, p.max_keys};
   const auto on_hopper = [&](const hopper_backward::Kernel& kernel) {
     return hopper::launch_backward(kernel, p, context);
   };
   const auto anywhere = [&](const portable_backward::Kernel& kernel) {
     return portable::launch_backward(kernel, p, context);
   };
-  return backend.empty() ? backward::call(key, on_hopper, anywhere).result
-                         : backward::call_backend(backend, key, on_hopper, anywhere).result;
+  return backend.empty() ? tuned::backward::call(key, on_hopper, anywhere).result
+                         : tuned::backward::call_backend(backend, key, on_hopper, anywhere).result;
 }
 
 void run_forward(const Params& p, const Tensor& q, Workspace& workspace, cudaStream_t stream) {

@@ -5,13 +5,13 @@
 #include "csrc/attention/sm90/launch.h"
 #include "csrc/common/device.h"
 #include "csrc/paged/append.dispatch.h"
-#include "csrc/paged/decode.dispatch.h"
 #include "csrc/paged/hopper_prefill.dispatch.h"
 #include "csrc/paged/host.dispatch.h"
 #include "csrc/paged/portable_prefill.dispatch.h"
-#include "csrc/paged/prefill.dispatch.h"
 #include "csrc/paged/sm80/launch.h"
 #include "csrc/paged/validate.h"
+#include "csrc/tuning/decode.dispatch.h"
+#include "csrc/tuning/prefill.dispatch.h"
 
 namespace flash {
 
@@ -29,11 +29,11 @@ void attention_forward(const Attention& attention, const KvCache& cache, const P
     check_cuda(portable::launch_append(kernel, p, context), "launching the paged append");
   }
   if (p.most_decode_queries > 0) {
-    const auto kernel = paged::decode::get({dtype, p.head_dim, kv_dtype});
+    const auto kernel = tuned::decode::get({dtype, p.head_dim, kv_dtype, p.max_keys});
     check_cuda(portable::launch_decode(kernel, p, context), "launching paged decode");
   }
   if (p.max_queries > p.most_decode_queries) {
-    const paged::prefill::Key key{dtype, p.head_dim, kv_dtype};
+    const tuned::prefill::Key key{dtype, p.head_dim, kv_dtype, p.max_keys};
     const auto on_hopper = [&](const paged::hopper_prefill::Kernel& kernel) {
       return hopper::launch_forward<hopper::PageSource>(kernel, p, context);
     };
@@ -41,8 +41,8 @@ void attention_forward(const Attention& attention, const KvCache& cache, const P
       return portable::launch_forward(kernel, p, context);
     };
     check_cuda(backend.empty()
-                   ? paged::prefill::call(key, on_hopper, anywhere).result
-                   : paged::prefill::call_backend(backend, key, on_hopper, anywhere).result,
+                   ? tuned::prefill::call(key, on_hopper, anywhere).result
+                   : tuned::prefill::call_backend(backend, key, on_hopper, anywhere).result,
                "launching paged prefill");
   }
 }

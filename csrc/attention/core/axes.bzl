@@ -1,6 +1,6 @@
 """The axes and the arguments of kernel_library that the libraries of attention share."""
 
-visibility(["//benchmarks", "//csrc/..."])
+visibility("//csrc/...")
 
 DTYPES = ["fp16", "bf16"]
 
@@ -10,7 +10,10 @@ DEVICE_TYPES = {"bf16": "flash::Bf16", "fp16": "flash::Fp16"}
 
 HOST_TYPES = {"bf16": "__nv_bfloat16", "fp16": "__half"}
 
-_ON_DEVICE = {
+# A library or a chain with this has every candidate, and so `bazel build //...` leaves it out.
+CANDIDATES = {"tags": ["manual"]}
+
+_ON_DEVICE = CANDIDATES | {
     "device_only": True,
     "memory_mb": 500,
     "round_up": ["head_dim"],

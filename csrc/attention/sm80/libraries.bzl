@@ -1,58 +1,61 @@
-"""The points of the portable back end. Their tiles are the fastest of those tried on an H100."""
+"""The candidates of the portable back end. The tables in //csrc/tuning choose among them."""
 
 load("//csrc/attention/core:axes.bzl", "BACKWARD", "BACKWARD_SIBLINGS", "DTYPES", "FORWARD")
 load("//rules:defs.bzl", "kernel_library")
 
-visibility(["//benchmarks", "//csrc/..."])
+visibility("//csrc/...")
 
 PORTABLE_ARCHS = ["80", "90"]
 
 def forward_tiles(warps, warp_rows, keys, stages, hold_queries, blocks):
-    """The axes that give the arguments of ForwardTiles. The tables below have them in this order."""
+    """The axes that give the arguments of ForwardTiles. The lists below have them in this order."""
     return dict(blocks = blocks, hold_queries = hold_queries, keys = keys, stages = stages, warp_rows = warp_rows, warps = warps)
 
 _FORWARD_TILES = {
-    32: (4, 32, 64, 2, True, 3),
-    64: (4, 32, 64, 2, True, 2),
-    96: (4, 32, 64, 2, False, 2),
-    128: (4, 32, 48, 2, False, 2),
-    160: (4, 32, 32, 2, False, 2),
-    192: (4, 16, 64, 1, True, 2),
-    224: (4, 16, 64, 1, False, 2),
-    256: (4, 16, 64, 1, False, 2),
+    32: [(4, 32, 64, 2, True, 3), (4, 32, 128, 2, True, 2)],
+    64: [(4, 32, 64, 2, True, 2), (4, 32, 96, 2, False, 2)],
+    96: [(4, 32, 64, 2, False, 2), (4, 32, 48, 2, False, 2)],
+    128: [(4, 32, 48, 2, False, 2), (4, 32, 64, 1, False, 2)],
+    160: [(4, 32, 32, 2, False, 2), (4, 16, 64, 1, True, 2)],
+    192: [(4, 16, 64, 1, True, 2), (4, 16, 48, 2, True, 2)],
+    224: [(4, 16, 64, 1, False, 2), (4, 16, 32, 2, False, 2)],
+    256: [(4, 16, 64, 1, False, 2), (4, 16, 32, 2, False, 2)],
 }
 
 # Decoding is bound by memory, so these keep about 32 KB of each block's copies in flight.
 _SPLIT_KV_TILES = {
-    32: (4, 16, 128, 3, True, 2),
-    64: (4, 16, 128, 2, True, 2),
-    96: (4, 16, 64, 3, True, 2),
-    128: (4, 16, 64, 2, True, 2),
-    160: (4, 16, 32, 3, False, 2),
-    192: (4, 16, 32, 3, False, 2),
-    224: (4, 16, 32, 2, False, 2),
-    256: (4, 16, 32, 2, False, 2),
+    32: [(4, 16, 128, 3, True, 2), (4, 16, 64, 4, True, 3)],
+    64: [(4, 16, 128, 2, True, 2), (4, 16, 64, 3, True, 3)],
+    96: [(4, 16, 64, 3, True, 2), (4, 16, 64, 2, True, 3)],
+    128: [(4, 16, 64, 2, True, 2), (4, 16, 32, 3, True, 3)],
+    160: [(4, 16, 32, 3, False, 2), (4, 16, 48, 2, False, 2)],
+    192: [(4, 16, 32, 3, False, 2), (4, 16, 48, 2, False, 2)],
+    224: [(4, 16, 32, 2, False, 2), (4, 16, 16, 4, False, 2)],
+    256: [(4, 16, 32, 2, False, 2), (4, 16, 16, 4, False, 2)],
 }
 
 # The arguments of BackwardTiles: warps, queries, keys, stages, rows of a pass, warps down the
-# scores, down dK and dV, and down dQ, blocks. The first tiles fit the 163 KB of an A100. Where
-# they need more than 99 KB, the second are for the cards that have only that.
+# scores, down dK and dV, and down dQ, blocks. The first tiles of a pair fit the 163 KB of an A100.
+# Where they need more than 99 KB, the second are for the cards that have only that.
 _BACKWARD_TILES = {
-    32: ((4, 64, 128, 2, 64, 1, 4, 4, 2), None),
-    64: ((4, 64, 128, 2, 32, 1, 4, 2, 2), None),
-    96: ((4, 64, 64, 2, 64, 2, 2, 2, 2), None),
-    128: ((8, 64, 128, 2, 64, 2, 4, 2, 1), (4, 64, 64, 1, 64, 2, 2, 2, 2)),
-    160: ((8, 64, 128, 1, 32, 2, 4, 4, 1), (8, 64, 64, 1, 64, 4, 4, 4, 1)),
-    192: ((8, 64, 64, 2, 64, 4, 2, 2, 1), (8, 32, 64, 1, 32, 2, 2, 2, 1)),
-    224: ((8, 64, 64, 1, 64, 4, 4, 4, 1), (4, 32, 32, 2, 32, 2, 2, 2, 2)),
-    256: ((8, 64, 64, 1, 64, 2, 2, 2, 1), (4, 32, 32, 1, 32, 2, 1, 1, 2)),
+    32: [((4, 64, 128, 2, 64, 1, 4, 4, 2), None), ((4, 64, 128, 2, 32, 1, 4, 4, 2), None)],
+    64: [((4, 64, 128, 2, 32, 1, 4, 2, 2), None), ((4, 64, 64, 2, 64, 2, 2, 2, 2), None)],
+    96: [((4, 64, 64, 2, 64, 2, 2, 2, 2), None), ((4, 64, 64, 1, 64, 2, 2, 2, 2), None)],
+} | {
+    head_dim: [(large, small), (small, None)]
+    for head_dim, large, small in [
+        (128, (8, 64, 128, 2, 64, 2, 4, 2, 1), (4, 64, 64, 1, 64, 2, 2, 2, 2)),
+        (160, (8, 64, 128, 1, 32, 2, 4, 4, 1), (8, 64, 64, 1, 64, 4, 4, 4, 1)),
+        (192, (8, 64, 64, 2, 64, 4, 2, 2, 1), (8, 32, 64, 1, 32, 2, 2, 2, 1)),
+        (224, (8, 64, 64, 1, 64, 4, 4, 4, 1), (4, 32, 32, 2, 32, 2, 2, 2, 2)),
+        (256, (8, 64, 64, 1, 64, 2, 2, 2, 1), (4, 32, 32, 1, 32, 2, 1, 1, 2)),
+    ]
 }
 
-def _forward_library(name, table, **kwargs):
-    kernel_library(**(FORWARD | dict(
+def _forward_library(name, candidates, **kwargs):
+    kernel_library(
         name = name,
         archs = PORTABLE_ARCHS,
-        file_name = name + "{causal:_causal}_{dtype}_head_dim{head_dim}",
         # A causal mask is a window, which these kernels take at run time.
         name_only = ["causal"],
         namespace = "flash::" + name,
@@ -60,12 +63,14 @@ def _forward_library(name, table, **kwargs):
             dict(forward_tiles(*tiles), causal = causal, dtype = dtype, head_dim = head_dim)
             for causal in [False, True]
             for dtype in DTYPES
-            for head_dim, tiles in table.items()
+            for head_dim, choices in candidates.items()
+            for tiles in choices
         ],
         shared_bytes = "Tiles::kSharedBytes",
-    ) | kwargs))
+        **(FORWARD | kwargs)
+    )
 
-def portable_forward(name, **kwargs):
+def portable_forward(name):
     _forward_library(
         name,
         _FORWARD_TILES,
@@ -73,10 +78,9 @@ def portable_forward(name, **kwargs):
         signature_includes = ["csrc/attention/core/schedule.h"],
         template = Label(":forward.cu.j2"),
         deps = [Label(":forward")],
-        **kwargs
     )
 
-def split_kv(name, **kwargs):
+def split_kv(name):
     _forward_library(
         name,
         _SPLIT_KV_TILES,
@@ -85,7 +89,6 @@ def split_kv(name, **kwargs):
         signature_includes = ["csrc/attention/core/schedule.h", "csrc/attention/sm80/partials.h"],
         template = Label(":split_kv.cu.j2"),
         deps = [Label(":split_kv")],
-        **kwargs
     )
 
 def portable_backward(name):
@@ -93,12 +96,12 @@ def portable_backward(name):
     kernel_library(
         name = name,
         archs = PORTABLE_ARCHS,
-        file_name = name + "_{dtype}_head_dim{head_dim}",
         namespace = "flash::" + name,
         points = [
             dict(dtype = dtype, head_dim = head_dim, small_tiles = small_tiles, tiles = tiles)
             for dtype in DTYPES
-            for head_dim, (tiles, small_tiles) in _BACKWARD_TILES.items()
+            for head_dim, choices in _BACKWARD_TILES.items()
+            for tiles, small_tiles in choices
         ],
         siblings = BACKWARD_SIBLINGS | {"small": signature},
         signature = signature,

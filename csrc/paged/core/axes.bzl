@@ -1,8 +1,8 @@
 """The axes and the arguments of kernel_library that the libraries of paged attention share."""
 
-load("//csrc/attention/core:axes.bzl", "DEVICE_TYPES", "DTYPES")
+load("//csrc/attention/core:axes.bzl", "CANDIDATES", "DEVICE_TYPES", "DTYPES")
 
-visibility("//csrc/paged/...")
+visibility(["//csrc/paged/...", "//csrc/tuning"])
 
 FP8 = ["e4m3", "e5m2"]
 
@@ -19,4 +19,4 @@ ON_DEVICE = {
         "kv_dtype": DEVICE_TYPES | {"e4m3": "flash::E4m3", "e5m2": "flash::E5m2"},
     },
 }
-BY_HEAD_DIM = {"key": ["dtype", "head_dim", "kv_dtype"], "round_up": ["head_dim"]}
+BY_HEAD_DIM = CANDIDATES | {"key": ["dtype", "head_dim", "kv_dtype"], "round_up": ["head_dim"]}

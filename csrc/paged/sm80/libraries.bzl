@@ -1,4 +1,4 @@
-"""The points of the portable back end. Their tiles are the fastest of those tried on an H100."""
+"""The candidates of the portable back end. The tables in //csrc/tuning choose among them."""
 
 load("//csrc/attention/sm80:libraries.bzl", "PORTABLE_ARCHS", "forward_tiles")
 load("//csrc/paged/core:axes.bzl", "BY_HEAD_DIM", "FP8", "ON_DEVICE", "POINTS", "TYPES")
@@ -8,18 +8,18 @@ visibility("//csrc/paged")
 
 # By head_dim and whether the cache has 8 bits, in the order of `forward_tiles`.
 _DECODE_TILES = {
-    (64, False): (1, 16, 32, 2, True, 8),
-    (64, True): (1, 16, 64, 2, True, 8),
-    (128, False): (1, 16, 32, 2, True, 4),
-    (128, True): (1, 16, 32, 2, True, 8),
-    (256, False): (1, 16, 16, 2, False, 4),
-    (256, True): (1, 16, 16, 2, False, 8),
+    (64, False): [(1, 16, 32, 2, True, 8), (1, 16, 32, 3, True, 8)],
+    (64, True): [(1, 16, 64, 2, True, 8), (1, 16, 32, 3, True, 8)],
+    (128, False): [(1, 16, 32, 2, True, 4), (1, 16, 16, 3, True, 8)],
+    (128, True): [(1, 16, 32, 2, True, 8), (1, 16, 32, 3, True, 8)],
+    (256, False): [(1, 16, 16, 2, False, 4), (1, 16, 16, 3, False, 4)],
+    (256, True): [(1, 16, 16, 2, False, 8), (1, 16, 32, 2, False, 4)],
 }
 
 _PREFILL_TILES = {
-    64: (4, 32, 64, 2, False, 2),
-    128: (4, 32, 32, 2, False, 2),
-    256: (4, 16, 32, 2, False, 2),
+    64: [(4, 32, 64, 2, False, 2), (4, 32, 32, 2, False, 2)],
+    128: [(4, 32, 32, 2, False, 2), (4, 16, 64, 2, False, 2)],
+    256: [(4, 16, 32, 2, False, 2), (4, 16, 16, 2, False, 2)],
 }
 
 def decode(name):
@@ -29,7 +29,7 @@ def decode(name):
         file_name = name + "_blocks{blocks}_{dtype}_head_dim{head_dim}{hold_queries:_hold_queries}_keys{keys}_{kv_dtype}_stages{stages}",
         memory_mb = 500,
         namespace = "flash::paged::" + name,
-        points = [point | forward_tiles(*_DECODE_TILES[point["head_dim"], point["kv_dtype"] in FP8]) for point in POINTS],
+        points = [point | forward_tiles(*tiles) for point in POINTS for tiles in _DECODE_TILES[point["head_dim"], point["kv_dtype"] in FP8]],
         shared_bytes = "Tiles::kSharedBytes",
         siblings = {"merge": "void(flash::PagedParams, flash::DecodeResults, int)"},
         signature = "void(flash::PagedParams, flash::DecodePlan, flash::DecodeResults)",
@@ -46,7 +46,7 @@ def portable_prefill(name):
         file_name = name + "_{dtype}_head_dim{head_dim}_keys{keys}_{kv_dtype}_warp_rows{warp_rows}",
         memory_mb = 500,
         namespace = "flash::paged::" + name,
-        points = [point | forward_tiles(*_PREFILL_TILES[point["head_dim"]]) for point in POINTS],
+        points = [point | forward_tiles(*tiles) for point in POINTS for tiles in _PREFILL_TILES[point["head_dim"]]],
         shared_bytes = "Tiles::kSharedBytes",
         signature = "void(flash::PagedParams, flash::TileSchedule)",
         signature_includes = ["csrc/attention/core/schedule.h", "csrc/paged/core/params.h"],

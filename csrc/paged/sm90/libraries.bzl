@@ -1,6 +1,7 @@
-"""The points of the Hopper back end, which reads only 16-bit caches."""
+"""The candidates of the Hopper back end, which reads only 16-bit caches."""
 
 load("//csrc/attention/core:axes.bzl", "DEVICE_TYPES")
+load("//csrc/attention/sm90:libraries.bzl", "FORWARD_TILES")
 load("//csrc/paged/core:axes.bzl", "BY_HEAD_DIM", "FP8", "ON_DEVICE", "POINTS")
 load("//rules:defs.bzl", "kernel_library")
 
@@ -15,13 +16,9 @@ def hopper_prefill(name):
         optional = True,
         points = [
             dict(point, keys = keys, stages = stages, warpgroups = warpgroups)
-            for head_dim, warpgroups, keys, stages in [
-                (64, 3, 128, 4),
-                (128, 2, 128, 2),
-                (256, 2, 80, 2),
-            ]
             for point in POINTS
-            if point["head_dim"] == head_dim and point["kv_dtype"] not in FP8
+            if point["kv_dtype"] not in FP8
+            for warpgroups, keys, stages in FORWARD_TILES[point["head_dim"]]
         ],
         shared_bytes = "sizeof(Tiles::Shared)",
         signature = "void(flash::hopper::ForwardSources<flash::hopper::PageSource>, flash::PagedParams, flash::hopper::Tickets)",
