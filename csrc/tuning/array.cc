@@ -71,11 +71,10 @@ std::vector<Row> Array::last_head() const {
   std::vector<Row> rows(count, Row(width));
   with_type(dtype_axis(tensor_), [&, count = count, width = width](auto number, const char*) {
     std::vector<decltype(number)> copy(count * width);
-    check_cuda(cudaMemcpy2D(copy.data(), row_bytes,
-                            static_cast<decltype(number)*>(tensor_.data) + first,
-                            tensor_.strides[1] * element_bytes_, row_bytes, count,
-                            cudaMemcpyDeviceToHost),
-               "reading a tensor");
+    check_cuda(
+        cudaMemcpy2D(copy.data(), row_bytes, static_cast<decltype(number)*>(tensor_.data) + first,
+                     tensor_.strides[1] * element_bytes_, row_bytes, count, cudaMemcpyDeviceToHost),
+        "reading a tensor");
     for (size_t i = 0; i < copy.size(); ++i) rows[i / width][i % width] = float(copy[i]);
   });
   return rows;

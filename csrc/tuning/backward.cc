@@ -8,12 +8,17 @@
 namespace flash::tuned::backward {
 
 struct Trial : BackwardTrial {
-  explicit Trial(const Key& key) : BackwardTrial(Shape::standard(key.dtype, key.dtype, true, key.head_dim, key.seqlen_k)) {}
+  explicit Trial(const Key& key)
+      : BackwardTrial(Shape::standard(key.dtype, key.dtype, true, key.head_dim, key.seqlen_k)) {}
 
   cudaError_t run(const Candidate& candidate) {
     return candidate(
-        [&](const hopper_backward::Kernel& kernel) { return hopper::launch_backward(kernel, p, context()); },
-        [&](const portable_backward::Kernel& kernel) { return portable::launch_backward(kernel, p, context()); });
+        [&](const hopper_backward::Kernel& kernel) {
+          return hopper::launch_backward(kernel, p, context());
+        },
+        [&](const portable_backward::Kernel& kernel) {
+          return portable::launch_backward(kernel, p, context());
+        });
   }
 
   const BackwardParams p = problem();

@@ -8,12 +8,18 @@
 namespace flash::tuned::forward {
 
 struct Trial : ForwardTrial {
-  explicit Trial(const Key& key) : ForwardTrial(Shape::standard(key.dtype, key.dtype, key.causal, key.head_dim, key.seqlen_k)) {}
+  explicit Trial(const Key& key)
+      : ForwardTrial(
+            Shape::standard(key.dtype, key.dtype, key.causal, key.head_dim, key.seqlen_k)) {}
 
   cudaError_t run(const Candidate& candidate) {
     return candidate(
-        [&](const hopper_forward::Kernel& kernel) { return hopper::launch_forward(kernel, p, context()); },
-        [&](const portable_forward::Kernel& kernel) { return portable::launch_forward(kernel, p, context()); });
+        [&](const hopper_forward::Kernel& kernel) {
+          return hopper::launch_forward(kernel, p, context());
+        },
+        [&](const portable_forward::Kernel& kernel) {
+          return portable::launch_forward(kernel, p, context());
+        });
   }
 
   const Params p = dense();

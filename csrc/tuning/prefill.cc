@@ -8,12 +8,17 @@
 namespace flash::tuned::prefill {
 
 struct Trial : ForwardTrial {
-  explicit Trial(const Key& key) : ForwardTrial(Shape::standard(key.dtype, key.kv_dtype, true, key.head_dim, key.seqlen_k)) {}
+  explicit Trial(const Key& key)
+      : ForwardTrial(Shape::standard(key.dtype, key.kv_dtype, true, key.head_dim, key.seqlen_k)) {}
 
   cudaError_t run(const Candidate& candidate) {
     return candidate(
-        [&](const flash::paged::hopper_prefill::Kernel& kernel) { return hopper::launch_forward<hopper::PageSource>(kernel, p, context()); },
-        [&](const flash::paged::portable_prefill::Kernel& kernel) { return portable::launch_forward(kernel, p, context()); });
+        [&](const flash::paged::hopper_prefill::Kernel& kernel) {
+          return hopper::launch_forward<hopper::PageSource>(kernel, p, context());
+        },
+        [&](const flash::paged::portable_prefill::Kernel& kernel) {
+          return portable::launch_forward(kernel, p, context());
+        });
   }
 
   const PagedParams p = paged();

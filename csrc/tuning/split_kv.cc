@@ -5,9 +5,12 @@
 namespace flash::tuned::split_kv {
 
 struct Trial : ForwardTrial {
-  explicit Trial(const Key& key) : ForwardTrial(Shape::decoding(key.dtype, key.dtype, key.head_dim, key.seqlen_k)) {}
+  explicit Trial(const Key& key)
+      : ForwardTrial(Shape::decoding(key.dtype, key.dtype, key.head_dim, key.seqlen_k)) {}
 
-  void run(const Kernel& kernel) { check_cuda(portable::launch_split_kv(kernel, p, context()), "launching"); }
+  void run(const Kernel& kernel) {
+    check_cuda(portable::launch_split_kv(kernel, p, context()), "launching");
+  }
 
   const Params p = dense();
 };

@@ -53,7 +53,8 @@ bool agrees(const Array& result, const Sample& expected) {
 Shape Shape::standard(std::string_view dtype, std::string_view kv_dtype, bool causal,
                       int64_t head_dim, int64_t keys) {
   const int64_t heads = 2048 / head_dim;
-  return {dtype, kv_dtype, causal, ceil_div<int64_t>(16384, keys), keys, keys, heads, heads, head_dim};
+  return {dtype, kv_dtype, causal,  ceil_div<int64_t>(16384, keys), keys, keys,
+          heads, heads,    head_dim};
 }
 
 Shape Shape::decoding(std::string_view dtype, std::string_view kv_dtype, int64_t head_dim,
@@ -178,7 +179,8 @@ bool BackwardTrial::check() const {
 BackwardParams BackwardTrial::problem() const {
   Attention attention{q_.tensor(), k_.tensor(), v_.tensor(), out_.tensor(), lse_.tensor()};
   attention.causal = shape_.causal;
-  return validate(attention, Gradients{dout_.tensor(), {}, dq_.tensor(), dk_.tensor(), dv_.tensor()});
+  return validate(attention,
+                  Gradients{dout_.tensor(), {}, dq_.tensor(), dk_.tensor(), dv_.tensor()});
 }
 
 }  // namespace flash::tuned

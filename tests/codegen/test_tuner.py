@@ -120,9 +120,7 @@ def test_a_library_that_wins_nothing_has_an_all_rounder_for_each_rounded_up_valu
     def point(library, m, tile):
         return Point(library, library, 0, {}, {"m": m, "tile": tile}, "c0de")
 
-    fast, slow, slower, wide = points = [
-        point(*each) for each in ["f2f", "s1a", "s1b", "s2c"]
-    ]
+    fast, slow, slower, wide = points = [point(*each) for each in ["f2f", "s1a", "s1b", "s2c"]]
     results = [
         ({"m": "1"}, Outcome(fast, {fast: [1], slower: [3], slow: [2], wide: [4]})),
         ({"m": "2"}, Outcome(fast, {fast: [1], wide: [4]})),

@@ -48,7 +48,9 @@ def _all_rounders(contests: Sequence[Times]) -> Iterable[Point]:
     return {point.library: point for point in worst_first}.values()
 
 
-def _all_rounders_by_problem(results: Sequence[Result], contests: Sequence[Times]) -> list[set[Point]]:
+def _all_rounders_by_problem(
+    results: Sequence[Result], contests: Sequence[Times]
+) -> list[set[Point]]:
     """Problems that differ on a `round_up` or `divides` axis have all-rounders of their own.
 
     Otherwise the widest point would be the only one, since it alone serves them all.
