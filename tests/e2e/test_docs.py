@@ -1,13 +1,13 @@
 """The manual says what the code does."""
 
-import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
 import pytest
-from consumer import user_environment
+from consumer import pip_install, user_environment
 
 # Each builds on the first.
 WORKED_PAGES = [
@@ -17,9 +17,16 @@ WORKED_PAGES = [
     "report.md",
     "generators.md",
     "device-only.md",
+    "migration.md",
+    "tuning.md",
+    "testing.md",
+    "streams.md",
+    "attention.md",
+    "configuring.md",
+    "ci.md",
 ]
 
-BLOCK = re.compile(r'^```(\w+)(?: (title|append)="(.*?)")?\n(.*?)^```', re.DOTALL | re.MULTILINE)
+BLOCK = re.compile(r'^```(\w+)(?: (\w+)="(.*?)")?\n(.*?)^```', re.DOTALL | re.MULTILINE)
 
 
 @pytest.fixture
@@ -44,19 +51,53 @@ def run_session(module, session):
             assert line in result.stdout, command
 
 
+def write_block(path, action, text):
+    path.parent.mkdir(exist_ok=True)
+    if action == "append":
+        text = path.read_text() + text
+    elif action == "extend":
+        text = path.read_text().removesuffix(")\n") + text + ")\n"
+    path.write_text(text)
+
+
 def test_the_worked_examples(module, ruleset):
     (module.root.parent / "rules_kernelgen").symlink_to(ruleset)
     sessions = 0
     for page in WORKED_PAGES:
         for language, action, name, text in BLOCK.findall((ruleset / "docs" / page).read_text()):
             if action:
-                (module.root / name).parent.mkdir(exist_ok=True)
-                with (module.root / name).open("w" if action == "title" else "a") as file:
-                    file.write(text)
+                write_block(module.root / name, action, text)
             elif language == "console":
                 run_session(module, text)
                 sessions += 1
     assert sessions >= len(WORKED_PAGES)
+
+
+@pytest.mark.skipif(not shutil.which("cmake"), reason="needs cmake")
+def test_the_cmake_example(ruleset, tmp_path):
+    blocks = BLOCK.findall((ruleset / "docs/command.md").read_text())
+    [lists] = [text for language, _, _, text in blocks if language == "cmake"]
+    (tmp_path / "CMakeLists.txt").write_text(lists)
+    environment = user_environment()
+    environment["PATH"] += f":{pip_install(tmp_path / 'environment', ruleset)}"
+
+    def cmake(*arguments):
+        return subprocess.check_output(["cmake", *arguments], cwd=tmp_path, env=environment)
+
+    template = tmp_path / "scale.cc.j2"
+    template.write_text("int {{ symbol }} = {{ width }};\n")
+    cmake("-B", "build")
+    assert cmake("--build", "build").count(b"Building CXX") == 4
+    template.write_text("int {{ symbol }} = {{ width if width > 64 else 0 }};\n")
+    assert cmake("--build", "build").count(b"Building CXX") == 2
+
+
+def test_the_common_errors_are_the_rulesets_own(ruleset):
+    quoted = re.findall(r"^\| `(.*?)` \|", (ruleset / "docs/errors.md").read_text(), re.MULTILINE)
+    files = [path for top in ["rules", "codegen"] for path in (ruleset / top).rglob("*.*")]
+    source = b"".join(path.read_bytes() for path in files if path.is_file())
+    assert quoted
+    assert [message for message in quoted if message.encode() not in source] == []
 
 
 def test_the_readme_shows_the_whole_quick_start(ruleset):
@@ -72,14 +113,23 @@ def test_the_rule_reference_is_fresh(ruleset):
     )
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    """The file and the anchor of each link within the repository."""
+    found = re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)", BLOCK.sub("", page.read_text()))
+    return [((page.parent / (target or page.name)).resolve(), anchor) for target, anchor in found]
+
+
 def test_links_lead_somewhere_and_the_readme_has_every_page(ruleset):
-    pages = sorted(ruleset.glob("docs/*.md"))
-    links = {
-        page: {
-            os.path.normpath(page.parent / target)
-            for target in re.findall(r"\]\((?!https:)([^)#]+)", BLOCK.sub("", page.read_text()))
-        }
+    pages = [*ruleset.glob("docs/*.md"), ruleset / "examples/README.md"]
+    assert [
+        (page.name, path, anchor)
         for page in [ruleset / "README.md", *pages]
-    }
-    assert [path for paths in links.values() for path in paths if not os.path.exists(path)] == []
-    assert set(map(str, pages)) <= links[ruleset / "README.md"]
+        for path, anchor in links(page)
+        if not path.exists() or (anchor and anchor not in anchors(path))
+    ] == []
+    assert {page.resolve() for page in pages} <= {path for path, _ in links(ruleset / "README.md")}

@@ -1,4 +1,4 @@
-"""Reads the text of a tuning table. docs/tuning.md gives the format."""
+"""Reads the text of a tuning table. docs/tuning-reference.md gives the format."""
 
 load("//rules/private/support:text.bzl", "unknown", "value_text")
 

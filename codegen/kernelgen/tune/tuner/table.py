@@ -1,4 +1,4 @@
-"""Reads and writes a tuning table. docs/tuning.md gives the format.
+"""Reads and writes a tuning table. docs/tuning-reference.md gives the format.
 
 rules/private/tune/table_file.bzl reads it for builds, and tests/cases/tuning_tables.bzl holds the
 two readers equal.
