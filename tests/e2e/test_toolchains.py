@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from consumer import Starlark
+from consumer import Starlark, call
 from samples import ask, declare, objects, points
 
 TOOLKIT = os.environ.get("KERNELGEN_TEST_CUDA12")
@@ -81,6 +81,34 @@ def test_every_way_to_compile_gets_the_same(package, way):
     package.write("device.h", "// An edit.\n")
     assert len(package.build(":k", *flags).kernels) == 1
     assert objects(package) == first  # It was compiled in another sandbox folder.
+
+
+DECLARED_BYTES = """\
+#include "./k.dispatch.h"
+int main() { return k::get({64}, 80).shared_bytes != 256; }
+"""
+
+
+@pytest.mark.parametrize("device_only", [False, True])
+@pytest.mark.parametrize("way", ["nvcc", "clang in rules_cuda"])
+def test_declared_shared_memory(package, way, device_only):
+    package.write("k.j2", 'extern "C" __global__ ' * device_only + "void {{ symbol }}(int*) {}")
+    package.write("main.cc", DECLARED_BYTES)
+    package.declare(
+        call(
+            "kernel_library",
+            name="k",
+            template="k.j2",
+            points=[{"width": 64}],
+            archs=["80"],
+            device_only=device_only,
+            signature="void(int*)",
+            shared_bytes="sizeof(int[{{ width }}])",
+        ),
+        call("cc_binary", name="main", srcs=["main.cc"], copts=["-std=c++17"], deps=[":k"]),
+    )
+    package.build(":main", *WAYS[way][0])
+    package.execute("main")
 
 
 def test_an_arch_that_the_toolkit_does_not_know(package):
