@@ -66,7 +66,7 @@ class Bazel:
         if workload.device_only:
             attributes["device_only"] = True
         if workload.dispatcher or workload.device_only:
-            attributes |= {"signature": "void(float*)", "key_order": "written"}
+            attributes |= {"signature": "void(float*)", "key_order": "alphabetical"}
         if not (self._root / "MODULE.bazel").exists():
             (self._root / "MODULE.bazel").write_text(_MODULE)
         text = ", ".join(f"{name} = {value!r}" for name, value in attributes.items())
