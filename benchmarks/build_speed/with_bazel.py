@@ -55,6 +55,10 @@ class Bazel:
         self._output_base = folder / "output"
         self._command = [command, f"--output_base={self._output_base}", *STARTUP]
         self._flags = ["-c", "opt", f"--jobs={jobs}", f"--disk_cache={cache or ''}"]
+        # An object from the cache is a new file too, so only this log tells what was compiled.
+        self._log = folder / "actions.json" if cache else None
+        if self._log:
+            self._flags.append(f"--execution_log_json_file={self._log}")
 
     def declare(self, workload: Workload) -> None:
         workload.copy_sources(self._root)
@@ -86,6 +90,10 @@ class Bazel:
         start = time.time()
         self._run("build", *self._flags, *arguments, target)
         seconds = time.time() - start
+        if self._log:
+            actions = json.loads("[" + self._log.read_text().replace("\n}{", "\n},{") + "]")
+            compiles = [each for each in actions if each["mnemonic"] == "KernelCompile"]
+            return Result(seconds, sum(not each.get("cacheHit") for each in compiles))
         return Result(seconds, objects_since(self._root / "bazel-bin/k.objects", start))
 
     def fetch(self) -> None:
