@@ -1,7 +1,7 @@
 """Mistakes stop the build before any compile, and name the target, the culprit and the choices."""
 
 import pytest
-from consumer import Starlark
+from consumer import LOADS, Starlark
 from samples import TEMPLATE, declare, points
 
 POINT = {"dtype": "fp16", "width": 64}
@@ -79,7 +79,7 @@ def test_declaration(package, case):
     declare(package, **attributes)
     messages = package.error(":k")
     assert f"{'product' if case in FROM_PRODUCT else '//.:k'}: {message}" in messages
-    assert f'{package.name}/BUILD.bazel", line 6' in messages
+    assert f'{package.name}/BUILD.bazel", line {len(LOADS.splitlines()) + 1}' in messages
 
 
 TEMPLATES = {

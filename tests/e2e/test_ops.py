@@ -49,7 +49,13 @@ py_library(
     imports = ["src"],
     deps = ["@rules_kernelgen//tools/pypi:numpy"],
 )
-cc_binary(name = "libroot.so", srcs = ["root.cc"], linkshared = True)
+# gold names a library without a soname after the path that it was linked to.
+cc_binary(
+    name = "libroot.so",
+    srcs = ["root.cc"],
+    linkopts = ["-Wl,-soname,libroot.so"],
+    linkshared = True,
+)
 cc_library(name = "root", srcs = [":libroot.so"])
 kernel_wheel(
     name = "wheel",

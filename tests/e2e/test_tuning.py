@@ -113,6 +113,7 @@ def shared(module):
         MODULE
         + 'kernel_table = use_repo_rule("@rules_kernelgen//rules:defs.bzl", "kernel_table")\n'
         + call("kernel_table", name="table", src="//tuning:k.table")
+        + "\n"
         + 'kernel_usage = use_repo_rule("@rules_kernelgen//rules:defs.bzl", "kernel_usage")\n'
         + call("kernel_usage", name="used", srcs=["//tuning:used.jsonl"])
     )
