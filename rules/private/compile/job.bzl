@@ -4,7 +4,7 @@ A library may declare tens of thousands of points and link a few. So analysis wo
 units of a recipe have in common, and a unit's command line is put together when its action is needed.
 """
 
-load("//rules/private/compile/compilers:adapter.bzl", "JobInfo")
+load("//rules/private/compile/compilers:adapter.bzl", "JobInfo", "WORKING_DIRECTORY")
 load("//rules/private/support:text.bzl", "point_text")
 
 visibility("private")
@@ -83,8 +83,7 @@ def recipe_job(ctx, shared, *, adapter, argv, env, fingerprint, inputs, search):
     return RecipeJobInfo(
         adapter = adapter,
         argv = argv,
-        # Compilers take the working directory from PWD, and this name for it is the same everywhere.
-        env = env | {"PWD": "/proc/self/cwd"} | {"LD_PRELOAD": file.path for file in preloaded},
+        env = env | {"PWD": WORKING_DIRECTORY} | {"LD_PRELOAD": file.path for file in preloaded},
         inputs = depset([fingerprint] + preloaded, transitive = [inputs, shared.inputs]),
         search = search,
         shared = shared,

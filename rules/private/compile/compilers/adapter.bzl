@@ -2,6 +2,13 @@
 
 visibility(["//rules/private/...", "//tests/starlark"])
 
+# Compilers take the working directory from PWD, and this name for it is the same everywhere.
+WORKING_DIRECTORY = "/proc/self/cwd"
+
+# A compiler falls back to the real path where /proc is not mounted, as on some remote workers.
+# These options give debug information one name for both.
+RELATIVE_PATHS = ["-ffile-prefix-map={}=.".format(path) for path in ["%{cwd}", WORKING_DIRECTORY]]
+
 AdapterInfo = provider(
     "One compiler. An adapter is all that the ruleset knows of it.",
     fields = {

@@ -1,7 +1,7 @@
 """The adapter for clang when it compiles CUDA."""
 
 load("//rules/private/declare:archs.bzl", "ARCHS", "make_code")
-load(":adapter.bzl", "AdapterInfo", "ArchOptionsInfo", "last_value", "plain_object_options", "split_options", "with_depfile")
+load(":adapter.bzl", "AdapterInfo", "ArchOptionsInfo", "RELATIVE_PATHS", "last_value", "plain_object_options", "split_options", "with_depfile")
 
 visibility(["//rules/private/...", "//tests/starlark"])
 
@@ -47,7 +47,7 @@ def _finish(argv, job):
     argv += ["-Xclang", "-header-include-file", "-Xclang", log, "-Xclang", "-sys-header-deps"]
 
     # By default clang names the unit after the absolute path of its source.
-    argv += ["-cuid=" + job.object, "-ffile-prefix-map=%{cwd}=.", "-Xcuda-ptxas", "-v"]
+    argv += ["-cuid=" + job.object, "-Xcuda-ptxas", "-v"] + RELATIVE_PATHS
     return argv, options | {"--include_log": log, "--ptxas_log": "show" if shown else "hide"}
 
 CLANG = AdapterInfo(

@@ -2,7 +2,7 @@
 
 load("//rules/private/declare:archs.bzl", "ARCHS", "declared_codes", "make_code")
 load("//rules/private/declare:toolkits.bzl", "known_archs")
-load(":adapter.bzl", "AdapterInfo", "ArchOptionsInfo", "last_value", "plain_object_options", "split_options", "with_depfile")
+load(":adapter.bzl", "AdapterInfo", "ArchOptionsInfo", "RELATIVE_PATHS", "last_value", "plain_object_options", "split_options", "with_depfile")
 
 visibility(["//rules/private/...", "//tests/starlark"])
 
@@ -65,7 +65,7 @@ def _alone(argv, code):
 
 def _finish(argv, job):
     shown = any([word in argv for word in _ASKS_FOR_RESOURCES])
-    for_host = plain_object_options(argv, job) + ["-ffile-prefix-map=%{cwd}=."]
+    for_host = plain_object_options(argv, job) + RELATIVE_PATHS
     for option in job.sanitizers:
         # nvcc would cut -fsanitize=a,b at the comma.
         name, equals, values = option.partition("=")
