@@ -52,11 +52,7 @@ toolkit(
         name = name,
         srcs = [library],
         hdrs = glob(["include/**"]),
-        includes = ["include"] + glob(
-            ["include/ccc*"],
-            allow_empty = True,
-            exclude_directories = 0,
-        ),
+        includes = ["include"],
         linkopts = [
             "-ldl",
             "-lpthread",
