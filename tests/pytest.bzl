@@ -50,6 +50,8 @@ def pytest_test(*, name, srcs, args = [], deps = [], env = {}, needs = [], tags 
         env = env,
         main = "//tests:pytest_main.py",
         legacy_create_init = False,
+        # Tests with different tags share files, and would each declare the same .pyc.
+        precompile = "disabled",
         tags = tags + (["local"] if needs and "local" not in tags else []),
         target_compatible_with = _compatibility(name, needs),
         deps = deps + ["//tools/pypi:pytest"],

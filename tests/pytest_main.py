@@ -13,18 +13,18 @@ class PassedCases:
         self.count += report.when == "call" and report.passed
 
 
-def add_the_machines_packages():
-    """Lets this process and its children import torch or JAX, after Bazel's own packages."""
+def share_packages():
+    """Lets this process and its children import Bazel's packages, and after them torch or JAX."""
     if sites := os.environ.get("KERNELGEN_TEST_SITES"):
         sys.path += sites.split(os.pathsep)
-        os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)
+    os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)
     if os.environ.get("KERNELGEN_TEST_TORCH"):
         # The cases would skip themselves, where this fails.
         import torch  # noqa: F401
 
 
 if __name__ == "__main__":
-    add_the_machines_packages()
+    share_packages()
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     options = ["-ra", "-p", "no:cacheprovider", f"--junitxml={os.environ['XML_OUTPUT_FILE']}"]
     if test_filter := os.environ.get("TESTBRIDGE_TEST_ONLY"):
