@@ -39,8 +39,8 @@ def nvrtc_search(search):
         Another. NVRTC has only -I, so system folders come last.
     """
     system = [each.folder for each in search if each.words[0].startswith("-isystem")]
-    folders = [each.folder for each in search if each.folder not in system]
+    folders = [each.folder for each in search if each.folder not in system] + system
 
-    # nvcc looks for CCCL's headers by itself.
-    folders += [folder + below for folder in system for below in ["", "/cccl"]]
+    # nvcc looks for CCCL's headers by itself. Bazel 9 gives the toolkit's folder as -I, not -isystem.
+    folders += [folder + "/cccl" for folder in folders if folder.endswith("/include")]
     return [SearchOptionInfo(folder = folder, optional = folder != ".", words = ["-I" + folder]) for folder in folders]
