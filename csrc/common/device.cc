@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "csrc/common/arithmetic.h"
+#include "kernelgen/driver.h"
 
 namespace flash {
 
@@ -15,12 +16,12 @@ void check_cuda(cudaError_t status, const char* action) {
 }
 
 DeviceScope::DeviceScope(int device) : device_(device) {
-  check_cuda(cudaGetDevice(&previous_), "finding the current CUDA device");
-  if (device_ != previous_) check_cuda(cudaSetDevice(device_), "selecting the tensors' device");
+  check_cuda(kernelgen::internal::enter_device(device, previous_, switched_),
+             "selecting the tensors' device");
 }
 
 DeviceScope::~DeviceScope() {
-  if (device_ != previous_) cudaSetDevice(previous_);
+  if (switched_) kernelgen::internal::leave_device(previous_);
 }
 
 LaunchContext DeviceScope::launch_context(cudaStream_t stream, Workspace& workspace) const {

@@ -22,7 +22,8 @@ class DeviceScope {
 
  private:
   int device_;
-  int previous_;
+  void* previous_ = nullptr;
+  bool switched_ = false;
 };
 
 }  // namespace flash

@@ -1,41 +1,14 @@
 #include "kernelgen/launch.h"
 
-#include <cuda.h>
-
 #include <climits>
 #include <string>
+
+#include "kernelgen/driver.h"
 
 namespace kernelgen::internal {
 namespace {
 
 constexpr int kFirstArchThatOverlaps = 90;
-
-// The driver's functions are found at run time, so that a program loads on a machine without one.
-// `known` keeps the address.
-template <typename Function, typename... Arguments>
-cudaError_t call_driver(void*& known, const char* name, Arguments... arguments) {
-  void* function = __atomic_load_n(&known, __ATOMIC_ACQUIRE);
-  if (!function) {
-#if CUDART_VERSION >= 12050
-    const cudaError_t status =
-        cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableLegacyStream, nullptr);
-#else
-    const cudaError_t status =
-        cudaGetDriverEntryPoint(name, &function, cudaEnableLegacyStream, nullptr);
-#endif
-    if (status != cudaSuccess) return status;
-    if (!function) return cudaErrorInsufficientDriver;
-    __atomic_store_n(&known, function, __ATOMIC_RELEASE);
-  }
-  // The driver and the runtime give their errors the same numbers.
-  return static_cast<cudaError_t>(reinterpret_cast<Function*>(function)(arguments...));
-}
-
-#define CALL_DRIVER(name, ...)                                     \
-  [&] {                                                            \
-    static void* known;                                            \
-    return call_driver<decltype(name)>(known, #name, __VA_ARGS__); \
-  }()
 
 // A library and its kernels belong to no device: the driver loads them onto each that uses them.
 // Threads that race here each load one and all but the first unload theirs, so none has to wait.
@@ -43,19 +16,19 @@ cudaError_t load(DeviceKernel& kernel, void*& handle) {
   void* library = __atomic_load_n(&kernel.code->library, __ATOMIC_ACQUIRE);
   if (!library) {
     CUlibrary own;
-    const cudaError_t status = CALL_DRIVER(cuLibraryLoadData, &own, kernel.code->image, nullptr,
-                                           nullptr, 0u, nullptr, nullptr, 0u);
+    const cudaError_t status = KERNELGEN_CALL_DRIVER(cuLibraryLoadData, &own, kernel.code->image,
+                                                     nullptr, nullptr, 0u, nullptr, nullptr, 0u);
     if (status != cudaSuccess) return status;
     if (__atomic_compare_exchange_n(&kernel.code->library, &library, own, false, __ATOMIC_ACQ_REL,
                                     __ATOMIC_ACQUIRE)) {
       library = own;
     } else {
-      CALL_DRIVER(cuLibraryUnload, own);
+      KERNELGEN_CALL_DRIVER(cuLibraryUnload, own);
     }
   }
   CUkernel found;
-  const cudaError_t status =
-      CALL_DRIVER(cuLibraryGetKernel, &found, static_cast<CUlibrary>(library), kernel.name);
+  const cudaError_t status = KERNELGEN_CALL_DRIVER(cuLibraryGetKernel, &found,
+                                                   static_cast<CUlibrary>(library), kernel.name);
   if (status == cudaSuccess) __atomic_store_n(&kernel.handle, handle = found, __ATOMIC_RELEASE);
   return status;
 }
@@ -76,13 +49,13 @@ cudaError_t prepare(DeviceKernel& kernel, CUkernel handle, int ordinal, bool& ca
   int arch = 0;
   const auto ok = [&](cudaError_t result) { return (status = result) == cudaSuccess; };
   const auto get = [&](CUfunction_attribute attribute, int& value) {
-    return ok(CALL_DRIVER(cuKernelGetAttribute, &value, attribute, handle, device));
+    return ok(KERNELGEN_CALL_DRIVER(cuKernelGetAttribute, &value, attribute, handle, device));
   };
   const auto set = [&](CUfunction_attribute attribute, int value) {
-    return ok(CALL_DRIVER(cuKernelSetAttribute, attribute, value, handle, device));
+    return ok(KERNELGEN_CALL_DRIVER(cuKernelSetAttribute, attribute, value, handle, device));
   };
   const bool prepared =
-      ok(CALL_DRIVER(cuDeviceGet, &device, ordinal)) &&
+      ok(KERNELGEN_CALL_DRIVER(cuDeviceGet, &device, ordinal)) &&
       ok(cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal)) &&
       ok(cudaDeviceGetAttribute(&has_clusters, cudaDevAttrClusterLaunch, ordinal)) &&
       get(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, fixed) && get(CU_FUNC_ATTRIBUTE_PTX_VERSION, arch) &&
@@ -118,8 +91,8 @@ cudaError_t launch_on(int ordinal, DeviceKernel& kernel, const Launch& launch, v
   const CUlaunchConfig config{
       grid.x, grid.y,     grid.z, block.x, block.y, block.z, static_cast<unsigned>(shared_bytes),
       stream, attributes, count};
-  return CALL_DRIVER(cuLaunchKernelEx, &config, static_cast<CUfunction>(handle), arguments,
-                     nullptr);
+  return KERNELGEN_CALL_DRIVER(cuLaunchKernelEx, &config, static_cast<CUfunction>(handle),
+                               arguments, nullptr);
 }
 
 }  // namespace
@@ -129,7 +102,7 @@ cudaError_t launch(DeviceKernel& kernel, const Launch& launch, void** arguments)
   int ordinal = 0;
   CUcontext context = nullptr;
   cudaError_t status = cudaGetDevice(&ordinal);
-  if (status == cudaSuccess) status = CALL_DRIVER(cuCtxGetCurrent, &context);
+  if (status == cudaSuccess) status = KERNELGEN_CALL_DRIVER(cuCtxGetCurrent, &context);
   if (status != cudaSuccess) return status;
 
   // As the runtime does, this makes a context for a new thread, and again after cudaDeviceReset.

@@ -19,8 +19,8 @@ namespace kernelgen::internal {
 
 // What a call asks of a GPU. cuda_device.h has the one implementation.
 struct DeviceApi {
-  int (*enter)(int device);  // Returns the device that was current.
-  void (*leave)(int previous);
+  bool (*enter)(int device, void*& previous);  // Returns whether `leave` must follow.
+  void (*leave)(void* previous);
   void* (*allocate)(size_t bytes, void* stream);
   void (*release)(void* memory, void* stream);
   void (*zero)(void* memory, size_t bytes, void* stream);
@@ -65,7 +65,7 @@ class CallScope {
       return;
     }
     stream_ = TVMFFIEnvGetStream(kDLCUDA, device.device_id);
-    previous_ = gpu_->enter(device.device_id);
+    switched_ = gpu_->enter(device.device_id, previous_);
   }
 
   ~CallScope() {
@@ -74,7 +74,7 @@ class CallScope {
       gpu_ ? gpu_->release(memory, stream_) : ::operator delete(memory, kHostAlignment);
     }
     if (!gpu_) std::fesetenv(&float_modes_);
-    if (gpu_ && previous_ != device_.device_id) gpu_->leave(previous_);
+    if (switched_) gpu_->leave(previous_);
   }
 
   CallScope(const CallScope&) = delete;
@@ -109,7 +109,8 @@ class CallScope {
   DLDevice device_;
   const DeviceApi* gpu_;
   void* stream_ = nullptr;
-  int previous_ = 0;
+  void* previous_ = nullptr;
+  bool switched_ = false;
   std::fenv_t float_modes_{};
   std::vector<TVMFFIObjectHandle> borrowed_;
   std::vector<void*> owned_;

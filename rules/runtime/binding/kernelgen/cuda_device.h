@@ -4,6 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include "kernelgen/call.h"
+#include "kernelgen/driver.h"
 
 namespace kernelgen::internal {
 
@@ -14,13 +15,12 @@ inline void check_cuda(cudaError_t status, const char* action) {
 }
 
 inline constexpr DeviceApi kCuda = {
-    [](int device) {
-      int previous = 0;
-      check_cuda(cudaGetDevice(&previous), "finding the current CUDA device");
-      if (previous != device) check_cuda(cudaSetDevice(device), "selecting the tensors' device");
-      return previous;
+    [](int device, void*& previous) {
+      bool switched = false;
+      check_cuda(enter_device(device, previous, switched), "selecting the tensors' device");
+      return switched;
     },
-    [](int previous) { cudaSetDevice(previous); },
+    leave_device,
     [](size_t bytes, void* stream) {
       void* memory = nullptr;
       check_cuda(cudaMallocAsync(&memory, bytes, static_cast<cudaStream_t>(stream)),
