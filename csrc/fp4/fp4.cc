@@ -1,6 +1,8 @@
 // Checks each call and chooses its point.
 #include "csrc/fp4/fp4.h"
 
+#include <cfenv>
+
 #include "csrc/common/check.h"
 #include "csrc/common/device.h"
 #include "csrc/fp4/dequantize.dispatch.h"
@@ -16,6 +18,19 @@ using fp4::Format;
 using fp4::ScaleRule;
 
 constexpr int64_t kMaxExtent = 1 << 30;
+
+// The caller's thread may flush subnormal numbers to zero, and the host path needs them.
+class DefaultFloatModes {
+ public:
+  DefaultFloatModes() {
+    std::fegetenv(&previous_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  ~DefaultFloatModes() { std::fesetenv(&previous_); }
+
+ private:
+  std::fenv_t previous_;
+};
 
 Format read_format(std::string_view name) {
   if (name == "nvfp4") return Format::kNvfp4;
@@ -87,7 +102,10 @@ void quantize_fp4(const Tensor& x, const Fp4Matrix& result, bool rht, bool trans
   check_dtype("x", x, {"float16", "bfloat16"});
   const fp4::Params p = validate("x", x, transpose, result);
   const std::string_view dtype = dtype_axis(x);
-  if (x.device == kHost) return fp4::host_quantizer::get({dtype, result.format})(p, rht, transpose);
+  if (x.device == kHost) {
+    const DefaultFloatModes modes;
+    return fp4::host_quantizer::get({dtype, result.format})(p, rht, transpose);
+  }
 
   const DeviceScope device(x.device);
   const auto kernel = fp4::quantizer::get({dtype, result.format, rht, transpose});
@@ -99,7 +117,10 @@ void dequantize_fp4(const Fp4Matrix& matrix, const Tensor& out, cudaStream_t str
   const fp4::Params p = validate("out", out, false, matrix);
   check_not_expanded("out", out);
   const std::string_view dtype = dtype_axis(out);
-  if (out.device == kHost) return fp4::host_dequantizer::get({dtype, matrix.format})(p);
+  if (out.device == kHost) {
+    const DefaultFloatModes modes;
+    return fp4::host_dequantizer::get({dtype, matrix.format})(p);
+  }
 
   const DeviceScope device(out.device);
   const auto kernel = fp4::dequantizer::get({dtype, matrix.format});

@@ -36,6 +36,25 @@ FLASH_HOST_DEVICE float larger_magnitude(float a, float b) {
 #endif
 }
 
+// These two keep subnormal numbers and round to nearest even under --use_fast_math.
+FLASH_HOST_DEVICE float exact_product(float a, float b) {
+#ifdef __CUDA_ARCH__
+  asm("mul.rn.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a * b;
+#endif
+}
+
+FLASH_HOST_DEVICE float exact_quotient(float a, float b) {
+#ifdef __CUDA_ARCH__
+  asm("div.rn.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a / b;
+#endif
+}
+
 // Clamps to [0, 1]. On the device this is a free modifier of the instruction before.
 FLASH_HOST_DEVICE float saturate(float x) {
 #ifdef __CUDA_ARCH__
@@ -92,7 +111,7 @@ FLASH_HOST_DEVICE uint32_t pack_e2m1(const float* x, float factor) {
 
 // Reads the lowest four bits. Placed at the foot of a float's exponent, they are its value / 2^126.
 FLASH_HOST_DEVICE float decode_e2m1(uint32_t code) {
-  return from_bits((code & 8) << 28 | (code & 7) << 22) * 0x1p126f;
+  return exact_product(from_bits((code & 8) << 28 | (code & 7) << 22), 0x1p126f);
 }
 
 // Rounds a magnitude to nearest, ties to even, saturating.
@@ -100,18 +119,18 @@ FLASH_HOST_DEVICE uint8_t encode_e4m3(float x) {
   x = fminf(x, 448);
   // The last bit of this float is worth one step of E4M3 at x.
   const float base = from_bits(bits_of(fmaxf(x, 0x1p-6f)) & 0x7f800000u) * 0x1p20f;
-  return bits_of((x + base - base) * 0x1p-120f) >> 20;
+  return bits_of(exact_product(x + base - base, 0x1p-120f)) >> 20;
 }
 
 FLASH_HOST_DEVICE float decode_e4m3(uint32_t code) {
   if ((code & 127) == 127) return from_bits(kNanBits);
-  return from_bits((code & 128) << 24 | (code & 127) << 20) * 0x1p120f;
+  return exact_product(from_bits((code & 128) << 24 | (code & 127) << 20), 0x1p120f);
 }
 
 // Rounds a magnitude up to a power of two, at least 2^-127.
 FLASH_HOST_DEVICE uint8_t encode_e8m0(float x) {
   if (!(x <= kLargestFloat)) return kE8m0Nan;
-  return x <= 0x1p-127f ? 0 : (bits_of(x) + 0x7fffffu) >> 23;
+  return bits_of(x) <= bits_of(0x1p-127f) ? 0 : (bits_of(x) + 0x7fffffu) >> 23;
 }
 
 FLASH_HOST_DEVICE float decode_e8m0(uint32_t code) {

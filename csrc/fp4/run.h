@@ -60,12 +60,12 @@ class Scaler<Format::kMxfp4> {
 
   // `largest` is that of the whole block.
   FLASH_HOST_DEVICE BlockScale choose(const Run&, float largest) const {
-    const uint8_t code = encode_e8m0(largest / target_);
+    const uint8_t code = encode_e8m0(exact_quotient(largest, target_));
     return {code, code == kE8m0Nan ? 0 : decode_e8m0(254 - code)};
   }
 
   FLASH_HOST_DEVICE float decode(uint32_t value, uint8_t scale) const {
-    return decode_e2m1(value) * decode_e8m0(scale);
+    return exact_product(decode_e2m1(value), decode_e8m0(scale));
   }
 
  private:
@@ -78,14 +78,14 @@ class Scaler<Format::kNvfp4> {
   FLASH_HOST_DEVICE explicit Scaler(const Params& p)
       : rule_(p.rule), target_(block_target(p.rule)) {
     const float range = target_ * (adapts() ? 256 : 448);
-    encode_ = range / *p.amax;
-    decode_ = *p.amax / range;
-    inverse_ = 1 / encode_;
+    encode_ = exact_quotient(range, *p.amax);
+    decode_ = exact_quotient(*p.amax, range);
+    inverse_ = exact_quotient(1, encode_);
   }
 
   FLASH_HOST_DEVICE BlockScale choose(const Run& run, float largest) const {
     if (!(encode_ > 0 && encode_ <= kLargestFloat)) return {0, 0};
-    const float exact = largest / target_ * encode_;
+    const float exact = exact_quotient(largest, target_) * encode_;
     const BlockScale plain = rounded(exact);
     if (!adapts()) return plain;
     const BlockScale wide = rounded(exact * 1.5f);
@@ -93,7 +93,7 @@ class Scaler<Format::kNvfp4> {
   }
 
   FLASH_HOST_DEVICE float decode(uint32_t value, uint8_t scale) const {
-    return decode_e2m1(value) * decode_e4m3(scale) * decode_;
+    return exact_product(decode_e2m1(value) * decode_e4m3(scale), decode_);
   }
 
  private:
@@ -103,7 +103,9 @@ class Scaler<Format::kNvfp4> {
 
   FLASH_HOST_DEVICE BlockScale rounded(float exact) const {
     const uint8_t code = encode_e4m3(exact);
-    return {code, code == 0 ? 0 : fminf(1 / (inverse_ * decode_e4m3(code)), kLargestFloat)};
+    return {code, code == 0 ? 0
+                            : fminf(exact_quotient(1, exact_product(inverse_, decode_e4m3(code))),
+                                    kLargestFloat)};
   }
 
   // In units of the global scale, where no square overflows or vanishes.
