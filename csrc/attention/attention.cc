@@ -4,7 +4,9 @@
 #include "csrc/attention/forced_backend.h"
 #include "csrc/attention/hopper_backward.dispatch.h"
 #include "csrc/attention/hopper_forward.dispatch.h"
+#include "csrc/attention/hopper_latent.dispatch.h"
 #include "csrc/attention/host.dispatch.h"
+#include "csrc/attention/jobs/rotary.h"
 #include "csrc/attention/portable_backward.dispatch.h"
 #include "csrc/attention/portable_forward.dispatch.h"
 #include "csrc/attention/sm80/launch.h"
@@ -20,39 +22,58 @@ namespace {
 
 // Split-KV is the faster family when a group's queries fit one small tile, or when there are long
 // keys and too few tiles of queries to fill the card.
-bool prefers_split_kv(const Params& p, int multiprocessors) {
+bool prefers_split_kv(const Params& p, bool cached, int multiprocessors) {
   constexpr int kFewRows = 64;
   constexpr int kManyKeys = 1024;
+  const bool few_rows = p.max_queries * p.group <= kFewRows;
+  // With seqused_q, max_queries is not the sequence's own length.
+  if (p.batch_invariant) return cached && (few_rows || p.seqused_q);
   const int64_t tiles = int64_t{p.batch} * p.heads * ceil_div(p.max_queries, kFewRows);
-  return p.max_queries * p.group <= kFewRows ||
-         (tiles <= multiprocessors && p.max_keys >= kManyKeys);
+  return few_rows || (tiles <= multiprocessors && p.max_keys >= kManyKeys);
 }
 
 // These two say where so much of a Hopper tile would be padding that the portable kernels, whose
 // tiles are smaller, are as fast. The tuning tables have only lengths that fill their tiles.
 bool prefers_portable_forward(const Params& p) {
-  const int width = round_up(p.head_dim, 32), tiles = ceil_div(p.max_queries, 64);
-  return tiles <= 1 || (width == 128 && tiles == 3);
+  const int width = round_up(p.widest_dim(), 32), tiles = ceil_div(p.max_queries, 64);
+  return !p.batch_invariant && (tiles <= 1 || (width == 128 && tiles == 3));
 }
 
 bool prefers_portable_backward(const Params& p) {
-  const int width = round_up(p.head_dim, 32), tiles = ceil_div(p.max_queries, 64);
+  const int width = round_up(p.widest_dim(), 32), tiles = ceil_div(p.max_queries, 64);
   if (width == 64) return tiles <= 5 && tiles % 2 == 1;
   // Short sequences are bound by the memory of dQ, which has the width of the tile.
   return width != 128 && width != 256 && p.max_queries <= 3 * width;
 }
 
-cudaError_t launch_forward(const Params& p, std::string_view dtype, const LaunchContext& context) {
-  const bool causal = p.window_right == 0;
+cudaError_t launch_split_kv(const Params& p, std::string_view dtype, std::string_view backend,
+                            const LaunchContext& context) {
+  if (p.head_dim > kMaxValueDim && backend != "portable") {
+    if (const auto kernel = hopper_latent::find({dtype, p.head_dim})) {
+      const cudaError_t status = hopper::launch_latent(*kernel, p, context);
+      if (status != cudaErrorNotSupported) return status;
+    }
+  }
+  const auto kernel =
+      tuned::split_kv::get({p.window_right == 0, dtype, p.widest_dim(), tuned_keys(p)});
+  return portable::launch_split_kv(kernel, p, context);
+}
+
+cudaError_t launch_forward(const Params& p, bool cached, std::string_view dtype,
+                           const LaunchContext& context) {
   std::string_view backend = forced_backend();
-  // Only the split-KV family appends and splits.
-  if (p.new_rows > 0 || p.splits > 1 ||
-      (backend != "hopper" && prefers_split_kv(p, context.multiprocessors))) {
-    const auto kernel = tuned::split_kv::get({causal, dtype, p.head_dim, p.max_keys});
-    return portable::launch_split_kv(kernel, p, context);
+  // Only the split-KV family appends, splits and takes latent keys. It has no dropout.
+  if (p.new_rows > 0 || p.splits > 1 || p.head_dim > kMaxValueDim ||
+      (backend != "hopper" && !p.dropout.seeds &&
+       prefers_split_kv(p, cached, context.multiprocessors))) {
+    return launch_split_kv(p, dtype, backend, context);
   }
   if (backend.empty() && prefers_portable_forward(p)) backend = "portable";
-  const tuned::forward::Key key{causal, dtype, p.head_dim, p.max_keys};
+  // Only 192 with 128 has points of its own, so other pairs take the point of the wider.
+  const int width = p.widest_dim();
+  const bool narrow = width > 128 && width <= 192 && p.value_dim <= 128;
+  const tuned::forward::Key key{p.window_right == 0, dtype, width, narrow ? 128 : width,
+                                tuned_keys(p)};
   const auto on_hopper = [&](const hopper_forward::Kernel& kernel) {
     return hopper::launch_forward(kernel, p, context);
   };
@@ -67,7 +88,7 @@ cudaError_t launch_backward(const BackwardParams& p, std::string_view dtype,
                             const LaunchContext& context) {
   std::string_view backend = forced_backend();
   if (backend.empty() && prefers_portable_backward(p)) backend = "portable";
-  const tuned::backward::Key key{dtype, p.head_dim, p.max_keys};
+  const tuned::backward::Key key{dtype, p.widest_dim(), p.max_keys};
   const auto on_hopper = [&](const hopper_backward::Kernel& kernel) {
     return hopper::launch_backward(kernel, p, context);
   };
@@ -78,31 +99,33 @@ cudaError_t launch_backward(const BackwardParams& p, std::string_view dtype,
                          : tuned::backward::call_backend(backend, key, on_hopper, anywhere).result;
 }
 
-void run_forward(const Params& p, const Tensor& q, Workspace& workspace, cudaStream_t stream) {
-  if (q.device == kHost) return host::get({dtype_axis(q), p.head_dim})(p, nullptr);
+void run_forward(const Params& p, bool cached, const Tensor& q, Workspace& workspace,
+                 cudaStream_t stream) {
+  if (q.device == kHost) return host::get({dtype_axis(q), p.widest_dim()})(p, nullptr);
 
   const DeviceScope device(q.device);
-  check_cuda(launch_forward(p, dtype_axis(q), device.launch_context(stream, workspace)),
+  check_cuda(launch_forward(p, cached, dtype_axis(q), device.launch_context(stream, workspace)),
              "launching the attention forward pass");
 }
 
 }  // namespace
 
 void attention_forward(const Attention& attention, Workspace& workspace, cudaStream_t stream) {
-  run_forward(validate(attention), attention.q, workspace, stream);
+  run_forward(validate(attention), false, attention.q, workspace, stream);
 }
 
 void attention_forward(const Attention& attention, const KvCache& cache, Workspace& workspace,
                        cudaStream_t stream) {
-  run_forward(validate(attention, cache), attention.q, workspace, stream);
+  Params p = validate(attention, cache);
+  const RotatedInputs rotated(attention, cache, p, workspace, stream);
+  run_forward(p, true, attention.q, workspace, stream);
 }
 
 void attention_backward(const Attention& attention, const Gradients& gradients,
                         Workspace& workspace, cudaStream_t stream) {
   const BackwardParams p = validate(attention, gradients);
   const Tensor& q = attention.q;
-  if (q.device == kHost) return host::get({dtype_axis(q), p.head_dim})(p, &p);
-  if (p.batch == 0) return;
+  if (q.device == kHost) return host::get({dtype_axis(q), p.widest_dim()})(p, &p);
 
   const DeviceScope device(q.device);
   check_cuda(launch_backward(p, dtype_axis(q), device.launch_context(stream, workspace)),

@@ -27,8 +27,8 @@ struct PackedSequences {
 
 struct Attention {
   Tensor q;                   // float16 or bfloat16 (batch, seqlen_q, heads, head_dim).
-  Tensor k, v;                // (batch, seqlen_k, kv_heads, head_dim).
-  Tensor out;                 // Like q.
+  Tensor k, v;                // (batch, seqlen_k, kv_heads, head_dim), and the same with value_dim.
+  Tensor out;                 // (batch, seqlen_q, heads, value_dim).
   std::optional<Tensor> lse;  // float32 (batch, heads, seqlen_q). The backward pass needs it.
   std::optional<PackedSequences> packed;
 
@@ -38,6 +38,15 @@ struct Attention {
   int64_t window_right = -1;
   double softcap = 0;                  // 0 for none.
   std::optional<Tensor> alibi_slopes;  // float32 (heads) or (batch, heads).
+
+  double dropout_p = 0;
+  std::optional<Tensor> dropout_seeds;  // int32 (batch, 2), random. Needed if dropout_p is not 0.
+  std::optional<Tensor> sinks;          // float32 (heads) or (batch, heads).
+  int64_t attention_chunk = 0;          // 0 for none.
+  std::optional<Tensor> seqused_q, seqused_k;  // int32 (batch): the rows in use.
+  bool batch_invariant = false;
+  // float32 (1), (kv_heads) or (batch, kv_heads), to multiply a tensor by. Forward pass only.
+  std::optional<Tensor> q_descale, k_descale, v_descale;
 };
 
 // Says how to read Attention::k and v as a cache. The three index tensors are int32 (batch).
@@ -47,6 +56,10 @@ struct KvCache {
   std::optional<Tensor> leftpad;       // Leading rows to skip.
   std::optional<Tensor> new_k, new_v;  // (batch, seqlen_new, kv_heads, head_dim), to append first.
   int64_t num_splits = 0;              // Blocks that share a sequence's keys. 0 is automatic.
+
+  // (positions, rotary_dim / 2), in the dtype of q: rotary embedding for q and new_k.
+  std::optional<Tensor> rotary_cos, rotary_sin;
+  bool rotary_interleaved = true;
 };
 
 struct Gradients {
@@ -54,6 +67,12 @@ struct Gradients {
   std::optional<Tensor> dlse;
   Tensor dq, dk, dv;  // Overwritten.
   bool deterministic = false;
+  std::optional<Tensor> dsinks;  // float32 (batch, heads). Overwritten.
+};
+
+// The result of attending to some keys: `out` and `lse`, shaped as in Attention.
+struct AttentionState {
+  Tensor out, lse;
 };
 
 // Writes `out`, and `lse` if it is given.
@@ -66,5 +85,15 @@ void attention_forward(const Attention& attention, const KvCache& cache, Workspa
 // `attention` is that of an earlier forward call, with the `out` and `lse` that it wrote.
 void attention_backward(const Attention& attention, const Gradients& gradients,
                         Workspace& workspace, cudaStream_t stream);
+
+// Writes what attending to the keys of both `a` and `b` gives. `merged` must overlap neither.
+void merge_attention_states(const AttentionState& a, const AttentionState& b,
+                            const AttentionState& merged, cudaStream_t stream);
+
+// Writes the weights of a forward call as flash-attn's `return_attn_probs` does, for tests.
+// `weights` is (batch, heads, rows, columns) in the dtype of q, with room for the longest sequence,
+// and is written only where a query sees a key. Its keys come in blocks of `block_keys`.
+void attention_weights(const Attention& attention, const Tensor& weights, int64_t block_keys,
+                       cudaStream_t stream);
 
 }  // namespace flash

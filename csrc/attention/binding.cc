@@ -24,8 +24,32 @@ void backward(ArgumentReader& read) {
   read("dq", a.gradients.dq);
   read("dk", a.gradients.dk);
   read("dv", a.gradients.dv);
+  read("dsinks", a.gradients.dsinks);
   read_options(read, a);
   attention_backward(a.attention, a.gradients, read.call(), read.call().stream());
+}
+
+void weights(ArgumentReader& read) {
+  Arguments a;
+  Tensor matrix;
+  int64_t block_keys;
+  read_tensors(read, a.attention);
+  read("weights", matrix);
+  read("block_keys", block_keys);
+  read_options(read, a);
+  attention_weights(a.attention, matrix, block_keys, read.call().stream());
+}
+
+void merge_states(ArgumentReader& read) {
+  AttentionState a, b, merged;
+  read("out_a", a.out);
+  read("lse_a", a.lse);
+  read("out_b", b.out);
+  read("lse_b", b.lse);
+  read("out", merged.out);
+  read("lse", merged.lse);
+  read.expect_end();
+  merge_attention_states(a, b, merged, read.call().stream());
 }
 
 }  // namespace
@@ -34,3 +58,7 @@ void backward(ArgumentReader& read) {
 FLASH_EXPORT_READER_FUNC(forward, flash::forward)
 FLASH_EXPORT_READER_FUNC(forward_kvcache, flash::forward_kvcache)
 FLASH_EXPORT_READER_FUNC(backward, flash::backward)
+FLASH_EXPORT_READER_FUNC(weights, flash::weights)
+FLASH_EXPORT_READER_FUNC(merge_states, flash::merge_states)
+FLASH_EXPORT_FOR_XLA(forward)
+FLASH_EXPORT_FOR_XLA(backward)

@@ -16,8 +16,7 @@ struct Arguments {
   std::optional<Tensor> cu_seqlens_q, cu_seqlens_k;
   int64_t max_seqlen_q = 0, max_seqlen_k = 0;
 
-  // These become the Pages of csrc/paged.
-  std::optional<Tensor> block_table, k_descale, v_descale;
+  std::optional<Tensor> block_table;  // For the Pages of csrc/paged.
 };
 
 // The fields of `Options` in python/flash_kernels/_attention_options.py, in their order.
@@ -39,8 +38,19 @@ void for_each_option(Arguments& a, Visit&& visit) {
   visit("cache_leftpad", a.cache.leftpad);
   visit("num_splits", a.cache.num_splits);
   visit("block_table", a.block_table);
-  visit("k_descale", a.k_descale);
-  visit("v_descale", a.v_descale);
+  visit("k_descale", a.attention.k_descale);
+  visit("v_descale", a.attention.v_descale);
+  visit("dropout_p", a.attention.dropout_p);
+  visit("dropout_seeds", a.attention.dropout_seeds);
+  visit("rotary_cos", a.cache.rotary_cos);
+  visit("rotary_sin", a.cache.rotary_sin);
+  visit("rotary_interleaved", a.cache.rotary_interleaved);
+  visit("sinks", a.attention.sinks);
+  visit("attention_chunk", a.attention.attention_chunk);
+  visit("seqused_q", a.attention.seqused_q);
+  visit("seqused_k", a.attention.seqused_k);
+  visit("batch_invariant", a.attention.batch_invariant);
+  visit("q_descale", a.attention.q_descale);
 }
 
 // Every function of a module starts with these tensors.

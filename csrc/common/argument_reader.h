@@ -2,9 +2,11 @@
 #pragma once
 
 #include <tvm/ffi/any.h>
+#include <tvm/ffi/container/array.h>
 
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "csrc/common/binding.h"
 
@@ -67,6 +69,17 @@ class ArgumentReader {
   FfiCall call_;
 };
 
+// XLA can pass no None, and puts scalars, inputs and results in that order. So its first value is
+// an int64 array that gives the place of each argument among the values, or 0 for None.
+inline std::vector<TVMFFIAny> reorder_from_xla(const TVMFFIAny* values) {
+  std::vector<TVMFFIAny> arguments;
+  const auto& first = *reinterpret_cast<const tvm::ffi::AnyView*>(values);
+  for (const int64_t place : first.cast<tvm::ffi::Array<int64_t>>()) {
+    arguments.push_back(place == 0 ? TVMFFIAny{} : values[place]);
+  }
+  return arguments;
+}
+
 }  // namespace flash
 
 // Exports `void function(ArgumentReader&)` under `name`. apache-tvm-ffi's own macro needs a C++
@@ -78,4 +91,14 @@ class ArgumentReader {
     flash::ArgumentReader read({reinterpret_cast<const tvm::ffi::AnyView*>(arguments), count}); \
     read.call().run([&] { function(read); });                                                   \
     TVM_FFI_SAFE_CALL_END();                                                                    \
+  }
+
+// Exports a function that is already exported as `name` again, as `name`_for_xla.
+#define FLASH_EXPORT_FOR_XLA(name)                                                             \
+  extern "C" TVM_FFI_DLL_EXPORT int __tvm_ffi_##name##_for_xla(void*, const TVMFFIAny* values, \
+                                                               int32_t, TVMFFIAny* result) {   \
+    TVM_FFI_SAFE_CALL_BEGIN();                                                                 \
+    const std::vector<TVMFFIAny> arguments = flash::reorder_from_xla(values);                  \
+    return __tvm_ffi_##name(nullptr, arguments.data(), arguments.size(), result);              \
+    TVM_FFI_SAFE_CALL_END();                                                                   \
   }

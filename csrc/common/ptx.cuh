@@ -87,6 +87,12 @@ FLASH_DEVICE void store_matrices(uint32_t address, const uint32_t (&from)[4]) {
                : "memory");
 }
 
+// Transposes an 8x8 matrix, of which each lane holds two neighbours in a row.
+FLASH_DEVICE uint32_t transpose_matrix(uint32_t pair) {
+  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
+  return pair;
+}
+
 FLASH_DEVICE void store_shared(uint32_t address, uint32_t value) {
   asm volatile("st.shared.b32 [%0], %1;" ::"r"(address), "r"(value) : "memory");
 }

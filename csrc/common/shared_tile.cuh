@@ -68,7 +68,7 @@ struct ScatteredRows {
   }
 };
 
-// Deals the tile's 16-byte chunks to a block's threads, neighbours to neighbours, and calls
+// Deals the tile's 16-byte chunks to `kThreads` threads, neighbours to neighbours, and calls
 // `visit(shared, global, inside)` for each. `inside` is true within `rows` x `columns`.
 template <int kThreads, typename Tile, typename Rows, typename Visit>
 FLASH_DEVICE void for_each_chunk(Tile tile, Rows matrix, int rows, int columns, Visit visit) {
@@ -76,7 +76,7 @@ FLASH_DEVICE void for_each_chunk(Tile tile, Rows matrix, int rows, int columns, 
   constexpr int kRowStep = kThreads / kThreadsPerRow;
   static_assert(Tile::kRows % kRowStep == 0 || Tile::kRows < kRowStep, "rows are dealt evenly");
 
-  const int row = threadIdx.x / kThreadsPerRow;
+  const int row = threadIdx.x % kThreads / kThreadsPerRow;
   const int column = threadIdx.x % kThreadsPerRow * 8;
   if (Tile::kRows < kRowStep && row >= Tile::kRows) return;
   auto global = matrix.at(row, column);

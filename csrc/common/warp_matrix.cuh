@@ -32,6 +32,16 @@ struct Accumulator {
   static FLASH_DEVICE int first_column() { return lane_index() % 4 * 2; }
   static FLASH_DEVICE constexpr int column_step(int j) { return j / 2 * 8 + j % 2; }
 
+  // Calls `visit(i, j, element)` for each of this lane's elements.
+  template <typename Visit>
+  FLASH_DEVICE void for_each(Visit visit) {
+#pragma unroll
+    for (int i = 0; i < kLaneRows; ++i) {
+#pragma unroll
+      for (int j = 0; j < kLaneColumns; ++j) visit(i, j, (*this)(i, j));
+    }
+  }
+
   FLASH_DEVICE void scale_row(int i, float factor) {
 #pragma unroll
     for (int j = 0; j < kLaneColumns; ++j) (*this)(i, j) *= factor;
@@ -62,6 +72,15 @@ FLASH_DEVICE float row_max(float x) {
 FLASH_DEVICE float row_sum(float x) {
   x += __shfl_xor_sync(ptx::kWholeWarp, x, 1);
   return x + __shfl_xor_sync(ptx::kWholeWarp, x, 2);
+}
+
+template <typename Number>
+FLASH_DEVICE Number warp_sum(Number x) {
+#pragma unroll
+  for (int distance = 16; distance > 0; distance /= 2) {
+    x += __shfl_xor_sync(ptx::kWholeWarp, x, distance);
+  }
+  return x;
 }
 
 enum class Side { kLeft, kRight };
@@ -199,8 +218,8 @@ FLASH_DEVICE void transpose_across_lanes(uint32_t (&row)[4]) {
 
 // Rounds the first `rows` x `columns` of `matrix` and writes them straight to global memory, 16
 // bytes at a time.
-template <typename T, int kRows, int kColumns>
-FLASH_DEVICE void store_rows(StridedRows<T> to, int rows, int columns,
+template <typename T, typename Rows, int kRows, int kColumns>
+FLASH_DEVICE void store_rows(Rows to, int rows, int columns,
                              const Accumulator<kRows, kColumns>& matrix) {
   using Matrix = Accumulator<kRows, kColumns>;
   static_assert(kColumns % 32 == 0, "four lanes write 32 columns");

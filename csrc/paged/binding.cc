@@ -8,9 +8,9 @@ namespace {
 
 void forward_kvcache(ArgumentReader& read) {
   const Arguments a = read_kvcache_call(read);
-  if (!a.block_table) reject("block_table is missing; a paged cache needs one");
-  const Pages pages{*a.block_table, a.k_descale, a.v_descale};
-  attention_forward(a.attention, a.cache, pages, read.call(), read.call().stream());
+  FfiCall& call = read.call();
+  a.block_table ? attention_forward(a.attention, a.cache, {*a.block_table}, call, call.stream())
+                : attention_forward_8_bit(a.attention, a.cache, call, call.stream());
 }
 
 }  // namespace

@@ -2,9 +2,11 @@
 #include "csrc/paged/paged.h"
 
 #include "csrc/attention/forced_backend.h"
+#include "csrc/attention/jobs/rotary.h"
 #include "csrc/attention/sm90/launch.h"
 #include "csrc/common/device.h"
 #include "csrc/paged/append.dispatch.h"
+#include "csrc/paged/hopper_latent.dispatch.h"
 #include "csrc/paged/hopper_prefill.dispatch.h"
 #include "csrc/paged/host.dispatch.h"
 #include "csrc/paged/portable_prefill.dispatch.h"
@@ -14,37 +16,71 @@
 #include "csrc/tuning/prefill.dispatch.h"
 
 namespace flash {
+namespace {
 
-void attention_forward(const Attention& attention, const KvCache& cache, const Pages& pages,
-                       Workspace& workspace, cudaStream_t stream) {
-  const PagedParams p = validate(attention, cache, pages);
-  const std::string_view dtype = dtype_axis(attention.q), kv_dtype = dtype_axis(attention.k);
-  if (attention.q.device == kHost) return paged::host::get({dtype, p.head_dim, kv_dtype})(p);
+// What chooses a point in every library.
+struct Types {
+  std::string_view dtype, kv_dtype, backend;
+};
 
-  const std::string_view backend = forced_backend();
+cudaError_t launch_decode(const PagedParams& p, const Types& types, const LaunchContext& context) {
+  hopper::PageSource keys;
+  if (p.head_dim > kMaxValueDim && types.backend != "portable" && types.dtype == types.kv_dtype) {
+    const auto kernel = paged::hopper_latent::find({types.dtype, p.head_dim, types.kv_dtype});
+    if (kernel && map_like_k(keys, p.k, p.head_dim, p, hopper::kLatentRows)) {
+      return launch_shares(*kernel, hopper::latent_geometry(*kernel), p, context, keys);
+    }
+  }
+  const auto kernel =
+      tuned::decode::get({types.dtype, p.widest_dim(), types.kv_dtype, tuned_keys(p)});
+  return portable::launch_decode(kernel, p, context);
+}
+
+cudaError_t launch_prefill(const PagedParams& p, const Types& types, const LaunchContext& context) {
+  const tuned::prefill::Key key{types.dtype, p.widest_dim(), types.kv_dtype, tuned_keys(p)};
+  const auto on_hopper = [&](const paged::hopper_prefill::Kernel& kernel) {
+    return hopper::launch_forward<hopper::PageSource>(kernel, p, context);
+  };
+  const auto anywhere = [&](const paged::portable_prefill::Kernel& kernel) {
+    return portable::launch_prefill(kernel, p, context);
+  };
+  return types.backend.empty()
+             ? tuned::prefill::call(key, on_hopper, anywhere).result
+             : tuned::prefill::call_backend(types.backend, key, on_hopper, anywhere).result;
+}
+
+void run(const Attention& attention, const KvCache& cache, PagedParams p, Workspace& workspace,
+         cudaStream_t stream) {
+  const Types types{dtype_axis(attention.out), dtype_axis(attention.k), forced_backend()};
+  const RotatedInputs rotated(attention, cache, p, workspace, stream);
+  if (attention.q.device == kHost) {
+    return paged::host::get({types.dtype, p.widest_dim(), types.kv_dtype})(p);
+  }
+
   const DeviceScope device(attention.q.device);
   const LaunchContext context = device.launch_context(stream, workspace);
   if (p.new_rows > 0) {
-    const auto kernel = paged::append::get({dtype, kv_dtype});
+    const auto kernel = paged::append::get({types.dtype, types.kv_dtype});
     check_cuda(portable::launch_append(kernel, p, context), "launching the paged append");
   }
-  if (p.most_decode_queries > 0) {
-    const auto kernel = tuned::decode::get({dtype, p.head_dim, kv_dtype, p.max_keys});
-    check_cuda(portable::launch_decode(kernel, p, context), "launching paged decode");
+  // Both families clear the gaps, so one of them runs even if there are no queries.
+  const bool prefills = p.max_queries > p.most_decode_queries;
+  if (p.most_decode_queries > 0 || !prefills) {
+    check_cuda(launch_decode(p, types, context), "launching paged decode");
   }
-  if (p.max_queries > p.most_decode_queries) {
-    const tuned::prefill::Key key{dtype, p.head_dim, kv_dtype, p.max_keys};
-    const auto on_hopper = [&](const paged::hopper_prefill::Kernel& kernel) {
-      return hopper::launch_forward<hopper::PageSource>(kernel, p, context);
-    };
-    const auto anywhere = [&](const paged::portable_prefill::Kernel& kernel) {
-      return portable::launch_forward(kernel, p, context);
-    };
-    check_cuda(backend.empty()
-                   ? tuned::prefill::call(key, on_hopper, anywhere).result
-                   : tuned::prefill::call_backend(backend, key, on_hopper, anywhere).result,
-               "launching paged prefill");
-  }
+  if (prefills) check_cuda(launch_prefill(p, types, context), "launching paged prefill");
+}
+
+}  // namespace
+
+void attention_forward(const Attention& attention, const KvCache& cache, const Pages& pages,
+                       Workspace& workspace, cudaStream_t stream) {
+  run(attention, cache, validate(attention, cache, pages), workspace, stream);
+}
+
+void attention_forward_8_bit(const Attention& attention, const KvCache& cache, Workspace& workspace,
+                             cudaStream_t stream) {
+  run(attention, cache, validate_8_bit(attention, cache), workspace, stream);
 }
 
 }  // namespace flash

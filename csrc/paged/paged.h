@@ -1,4 +1,4 @@
-// Attention over a paged KV cache. See docs/paged.md.
+// Attention over a paged KV cache, and over 8-bit keys and values. See docs/paged.md.
 //
 // Streams, host tensors and errors are treated as in csrc/attention/attention.h.
 #pragma once
@@ -11,13 +11,19 @@ namespace flash {
 // dtype of q, float8_e4m3fn or float8_e5m2.
 struct Pages {
   Tensor block_table;  // int32 (batch, pages of the longest sequence).
-  // float32 (1) or (kv_heads), to multiply an 8-bit cache by. 1 if absent.
+  // The same as those of Attention. Give them in only one of the two places.
   std::optional<Tensor> k_descale, v_descale;
 };
 
-// The lengths of the keys are `cache.seqlens`, or for packed queries the steps of `cu_seqlens_k`.
-// Packed queries cannot append. `cache.batch_idx` and `cache.leftpad` must be absent.
+// The lengths of the keys are `cache.seqlens`. For packed queries they are `seqused_k`, or else the
+// steps of `cu_seqlens_k`, and the rest of `cache` but `num_splits` must be absent.
+// `cache.batch_idx` chooses rows of the table.
 void attention_forward(const Attention& attention, const KvCache& cache, const Pages& pages,
                        Workspace& workspace, cudaStream_t stream);
+
+// For a `k` and `v` of float8_e4m3fn or float8_e5m2 that are not in pages. They are a cache, unless
+// the sequences are packed.
+void attention_forward_8_bit(const Attention& attention, const KvCache& cache, Workspace& workspace,
+                             cudaStream_t stream);
 
 }  // namespace flash

@@ -9,8 +9,8 @@ namespace flash::tuned::forward {
 
 struct Trial : ForwardTrial {
   explicit Trial(const Key& key)
-      : ForwardTrial(
-            Shape::standard(key.dtype, key.dtype, key.causal, key.head_dim, key.seqlen_k)) {}
+      : ForwardTrial(Shape::standard(key.dtype, key.dtype, key.causal, key.head_dim, key.seqlen_k)
+                         .with_value_dim(key.value_dim)) {}
 
   cudaError_t run(const Candidate& candidate) {
     return candidate(

@@ -17,7 +17,7 @@ struct Trial : ForwardTrial {
           return hopper::launch_forward<hopper::PageSource>(kernel, p, context());
         },
         [&](const flash::paged::portable_prefill::Kernel& kernel) {
-          return portable::launch_forward(kernel, p, context());
+          return portable::launch_prefill(kernel, p, context());
         });
   }
 

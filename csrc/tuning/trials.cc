@@ -66,8 +66,8 @@ Operands::Operands(const Shape& s)
     : shape_(s),
       q_(s.dtype, {s.batch, s.queries, s.heads, s.head_dim}),
       k_(s.kv_dtype, {s.batch, s.keys, s.kv_heads, s.head_dim}),
-      v_(s.kv_dtype, {s.batch, s.keys, s.kv_heads, s.head_dim}),
-      out_(s.dtype, {s.batch, s.queries, s.heads, s.head_dim}),
+      v_(s.kv_dtype, {s.batch, s.keys, s.kv_heads, s.value_dim}),
+      out_(s.dtype, {s.batch, s.queries, s.heads, s.value_dim}),
       context_(DeviceScope(q_.tensor().device).launch_context(nullptr, *this)) {
   q_.fill_randomly(1);
   k_.fill_randomly(2);
@@ -93,7 +93,7 @@ void* Operands::allocate(size_t bytes) {
 ForwardTrial::ForwardTrial(const Shape& s)
     : Operands(s),
       block_table_("int32", {s.batch, ceil_div(s.keys, kPageRows)}),
-      expected_(zeros(s.queries, s.head_dim)) {
+      expected_(zeros(s.queries, s.value_dim)) {
   std::vector<int32_t> pages(s.batch * ceil_div(s.keys, kPageRows));
   std::iota(pages.begin(), pages.end(), 0);
   block_table_.repeat(pages);

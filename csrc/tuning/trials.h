@@ -15,6 +15,13 @@ struct Shape {
   std::string_view dtype, kv_dtype;
   bool causal;
   int64_t batch, queries, keys, heads, kv_heads, head_dim;
+  int64_t value_dim = head_dim;
+
+  Shape with_value_dim(int64_t columns) const {
+    Shape narrower = *this;
+    narrower.value_dim = columns;
+    return narrower;
+  }
 
   // As in the two grids of docs/kernel-benchmarks.md.
   static Shape standard(std::string_view dtype, std::string_view kv_dtype, bool causal,

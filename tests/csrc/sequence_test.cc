@@ -18,7 +18,7 @@ Params cache(const int32_t& length, const int32_t& entry, const int32_t& leftpad
   p.k_rows = kRows;
   p.cache_batch = 2;
   p.new_rows = 3;
-  p.cache_seqlens = &length;
+  p.seqused_k = &length;
   p.cache_batch_idx = &entry;
   p.cache_leftpad = &leftpad;
   return p;
@@ -28,7 +28,7 @@ void test_packed_sequences() {
   for (int32_t start : kAnyValues) {
     for (int32_t end : kAnyValues) {
       const int32_t bounds[] = {start, end};
-      const Span span = span_of(bounds, kRows, 0);
+      const Span span = Sequences{bounds, nullptr, 1, kRows}.span(0);
       EXPECT(is_inside(span), start, end);
       if (0 <= start && start <= end && end <= kRows) {
         EXPECT(span.start == start && span.length == end - start, start, end);

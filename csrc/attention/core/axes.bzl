@@ -4,7 +4,10 @@ visibility("//csrc/...")
 
 DTYPES = ["fp16", "bf16"]
 
-HEAD_DIMS = list(range(32, 257, 32))
+HEAD_DIMS = list(range(32, 257, 32)) + [512]
+
+# Keys whose first 512 columns are the values. Only the kernels for few queries take them.
+LATENT_DIM = 576
 
 DEVICE_TYPES = {"bf16": "flash::Bf16", "fp16": "flash::Fp16"}
 
@@ -21,7 +24,10 @@ _ON_DEVICE = CANDIDATES | {
 }
 
 # The back ends of a chain agree on these.
-FORWARD = _ON_DEVICE | {"key": ["causal", "dtype", "head_dim"]}
+FORWARD = _ON_DEVICE | {
+    "key": ["causal", "dtype", "head_dim", "value_dim"],
+    "round_up": ["head_dim", "value_dim"],
+}
 BACKWARD = _ON_DEVICE | {
     "key": ["dtype", "head_dim"],
     "template_includes": [Label(":backward_siblings.cu.j2")],
@@ -31,4 +37,10 @@ BACKWARD = _ON_DEVICE | {
 BACKWARD_SIBLINGS = {
     "prepare": "void(flash::BackwardParams, flash::BackwardPlan)",
     "round": "void(flash::GradientParts, flash::View, int, float)",
+    "sinks": "void(flash::BackwardParams, flash::BackwardPlan)",
+}
+
+SPLIT_KV = _ON_DEVICE | {
+    "siblings": {"append": "void(flash::Params)", "merge": "void(flash::Params, flash::Partials)"},
+    "template_includes": [Label(":split_siblings.cu.j2")],
 }

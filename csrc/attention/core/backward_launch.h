@@ -2,6 +2,7 @@
 #pragma once
 
 #include "csrc/attention/core/backward_plan.h"
+#include "csrc/attention/core/gaps.h"
 #include "csrc/attention/core/geometry.h"
 #include "csrc/common/launch_context.h"
 #include "csrc/common/launcher.h"
@@ -22,20 +23,22 @@ inline BackwardPlan plan_backward(const BackwardParams& p, const Geometry& block
     ++sharers;
   }
   const int heads = p.kv_heads * sharers;
-  const int dq_parts =
-      p.deterministic ? clamp(slots / (p.batch * heads), 1, lesser(key_tiles, kMostDqParts)) : 1;
+  const int dq_parts = p.deterministic ? clamp(slots / greater(p.batch * heads, 1), 1,
+                                               lesser(key_tiles, kMostDqParts))
+                                       : 1;
   const int tiles = p.deterministic ? lesser(dq_parts, key_tiles) : key_tiles;
 
-  const PaddedRows queries(p.cu_seqlens_q, p.q_rows, block.queries, p.batch, p.heads);
-  const PaddedRows keys(p.cu_seqlens_k, p.k_rows, block.keys, p.batch, p.kv_heads);
+  const PaddedRows queries(query_sequences(p), block.queries, p.heads);
+  const PaddedRows keys(key_sequences(p), block.keys, p.kv_heads);
   GradientParts dq{queries, dq_parts, nullptr};
   GradientParts dk{keys, sharers > 1 ? sharers : 0, nullptr};
   GradientParts dv = dk;
   const auto floats = [&](const GradientParts& sums) {
     return sums.parts * sums.rows.count() * block.head_dim;
   };
-  dq.data = static_cast<float*>(context.workspace->allocate(
-      (floats(dq) + floats(dk) + floats(dv)) * sizeof(float) + queries.count() * sizeof(RowTerms)));
+  const int64_t bytes =
+      (floats(dq) + floats(dk) + floats(dv)) * sizeof(float) + queries.count() * sizeof(RowTerms);
+  if (bytes > 0) dq.data = static_cast<float*>(context.workspace->allocate(bytes));
   dk.data = dq.data + floats(dq);
   dv.data = dk.data + floats(dk);
 
@@ -55,20 +58,27 @@ inline BackwardPlan plan_backward(const BackwardParams& p, const Geometry& block
 template <typename Kernel>
 void launch_prepare(Launcher& launcher, const Kernel& kernel, const BackwardParams& p,
                     const BackwardPlan& plan) {
-  launcher.launch(kernel.siblings.prepare, plan.dq.rows.blocks(), kPrepareThreads, 0, p, plan);
+  const int clearing = greater(gap_blocks(query_sequences(p), kPrepareThreads),
+                               gap_blocks(key_sequences(p), kPrepareThreads));
+  launcher.launch(kernel.siblings.prepare, plan.dq.rows.blocks() + clearing, kPrepareThreads, 0, p,
+                  plan);
+  if (p.dsinks.data) {
+    launcher.launch(kernel.siblings.sinks, p.batch * p.heads, kSinkThreads, 0, p, plan);
+  }
 }
 
 template <typename Kernel>
 void launch_round_gradients(Launcher& launcher, const Kernel& kernel, const BackwardParams& p,
                             const BackwardPlan& plan) {
-  const auto round = [&](const GradientParts& sums, const View& gradient, float scale) {
+  const auto round = [&](const GradientParts& sums, const View& gradient, int columns,
+                         float scale) {
     if (sums.parts == 0) return;
     launcher.launch(kernel.siblings.round, sums.rows.blocks(), kRoundThreads, 0, sums, gradient,
-                    p.head_dim, scale);
+                    columns, scale);
   };
-  round(plan.dq, p.dq, p.softmax_scale);
-  round(plan.dk, p.dk, p.softmax_scale);
-  round(plan.dv, p.dv, 1.0f);
+  round(plan.dq, p.dq, p.head_dim, p.softmax_scale);
+  round(plan.dk, p.dk, p.head_dim, p.softmax_scale);
+  round(plan.dv, p.dv, p.value_dim, 1.0f);
 }
 
 }  // namespace flash

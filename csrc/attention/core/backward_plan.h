@@ -9,6 +9,7 @@ namespace flash {
 // Each block of the kernels before and after the main loop takes one tile of padded rows.
 inline constexpr int kPrepareThreads = 256;
 inline constexpr int kRoundThreads = 256;
+inline constexpr int kSinkThreads = 512;
 
 // Numbers the rows of all sequences and heads so that each sequence has whole tiles to itself.
 // Kernels can then read and write whole tiles unchecked.
@@ -20,15 +21,17 @@ struct PaddedRows {
   };
 
   PackedTiles packed;
+  const int32_t* used;
   int heads;
   int tiles;  // Of each sequence, if they are not packed.
   int64_t head_tiles;
 
-  PaddedRows(const int32_t* cu_seqlens, int rows, int tile_rows, int batch, int heads)
-      : packed{cu_seqlens, batch, rows, tile_rows},
+  PaddedRows(const Sequences& sequences, int tile_rows, int heads)
+      : packed{sequences.bounds, sequences.count, sequences.rows, tile_rows},
+        used(sequences.used),
         heads(heads),
-        tiles(ceil_div(rows, tile_rows)),
-        head_tiles(cu_seqlens ? packed.count() : int64_t{batch} * tiles) {}
+        tiles(ceil_div(sequences.rows, tile_rows)),
+        head_tiles(sequences.bounds ? packed.count() : int64_t{sequences.count} * tiles) {}
 
   FLASH_HOST_DEVICE int tile_rows() const { return packed.tile_rows; }
   FLASH_HOST_DEVICE int64_t head_rows() const { return head_tiles * tile_rows(); }
@@ -41,14 +44,14 @@ struct PaddedRows {
   }
 
   // For kernels that give one block to each tile of each head.
-  int64_t blocks() const { return head_tiles * heads; }
+  FLASH_HOST_DEVICE int64_t blocks() const { return packed.batch > 0 ? head_tiles * heads : 0; }
 
   FLASH_HOST_DEVICE Tile tile_of(uint32_t block) const {
     const int number = block / heads;
     const int head = block % heads;
     const Work work = packed.cu_seqlens ? packed.locate(number, head)
                                         : Work{number / tiles, head, number % tiles};
-    return {span_of(packed.cu_seqlens, packed.rows, work.batch), head,
+    return {Sequences{packed.cu_seqlens, used, packed.batch, packed.rows}.span(work.batch), head,
             lesser(work.tile, tiles) * tile_rows()};
   }
 };

@@ -2,9 +2,12 @@
 //   x = -lse in base 2, so that a weight is P = 2^(logit + x);
 //   y = dlse - dot(dO, O), so that a logit's gradient is P * (dP + y).
 // Padding, and queries that see no key, get x = -infinity, so all their weights are zero.
+// The blocks after those for the tiles clear the gaps of the gradients.
 #pragma once
 
+#include "csrc/attention/core/gaps.cuh"
 #include "csrc/attention/core/gradient_sums.cuh"
+#include "csrc/attention/core/softmax.cuh"
 
 namespace flash {
 
@@ -24,6 +27,13 @@ FLASH_DEVICE float dot_chunk(const T* a, const T* b) {
 template <typename T, int kHeadDim>
 FLASH_DEVICE void prepare_rows(const BackwardParams& p, const BackwardPlan& plan) {
   const PaddedRows& padded = plan.dq.rows;
+  if (blockIdx.x >= padded.blocks()) {
+    const GapClearer gaps = GapClearer::from_block(padded.blocks());
+    gaps.clear(query_sequences(p), p.dq, p.heads, p.head_dim);
+    gaps.clear(key_sequences(p), p.dk, p.kv_heads, p.head_dim);
+    gaps.clear(key_sequences(p), p.dv, p.kv_heads, p.value_dim);
+    return;
+  }
   const auto [queries, head, first] = padded.tile_of(blockIdx.x);
   if (first >= queries.length) return;
   const int64_t first_padded = padded.first(queries, head) + first;
@@ -37,7 +47,7 @@ FLASH_DEVICE void prepare_rows(const BackwardParams& p, const BackwardPlan& plan
 #pragma unroll
     for (int step = 0; step < kHeadDim; step += 32) {
       const int column = step + threadIdx.x % 4 * 8;
-      if (exists && column < p.head_dim) {
+      if (exists && column < p.value_dim) {
         dot += dot_chunk(queries.at<const T>(p.dout, query, head) + column,
                          queries.at<const T>(p.out, query, head) + column);
       }
@@ -63,6 +73,24 @@ FLASH_DEVICE void prepare_rows(const BackwardParams& p, const BackwardPlan& plan
       sums[index] = {};
     }
   }
+}
+
+// A sink is a logit whose dP is zero. A block sums its gradient over one head of one sequence.
+FLASH_DEVICE void differentiate_sink(const BackwardParams& p, const BackwardPlan& plan) {
+  const int batch = blockIdx.x / p.heads, head = blockIdx.x % p.heads;
+  const Span queries = query_span(p, batch);
+  const RowTerms* terms = plan.row_terms + plan.dq.rows.first(queries, head);
+  const float sink = p.sink(batch, head);
+  float sum = 0;
+  for (int row = threadIdx.x; row < queries.length; row += kSinkThreads) {
+    sum += recomputed_weight(sink, 1, terms[row].x) * terms[row].y;
+  }
+  __shared__ float of_warp[kSinkThreads / 32];
+  sum = warp_sum(sum);
+  if (lane_index() == 0) of_warp[threadIdx.x / 32] = sum;
+  __syncthreads();
+  sum = warp_sum(lane_index() < kSinkThreads / 32 ? of_warp[lane_index()] : 0);
+  if (threadIdx.x == 0) *p.dsinks.at<float>(batch, 0, head) = sum;
 }
 
 }  // namespace flash

@@ -8,23 +8,18 @@
 
 namespace flash {
 
-// Applies the scale, the soft cap and ALiBi. Under a soft cap, calls `on_cap(i, j, derivative)`
-// with the derivative of the cap at each element.
+// Applies `descale`, the scale, the soft cap and ALiBi. Under a soft cap, calls
+// `on_cap(i, j, derivative)` with the derivative of the cap at each element.
 template <typename Scores, typename Rows, typename OnCap>
 FLASH_DEVICE void make_logits(Scores& scores, const Logits& logits, const Mask& mask, int batch,
-                              Rows rows, int first_key, OnCap on_cap) {
+                              Rows rows, int first_key, float descale, OnCap on_cap) {
   if (logits.cap != 0) {
-#pragma unroll
-    for (int i = 0; i < Scores::kLaneRows; ++i) {
-#pragma unroll
-      for (int j = 0; j < Scores::kLaneColumns; ++j) {
-        const float squashed = ptx::tanh(scores(i, j) * logits.cap_scale);
-        scores(i, j) = squashed;
-        on_cap(i, j, 1 - squashed * squashed);
-      }
-    }
+    scores.for_each([&](int i, int j, float& x) {
+      x = ptx::tanh(x * (descale * logits.cap_scale));
+      on_cap(i, j, 1 - x * x);
+    });
   }
-  const float factor = logits.cap != 0 ? logits.cap : logits.scale;
+  const float factor = logits.cap != 0 ? logits.cap : descale * logits.scale;
   scores.scale(factor);
   if (logits.alibi_slopes.data == nullptr) return;
 #pragma unroll
@@ -71,13 +66,16 @@ FLASH_DEVICE void apply_mask(Scores& scores, const Mask& mask, Rows rows, int fi
 }
 
 // Makes and masks the logits of a forward pass. Returns a positive factor that they still lack.
-template <typename Scores, typename Rows>
+template <Features kFeatures, typename Scores, typename Rows>
 FLASH_DEVICE float mask_scores(Scores& scores, const Logits& logits, const Mask& mask, int batch,
-                               Rows rows, int first_key) {
+                               Rows rows, int first_key, float descale) {
   float factor = logits.scale;
-  if (!logits.plain) {
-    make_logits(scores, logits, mask, batch, rows, first_key, [](int, int, float) {});
-    factor = 1;
+  if constexpr (kFeatures != Features::kPlain) {
+    factor *= descale;
+    if (!logits.plain || !(factor > 0)) {
+      make_logits(scores, logits, mask, batch, rows, first_key, descale, [](int, int, float) {});
+      factor = 1;
+    }
   }
   if (needs_mask<Scores>(mask, rows, first_key)) apply_mask(scores, mask, rows, first_key);
   return factor;

@@ -64,7 +64,7 @@ class TileSchedule {
     }
   }
 
-  int64_t blocks() const { return int64_t{all_heads_} * tiles_; }
+  FLASH_HOST_DEVICE int64_t blocks() const { return int64_t{all_heads_} * tiles_; }
 
   // The tile may lie past the end of its sequence.
   FLASH_HOST_DEVICE Work operator[](uint32_t block) const {
@@ -86,14 +86,22 @@ class TileSchedule {
 };
 
 inline bool has_uneven_tiles(const Params& p) {
-  return p.window_left != kUnlimited || p.window_right != kUnlimited || p.cu_seqlens_q ||
-         p.cache_seqlens || p.cache_leftpad;
+  return p.window_left != kUnlimited || p.window_right != kUnlimited || p.chunk.value != 0 ||
+         p.cu_seqlens_q || p.seqused_q || p.seqused_k || p.cache_leftpad;
+}
+
+// The length by which a tuning table chooses tiles. It must not follow the batch, if that may not
+// change a sequence's bits.
+inline int tuned_keys(const Params& p) { return p.batch_invariant ? 8192 : p.max_keys; }
+
+// What the keys and values of one KV head take, if they have 16 bits.
+inline int64_t kv_bytes(const Params& p) {
+  return int64_t{p.max_keys} * (p.head_dim + p.value_dim) * sizeof(uint16_t);
 }
 
 // For kernels that take `tile_rows` queries of one head through all their keys.
 inline TileSchedule schedule_queries(const Params& p, int tile_rows) {
-  const int64_t kv_bytes = int64_t{2} * p.max_keys * p.head_dim * sizeof(uint16_t);
-  return TileSchedule(p.batch, p.heads, ceil_div(p.max_queries, tile_rows), kv_bytes / p.group,
+  return TileSchedule(p.batch, p.heads, ceil_div(p.max_queries, tile_rows), kv_bytes(p) / p.group,
                       has_uneven_tiles(p), {p.cu_seqlens_q, p.batch, p.q_rows, tile_rows});
 }
 
@@ -107,7 +115,7 @@ FLASH_HOST_DEVICE Range tile_from_end(int rows, int tile_rows, int alignment, in
 
 // One of `splits` parts of `keys`. It is whole tiles, or else it ends where `keys` ends.
 FLASH_HOST_DEVICE Range split_keys(Range keys, int tile_keys, int split, int splits) {
-  const int tiles = ceil_div(greater(keys.end - keys.begin, 0), tile_keys);
+  const int tiles = ceil_div(keys.length(), tile_keys);
   const int each = tiles / splits, extra = tiles % splits;
   const auto start = [&](int part) {
     return keys.begin + (part * each + lesser(part, extra)) * tile_keys;

@@ -73,10 +73,13 @@ class OnlineSoftmax {
     return __any_sync(ptx::kWholeWarp, bits >> 31);
   }
 
-  // Of this lane's row `i`. The whole warp calls this.
-  FLASH_DEVICE RowTotal total(int i) const {
-    const float sum = row_sum(sum_[i]);
-    return {sum == 0 ? 0 : __fdividef(1, sum), reference_[i] + __log2f(sum)};
+  // Of this lane's row `i`, with one more logit that has no value: `sink`, which may be -infinity.
+  // The whole warp calls this.
+  FLASH_DEVICE RowTotal total(int i, float sink) const {
+    const float reference = fmaxf(reference_[i], sink);
+    const float shrink = ptx::exp2(reference_[i] - reference);
+    const float sum = fmaf(row_sum(sum_[i]), shrink, ptx::exp2(sink - reference));
+    return {sum == 0 ? 0 : __fdividef(shrink, sum), reference + __log2f(sum)};
   }
 
  private:

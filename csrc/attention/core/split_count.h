@@ -5,6 +5,18 @@
 
 namespace flash {
 
+// For a batch-invariant call: a count that follows from the keys that one sequence sees.
+FLASH_HOST_DEVICE int invariant_splits(int keys) { return clamp(keys / 1024, 1, 32); }
+
+FLASH_HOST_DEVICE bool has_invariant_splits(const Params& p) {
+  return p.batch_invariant && p.splits == 0;
+}
+
+// No sequence with up to `queries` sees more keys than this.
+inline int most_keys_seen(const Params& p, int queries) {
+  return lesser(p.max_keys, p.window_left + queries);
+}
+
 // Minimises waves times the work of a block. `blocks` is the size of the grid without splitting,
 // `slots` is how many blocks the card runs at once, and `keys` is how many keys a block sees.
 inline int choose_splits(int64_t blocks, int slots, int keys) {

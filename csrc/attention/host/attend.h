@@ -1,5 +1,5 @@
 // Attention on the CPU, one query at a time, in float. It is here to be simple, not fast.
-// T is __half or __nv_bfloat16, and head_dim is at most kHeadDim.
+// T is __half or __nv_bfloat16, and head_dim and value_dim are at most kHeadDim.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -9,9 +9,11 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <vector>
 
-#include "csrc/attention/core/mask.h"
+#include "csrc/attention/core/dropout.h"
+#include "csrc/attention/core/scalar_logit.h"
 #include "csrc/attention/core/sequence.h"
 
 namespace flash {
@@ -27,7 +29,7 @@ class HostGroup {
         kv_head_(kv_head),
         queries_(query_span(p, batch)),
         keys_(keys),
-        mask_{queries_.length, keys_.length, p.window_left, p.window_right} {}
+        mask_(mask_of(p, queries_.length, keys_.length)) {}
 
   // Comes first, for each of the keys in turn.
   void add_key(const Row& key, const Row& value) {
@@ -36,63 +38,69 @@ class HostGroup {
   }
 
   template <typename Element>
-  Row load(const Element* from, float factor = 1) const {
+  static Row load(const Element* from, int columns) {
     Row row{};
-    for (int i = 0; i < p_.head_dim; ++i) row[i] = factor * static_cast<float>(from[i]);
+    for (int i = 0; i < columns; ++i) row[i] = static_cast<float>(from[i]);
     return row;
   }
 
   void forward() const {
+    const float scale = p_.output_scale(queries_.batch, kv_head_);
     for_each_query([&](int query, int head, Range seen) {
-      const Row q = load(queries_.at<T>(p_.q, query, head));
+      const Row q = load(queries_.at<T>(p_.q, query, head), p_.head_dim);
+      const float sink = p_.sink(queries_.batch, head);
       std::vector<float> logits;
-      float largest = -kInfinity;
+      float largest = std::max(sink, std::numeric_limits<float>::lowest());
       for (int key = seen.begin; key < seen.end; ++key) {
         logits.push_back(logit(q, query, head, key).value);
         largest = std::max(largest, logits.back());
       }
-      float sum = 0;
+      float sum = std::exp2(sink - largest);
       for (float& value : logits) sum += value = std::exp2(value - largest);
       Row out{};
       for (int key = seen.begin; key < seen.end; ++key) {
-        add(out, logits[key - seen.begin] / sum, v_[key]);
+        if (keeps(query, head, key)) add(out, logits[key - seen.begin] / sum * scale, v_[key]);
       }
-      store(queries_.at<T>(p_.out, query, head), out);
+      store(queries_.at<T>(p_.out, query, head), out, p_.value_dim);
       if (p_.lse.data) *queries_.at<float>(p_.lse, query, head) = largest * kLn2 + std::log(sum);
     });
   }
 
   void backward(const BackwardParams& p) const {
     std::vector<Row> dk(keys_.length), dv(keys_.length);
+    std::vector<double> dsinks(p.group);
     for_each_query([&](int query, int head, Range seen) {
-      const Row q = load(queries_.at<T>(p.q, query, head));
-      const Row dout = load(queries_.at<T>(p.dout, query, head));
+      const Row q = load(queries_.at<T>(p.q, query, head), p.head_dim);
+      const Row out = load(queries_.at<T>(p.out, query, head), p.value_dim);
+      const Row dout = load(queries_.at<T>(p.dout, query, head), p.value_dim);
       const float lse = *queries_.at<float>(p.lse, query, head) * kLog2E;
       const float dlse = p.dlse.data ? *queries_.at<float>(p.dlse, query, head) : 0;
-      const float row_term = dlse - dot(dout, load(queries_.at<T>(p.out, query, head)));
+      const float row_term = dlse - dot(dout, out);
+      const auto weight_of = [lse](float logit) { return std::exp2(std::min(logit - lse, 0.0f)); };
       Row dq{};
       for (int key = seen.begin; key < seen.end; ++key) {
         const Logit x = logit(q, query, head, key);
-        const float weight = std::exp2(std::min(x.value - lse, 0.0f));
-        const float dscore = weight * (dot(dout, v_[key]) + row_term) * x.derivative;
-        add(dv[key], weight, dout);
+        const float weight = weight_of(x.value);
+        const float kept = keeps(query, head, key) ? p.dropout.scale : 0;
+        const float dscore = weight * (kept * dot(dout, v_[key]) + row_term) * x.derivative;
+        add(dv[key], kept * weight, dout);
         add(dk[key], dscore, q);
         add(dq, dscore, k_[key]);
       }
-      store(queries_.at<T>(p.dq, query, head), dq);
+      store(queries_.at<T>(p.dq, query, head), dq, p.head_dim);
+      if (lse == -kInfinity) return;
+      dsinks[head % p.group] += weight_of(p.sink(queries_.batch, head)) * row_term;
     });
     for (int key = 0; key < keys_.length; ++key) {
-      store(keys_.at<T>(p.dk, key, kv_head_), dk[key]);
-      store(keys_.at<T>(p.dv, key, kv_head_), dv[key]);
+      store(keys_.at<T>(p.dk, key, kv_head_), dk[key], p.head_dim);
+      store(keys_.at<T>(p.dv, key, kv_head_), dv[key], p.value_dim);
+    }
+    for (int i = 0; p.dsinks.data && i < p.group; ++i) {
+      *p.dsinks.at<float>(queries_.batch, 0, kv_head_ * p.group + i) = dsinks[i];
     }
   }
 
  private:
-  struct Logit {
-    float value;       // In base 2.
-    float derivative;  // Of the natural logit, by the dot product.
-  };
-
   template <typename Visit>
   void for_each_query(Visit visit) const {
     for (int head = kv_head_ * p_.group; head < (kv_head_ + 1) * p_.group; ++head) {
@@ -103,22 +111,15 @@ class HostGroup {
   }
 
   Logit logit(const Row& q, int query, int head, int key) const {
-    const Logits& logits = p_.logits;
-    const float score = dot(q, k_[key]);
-    Logit x{score * logits.scale, p_.softmax_scale};
-    if (logits.cap != 0) {
-      const float squashed = std::tanh(score * logits.cap_scale);
-      x = {squashed * logits.cap, (1 - squashed * squashed) * p_.softmax_scale};
-    }
-    if (logits.alibi_slopes.data) {
-      const float slope = *logits.alibi_slopes.at<float>(queries_.batch, 0, head);
-      x.value -= kLog2E * slope * std::abs(mask_.diagonal(query) - key);
-    }
-    return x;
+    return logit_of(dot(q, k_[key]), p_, mask_, queries_.batch, head, query, key);
   }
 
-  void store(T* to, const Row& row) const {
-    for (int i = 0; i < p_.head_dim; ++i) to[i] = T(row[i]);
+  bool keeps(int query, int head, int key) const {
+    return keeps_weight(p_.dropout, queries_.batch, head, query, key);
+  }
+
+  static void store(T* to, const Row& row, int columns) {
+    for (int i = 0; i < columns; ++i) to[i] = T(row[i]);
   }
 
   static float dot(const Row& a, const Row& b) {
@@ -142,24 +143,47 @@ class HostGroup {
 template <typename T>
 void host_append(const Params& p, int batch, int kv_head) {
   const Span to = append_span(p, batch);
-  const size_t bytes = p.head_dim * sizeof(T);
-  for (int row = 0; row < to.length; ++row) {
-    std::memmove(to.at<T>(p.k, row, kv_head), p.new_k.at<T>(batch, row, kv_head), bytes);
-    std::memmove(to.at<T>(p.v, row, kv_head), p.new_v.at<T>(batch, row, kv_head), bytes);
+  const auto copy = [&](const View& cache, const View& from, int columns) {
+    for (int row = 0; from.data && row < to.length; ++row) {
+      std::memmove(to.at<T>(cache, row, kv_head), from.at<T>(batch, row, kv_head),
+                   columns * sizeof(T));
+    }
+  };
+  copy(p.k, p.new_k, p.head_dim);
+  copy(p.v, p.new_v, p.value_dim);
+}
+
+// As GapClearer::clear, in core/gaps.cuh.
+inline void host_clear_gaps(const Sequences& sequences, const View& tensor, int heads, int columns,
+                            const View& lse = {}) {
+  for (int entry = 0; entry < sequences.entries(); ++entry) {
+    for (int row = 0; row < sequences.rows; ++row) {
+      for (int head = 0; head < heads && !sequences.holds(entry, row); ++head) {
+        std::fill_n(tensor.at<uint16_t>(entry, row, head), columns, 0);
+        if (lse.data) *lse.at<float>(entry, row, head) = -kInfinity;
+      }
+    }
   }
 }
 
 // Runs the backward pass if `backward` is given, and otherwise the forward pass.
 template <typename T, int kHeadDim>
 void host_attention(const Params& p, const BackwardParams* backward) {
+  if (backward) {
+    host_clear_gaps(query_sequences(p), backward->dq, p.heads, p.head_dim);
+    host_clear_gaps(key_sequences(p), backward->dk, p.kv_heads, p.head_dim);
+    host_clear_gaps(key_sequences(p), backward->dv, p.kv_heads, p.value_dim);
+  } else {
+    host_clear_gaps(query_sequences(p), p.out, p.heads, p.value_dim, p.lse);
+  }
   for (int batch = 0; batch < p.batch; ++batch) {
     for (int kv_head = 0; kv_head < p.kv_heads; ++kv_head) {
       host_append<T>(p, batch, kv_head);
       const Span keys = key_span(p, batch);
       HostGroup<T, kHeadDim> group(p, batch, kv_head, keys);
       for (int key = 0; key < keys.length; ++key) {
-        group.add_key(group.load(keys.at<T>(p.k, key, kv_head)),
-                      group.load(keys.at<T>(p.v, key, kv_head)));
+        group.add_key(group.load(keys.at<T>(p.k, key, kv_head), p.head_dim),
+                      group.load(keys.at<T>(p.v, key, kv_head), p.value_dim));
       }
       backward ? group.backward(*backward) : group.forward();
     }

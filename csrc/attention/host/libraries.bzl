@@ -1,6 +1,6 @@
 """The points of the host path."""
 
-load("//csrc/attention/core:axes.bzl", "DTYPES", "HEAD_DIMS", "HOST_TYPES")
+load("//csrc/attention/core:axes.bzl", "DTYPES", "HEAD_DIMS", "HOST_TYPES", "LATENT_DIM")
 load("//rules:defs.bzl", "kernel_library", "product")
 
 visibility("//csrc/attention")
@@ -12,7 +12,7 @@ def host(name):
         copts = ["-std=c++17"],
         language = "c++",
         namespace = "flash::" + name,
-        points = product(dtype = DTYPES, head_dim = HEAD_DIMS),
+        points = product(dtype = DTYPES, head_dim = HEAD_DIMS + [LATENT_DIM]),
         round_up = ["head_dim"],
         signature = "void(const flash::Params&, const flash::BackwardParams*)",
         signature_includes = ["csrc/attention/core/params.h"],

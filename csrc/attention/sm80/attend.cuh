@@ -1,6 +1,8 @@
 // The forward main loop, which the plain and the split-KV kernel share.
 #pragma once
 
+#include "csrc/attention/core/dropout.cuh"
+#include "csrc/attention/core/group_tile.cuh"
 #include "csrc/attention/core/logits.cuh"
 #include "csrc/attention/core/sequence.h"
 #include "csrc/attention/core/softmax.cuh"
@@ -9,14 +11,15 @@
 namespace flash {
 
 // One tile of query rows, attended to a range of keys by one block.
-template <typename T, typename Tiles, typename Rows>
+template <typename T, typename Tiles, Features kFeatures, typename Rows>
 class QueryTileAttention {
  public:
-  using Output = Accumulator<Tiles::kWarpRows, Tiles::kHeadDim>;
+  using Output = Accumulator<Tiles::kWarpRows, Tiles::kWarpColumns>;
 
   // The first `row_count` of `rows` exist.
-  FLASH_DEVICE QueryTileAttention(const Params& p, Span queries, Rows rows, int row_count)
-      : p_(p), queries_(queries), rows_(rows), row_count_(row_count) {}
+  FLASH_DEVICE QueryTileAttention(const Params& p, Span queries, Rows rows, int row_count,
+                                  int kv_head)
+      : p_(p), queries_(queries), rows_(rows), row_count_(row_count), kv_head_(kv_head) {}
 
   // Attends to `keys`, which must end with a whole tile or with the last key that a row sees.
   // With `kSkipIdleWarps`, warps that have no rows only help to copy.
@@ -29,14 +32,16 @@ class QueryTileAttention {
     load_tile_async<Tiles::kThreads>(Tiles::queries(), rows_of<const T>(p_.q), row_count_,
                                      p_.head_dim);
     ptx::commit_copies();
+    constexpr bool kValuesAhead = kStages > 1 && !Tiles::kLatent;
     constexpr int kAhead = greater(kStages - 1, 1);
 #pragma unroll
     for (int stage = 0; stage < kAhead; ++stage) {
       kv.load_keys(Tiles::keys(stage), keys.begin + stage * kKeys, keys.end);
-      if (kStages > 1) kv.load_values(Tiles::values(stage), keys.begin + stage * kKeys, keys.end);
+      if (kValuesAhead) kv.load_values(Tiles::values(stage), keys.begin + stage * kKeys, keys.end);
       ptx::commit_copies();
     }
     const auto q = hold<kAhead>(kv.query_operand(Tiles::queries(), warp_row_));
+    const float descale = kPlain ? 1 : p_.score_descale(queries_.batch, kv_head_);
 
     int stage = 0;
 #pragma unroll 1
@@ -50,14 +55,13 @@ class QueryTileAttention {
       } else {
         const int refill = stage == 0 ? kStages - 1 : stage - 1;
         kv.load_keys(Tiles::keys(refill), key + kAhead * kKeys, keys.end);
-        kv.load_values(Tiles::values(refill), key + kAhead * kKeys, keys.end);
+        if (kValuesAhead) kv.load_values(Tiles::values(refill), key + kAhead * kKeys, keys.end);
       }
       ptx::commit_copies();
 
       Scores scores{};
       if (working) {
         multiply_add<T, Tiles::kHeadDim>(scores, q, kv.key_operand(Tiles::keys(stage)));
-        kv.restore_scores(scores);
       }
       if constexpr (kStages == 1) {
         ptx::wait_copies<0>();
@@ -66,9 +70,9 @@ class QueryTileAttention {
         ptx::commit_copies();
       }
       if (working) {
-        weigh(scores, mask, key);
+        weigh(scores, mask, key, descale);
         multiply_add<T, kKeys>(out_, RoundedOperand<T, Scores>{scores},
-                               kv.value_operand(Tiles::values(stage)));
+                               kv.value_operand(Tiles::values(stage), warp_column_));
       }
       stage = stage == kStages - 1 ? 0 : stage + 1;
     }
@@ -78,40 +82,31 @@ class QueryTileAttention {
 
   // Writes the output, and the log-sum-exp if it is wanted.
   FLASH_DEVICE void store() {
+    float lses[Output::kLaneRows];
+    finish(lses, true);
 #pragma unroll
     for (int i = 0; i < Output::kLaneRows; ++i) {
-      const float lse = finish_row(i);
       const int row = warp_row_ + Output::row(i);
-      if (p_.lse.data && row < row_count_ && Output::first_column() == 0) {
-        *rows_of<float>(p_.lse).at(row, 0) = lse * kLn2;
+      if (p_.lse.data && row < row_count_ && warp_column_ + Output::first_column() == 0) {
+        *rows_of<float>(p_.lse).at(row, 0) = lses[i] * kLn2;
       }
     }
     // Going through shared memory turns the lanes' 4-byte pieces into 16-byte stores.
     __syncthreads();
-    store_matrix<T>(Tiles::queries(), warp_row_, 0, out_);
+    store_matrix<T>(Tiles::queries(), warp_row_, warp_column_, out_);
     __syncthreads();
-    store_tile<Tiles::kThreads>(Tiles::queries(), rows_of<T>(p_.out), row_count_, p_.head_dim);
+    store_tile<Tiles::kThreads>(Tiles::queries(), rows_of<T>(p_.out), row_count_, p_.value_dim);
   }
 
-  // Writes the same in float, with the log-sum-exp in base 2, for a later merge.
-  FLASH_DEVICE void store_partial(const View& out, const View& lse) {
-#pragma unroll
-    for (int i = 0; i < Output::kLaneRows; ++i) {
-      const float row_lse = finish_row(i);
-      const int row = warp_row_ + Output::row(i);
-      if (row >= row_count_) continue;
-      const int query = rows_.query(row);
-      const int head = rows_.head(row);
-      if (Output::first_column() == 0) *lse.at<float>(queries_.batch, query, head) = row_lse;
-      float* to = out.at<float>(queries_.batch, query, head) + Output::first_column();
-#pragma unroll
-      for (int j = 0; j < Output::kLaneColumns; j += 2) {
-        *reinterpret_cast<float2*>(to + Output::column_step(j)) = {out_(i, j), out_(i, j + 1)};
-      }
-    }
+  // Writes the same for a later merge. Only the first split counts the sinks.
+  FLASH_DEVICE void store_partial(const SplitResults& results, int split) {
+    float lses[Output::kLaneRows];
+    finish(lses, split == 0);
+    store_split(results, rows_.from(warp_row_), row_count_ - warp_row_, warp_column_, out_, lses);
   }
 
  private:
+  static constexpr bool kPlain = kFeatures == Features::kPlain;
   using Scores = Accumulator<Tiles::kWarpRows, Tiles::kKeys>;
 
   template <typename Element>
@@ -133,26 +128,53 @@ class QueryTileAttention {
   }
 
   // Turns dot products into softmax weights.
-  FLASH_DEVICE void weigh(Scores& scores, const Mask& mask, int first_key) {
+  FLASH_DEVICE void weigh(Scores& scores, const Mask& mask, int first_key, float descale) {
+    const Rows rows = rows_.from(warp_row_);
     const float factor =
-        mask_scores(scores, p_.logits, mask, queries_.batch, rows_.from(warp_row_), first_key);
+        mask_scores<kFeatures>(scores, p_.logits, mask, queries_.batch, rows, first_key, descale);
     softmax_.update(scores, factor, [&](int i, float by) { out_.scale_row(i, by); });
+    if constexpr (kFeatures == Features::kDropout) {
+      drop_weights(scores, p_.dropout, queries_.batch, rows.first_head, rows.first, first_key);
+    }
   }
 
-  // Normalises this lane's row `i` and returns its log-sum-exp, in base 2.
-  FLASH_DEVICE float finish_row(int i) {
-    const RowTotal total = softmax_.total(i);
-    out_.scale_row(i, total.normaliser);
-    return total.lse;
+  // Normalises this lane's rows, and gives their log-sum-exp in base 2.
+  FLASH_DEVICE void finish(float (&lses)[Output::kLaneRows], bool with_sinks) {
+    const float scale = kPlain ? 1 : p_.output_scale(queries_.batch, kv_head_);
+#pragma unroll
+    for (int i = 0; i < Output::kLaneRows; ++i) {
+      const int head = rows_.head(warp_row_ + Output::row(i));
+      const RowTotal total =
+          softmax_.total(i, with_sinks ? p_.sink(queries_.batch, head) : -kInfinity);
+      out_.scale_row(i, total.normaliser * scale);
+      lses[i] = total.lse;
+    }
   }
 
   const Params& p_;
   const Span queries_;
   const Rows rows_;
   const int row_count_;
-  const int warp_row_ = warp_index() * Tiles::kWarpRows;
+  const int kv_head_;
+  const int warp_row_ = warp_index() / Tiles::kWarpsAcross * Tiles::kWarpRows;
+  const int warp_column_ = warp_index() % Tiles::kWarpsAcross * Tiles::kWarpColumns;
   Output out_{};
   OnlineSoftmax<Tiles::kWarpRows> softmax_;
 };
+
+// Attends one block's GroupTile. `results()` returns its SplitResults.
+template <typename T, typename Tiles, bool kSkipIdleWarps, typename Kv, typename Results>
+FLASH_DEVICE void attend_group(const typename Kv::Problem& p, const GroupTile& tile,
+                               Results results) {
+  QueryTileAttention<T, Tiles, Features::kGeneral, GroupRows> attention(
+      p, tile.queries, tile.rows, tile.row_count, tile.kv_head);
+  attention.template run<kSkipIdleWarps>(Kv(p, tile.keys, tile.kv_head), tile.mask(p),
+                                         tile.own_keys(p, Tiles::kKeys));
+  if (tile.splits == 1) {
+    attention.store();
+  } else {
+    attention.store_partial(results(), tile.split);
+  }
+}
 
 }  // namespace flash

@@ -11,7 +11,7 @@ FLASH_DEVICE void differentiate_keys(const BackwardParams& p, const BackwardPlan
   // Under a causal mask the first keys are seen by the most queries.
   const Work work = plan.schedule[blockIdx.x];
   const Span queries = query_span(p, work.batch);
-  const Span keys = span_of(p.cu_seqlens_k, p.k_rows, work.batch);
+  const Span keys = key_sequences(p).span(work.batch);
 #pragma unroll 1
   for (int key = work.tile * Tiles::kKeys; key < keys.length; key += plan.key_step) {
     KeyTileGradients<T, Tiles> gradients(p, plan, queries, keys, key, work.head * plan.block_heads);

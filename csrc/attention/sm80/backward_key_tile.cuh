@@ -3,6 +3,7 @@
 // P and dS go through shared memory, so each product is dealt to the warps in its own best shape.
 #pragma once
 
+#include "csrc/attention/core/dropout.cuh"
 #include "csrc/attention/core/gradient_sums.cuh"
 #include "csrc/attention/core/logits.cuh"
 #include "csrc/attention/core/query_rows.cuh"
@@ -54,6 +55,7 @@ class KeyTileGradients {
       if (Tiles::kStages == 2 && more) load_queries(stage ^ 1, next, padded_row(next));
 #pragma unroll 1
       for (int pass = 0; pass < Tiles::kQueries; pass += Tiles::kScoreRows) {
+        if (Tiles::kScoreWarps * 32 < Tiles::kThreads && warp_index() >= Tiles::kScoreWarps) break;
         differentiate_scores(stage, rows, pass + ScoreGrid::row());
       }
       __syncthreads();
@@ -65,13 +67,15 @@ class KeyTileGradients {
         if (more) load_queries(0, next, padded_row(next));
       }
 
-      typename QueryGrid::Part dq{};
-      multiply_add<T, Tiles::kKeys>(
-          dq, left_operand<Sum::kAlongRows>(Tiles::dscores(), QueryGrid::row()),
-          right_operand<Sum::kDownColumns>(Tiles::keys(), QueryGrid::column()));
-      Sums::add(
-          Sums::at(plan_.dq, dq_part, padded_row(rows) + QueryGrid::row(), QueryGrid::column()),
-          dq);
+#pragma unroll 1
+      for (int pass = 0; pass < Tiles::kHeadDim; pass += Tiles::kQueryColumns) {
+        const int column = pass + QueryGrid::column();
+        typename QueryGrid::Part dq{};
+        multiply_add<T, Tiles::kKeys>(
+            dq, left_operand<Sum::kAlongRows>(Tiles::dscores(), QueryGrid::row()),
+            right_operand<Sum::kDownColumns>(Tiles::keys(), column));
+        Sums::add(Sums::at(plan_.dq, dq_part, padded_row(rows) + QueryGrid::row(), column), dq);
+      }
 
       rows = next;
       stage ^= Tiles::kStages - 1;
@@ -90,13 +94,13 @@ class KeyTileGradients {
     store_matrix<T>(Tiles::keys(), KeyGrid::row(), KeyGrid::column(), dk_);
     store_matrix<T>(Tiles::values(), KeyGrid::row(), KeyGrid::column(), dv_);
     __syncthreads();
-    const auto write = [&](typename Tiles::KeyTile tile, const View& to) {
+    const auto write = [&](typename Tiles::KeyTile tile, const View& to, int columns) {
       store_tile<Tiles::kThreads>(
           tile, StridedRows<T>{keys_.at<T>(to, first_key_, kv_head()), to.row_stride}, key_count(),
-          p_.head_dim);
+          columns);
     };
-    write(Tiles::keys(), p_.dk);
-    write(Tiles::values(), p_.dv);
+    write(Tiles::keys(), p_.dk, p_.head_dim);
+    write(Tiles::values(), p_.dv, p_.value_dim);
     __syncthreads();
   }
 
@@ -109,18 +113,16 @@ class KeyTileGradients {
 
   FLASH_DEVICE int kv_head() const { return first_head_ / p_.group; }
   FLASH_DEVICE int key_count() const { return lesser(keys_.length - first_key_, Tiles::kKeys); }
-  FLASH_DEVICE Mask mask() const {
-    return {queries_.length, keys_.length, p_.window_left, p_.window_right};
-  }
+  FLASH_DEVICE Mask mask() const { return mask_of(p_, queries_.length, keys_.length); }
 
   // Starts copying the rows' Q, dO and terms.
   FLASH_DEVICE void load_queries(int stage, HeadRows rows, int64_t padded_row) const {
-    const auto load = [&](typename Tiles::QueryTile tile, const View& from) {
+    const auto load = [&](typename Tiles::QueryTile tile, const View& from, int columns) {
       load_tile_async<Tiles::kThreads>(tile, rows.of<const T>(from, queries_),
-                                       queries_.length - rows.first, p_.head_dim);
+                                       queries_.length - rows.first, columns);
     };
-    load(Tiles::queries(stage), p_.q);
-    load(Tiles::douts(stage), p_.dout);
+    load(Tiles::queries(stage), p_.q, p_.head_dim);
+    load(Tiles::douts(stage), p_.dout, p_.value_dim);
     if (threadIdx.x < Tiles::kQueries / 2) {
       ptx::copy_async(Tiles::row_terms(stage) + 16 * threadIdx.x,
                       plan_.row_terms + padded_row + 2 * threadIdx.x, true);
@@ -136,47 +138,46 @@ class KeyTileGradients {
                                      left_operand<Sum::kAlongRows>(Tiles::queries(stage), row),
                                      right_operand<Sum::kAlongRows>(Tiles::keys(), column));
 
-    float minus_lse[Scores::kLaneRows];
-    Scores dscores;
+    float2 terms[Scores::kLaneRows];
 #pragma unroll
     for (int i = 0; i < Scores::kLaneRows; ++i) {
-      const float2 terms = ptx::load_shared_float2(Tiles::row_terms(stage) +
-                                                   sizeof(float2) * (row + Scores::row(i)));
-      minus_lse[i] = terms.x;
-#pragma unroll
-      for (int j = 0; j < Scores::kLaneColumns; ++j) dscores(i, j) = terms.y;
+      terms[i] = ptx::load_shared_float2(Tiles::row_terms(stage) +
+                                         sizeof(float2) * (row + Scores::row(i)));
     }
+    Scores dscores{};
     const auto add_dweights = [&] {
       multiply_add<T, Tiles::kHeadDim>(dscores,
                                        left_operand<Sum::kAlongRows>(Tiles::douts(stage), row),
                                        right_operand<Sum::kAlongRows>(Tiles::values(), column));
     };
     const auto weigh = [&](float factor) {
-#pragma unroll
-      for (int i = 0; i < Scores::kLaneRows; ++i) {
-#pragma unroll
-        for (int j = 0; j < Scores::kLaneColumns; ++j) {
-          scores(i, j) = recomputed_weight(scores(i, j), factor, minus_lse[i]);
-          dscores(i, j) *= scores(i, j);
-        }
-      }
-      store_matrix<T>(Tiles::weights(), row, column, scores);
+      scores.for_each([&](int i, int j, float& x) {
+        x = recomputed_weight(x, factor, terms[i].x);
+        dscores(i, j) *= x;
+      });
       store_matrix<T>(Tiles::dscores(), row, column, dscores);
     };
 
     const HeadRows rows = tile_rows.from(row);
     const int key = first_key_ + column;
-    if (p_.logits.plain && !needs_mask<Scores>(mask(), rows, key)) {
+    if (p_.logits.plain && !p_.dropout.seeds && !needs_mask<Scores>(mask(), rows, key)) {
       // With no branch between them, the product and the exponentials overlap.
+      dscores.for_each([&](int i, int, float& x) { x = terms[i].y; });
       add_dweights();
       weigh(p_.logits.scale);
     } else {
       add_dweights();
-      make_logits(scores, p_.logits, mask(), queries_.batch, rows, key,
+      const DropoutMask<Scores, false> dropout(p_.dropout, queries_.batch, rows.first_head,
+                                               rows.first, key);
+      dropout.apply(dscores);
+      dscores.for_each([&](int i, int, float& x) { x += terms[i].y; });
+      make_logits(scores, p_.logits, mask(), queries_.batch, rows, key, 1,
                   [&](int i, int j, float derivative) { dscores(i, j) *= derivative; });
       apply_mask(scores, mask(), rows, key);
       weigh(1);
+      dropout.apply(scores);
     }
+    store_matrix<T>(Tiles::weights(), row, column, scores);
   }
 
   // sum += scores^T * rows

@@ -34,9 +34,14 @@ struct BackwardTiles {
   static_assert(kStages == 1 || kStages == 2, "copies run at most one tile ahead");
   static_assert(kQueries % kScoreRows == 0, "the passes must divide the tile");
 
-  using ScoreGrid = WarpGrid<kScoreRows, kKeys, kWarpCount, kScoresDown>;
+  // A warp's part is at least 16x16, so small tiles leave some warps without scores.
+  static constexpr int kScoreWarps = lesser(kWarpCount, kScoreRows* kKeys / 256);
+  // dQ is computed this many columns at a time, in the registers that dK and dV leave.
+  static constexpr int kQueryColumns = kDim > 256 ? 128 : kDim;
+
+  using ScoreGrid = WarpGrid<kScoreRows, kKeys, kScoreWarps, kScoresDown>;
   using KeyGrid = WarpGrid<kKeys, kHeadDim, kWarpCount, kKeysDown>;
-  using QueryGrid = WarpGrid<kQueries, kHeadDim, kWarpCount, kQueriesDown>;
+  using QueryGrid = WarpGrid<kQueries, kQueryColumns, kWarpCount, kQueriesDown>;
 
   using KeyTile = SharedTile<kKeys, kHeadDim>;
   using QueryTile = SharedTile<kQueries, kHeadDim>;

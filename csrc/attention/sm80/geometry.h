@@ -2,10 +2,13 @@
 #pragma once
 
 #include "csrc/attention/core/geometry.h"
+#include "csrc/common/arithmetic.h"
 
 namespace flash {
 
-inline constexpr int kAppendThreads = 128;
+// One warp's registers hold up to 256 columns of the output. For more, two warps of a forward block
+// compute the same weights, and each multiplies them by half of the values' columns.
+FLASH_HOST_DEVICE constexpr int warps_across(int head_dim) { return head_dim > 256 ? 2 : 1; }
 
 // BackwardTiles explains the arguments. A backward point has two choices of tiles, so it cannot
 // declare its `shared_bytes` as the others do.

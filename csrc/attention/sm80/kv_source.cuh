@@ -20,14 +20,11 @@ struct PlainOperands {
   }
 
   template <typename Tile>
-  static FLASH_DEVICE auto value_operand(Tile tile) {
-    return right_operand<Sum::kDownColumns>(tile, 0);
+  static FLASH_DEVICE auto value_operand(Tile tile, int column) {
+    return right_operand<Sum::kDownColumns>(tile, column);
   }
 
-  // These undo whatever the operands changed in the products.
-  template <typename Scores>
-  static FLASH_DEVICE void restore_scores(Scores&) {}
-
+  // Undoes whatever the operands changed in the output.
   template <typename Output>
   static FLASH_DEVICE void restore_output(Output&) {}
 };
@@ -44,19 +41,20 @@ class StridedKv : public PlainOperands {
   // Both start copying rows from `first` on. Rows from `end` on are not read, and become zero.
   template <typename Tile>
   FLASH_DEVICE void load_keys(Tile tile, int first, int end) const {
-    load(tile, k_, p_.k.row_stride, first, end);
+    load(tile, k_, p_.k.row_stride, p_.head_dim, first, end);
   }
 
   template <typename Tile>
   FLASH_DEVICE void load_values(Tile tile, int first, int end) const {
-    load(tile, v_, p_.v.row_stride, first, end);
+    load(tile, v_, p_.v.row_stride, p_.value_dim, first, end);
   }
 
  private:
   template <typename Tile>
-  FLASH_DEVICE void load(Tile tile, const T* rows, int64_t stride, int first, int end) const {
+  FLASH_DEVICE void load(Tile tile, const T* rows, int64_t stride, int columns, int first,
+                         int end) const {
     load_tile_async<kThreads>(tile, StridedRows<const T>{rows + first * stride, stride},
-                              end - first, p_.head_dim);
+                              end - first, columns);
   }
 
   const Params& p_;

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "csrc/attention/core/backward_launch.h"
-#include "csrc/attention/core/split_count.h"
+#include "csrc/attention/core/split_launch.h"
 #include "csrc/attention/sm80/geometry.h"
-#include "csrc/attention/sm80/partials.h"
 
 namespace flash::portable {
 
@@ -12,46 +11,31 @@ namespace flash::portable {
 template <typename Kernel>
 Geometry forward_geometry(const Kernel& kernel) {
   const auto& axes = kernel.params;
-  return Geometry(axes.head_dim, axes.warps * axes.warp_rows, axes.keys, 32 * axes.warps,
-                  kernel.shared_bytes, axes.blocks);
+  return Geometry(axes.head_dim, axes.warps / warps_across(axes.head_dim) * axes.warp_rows,
+                  axes.keys, 32 * axes.warps, kernel.shared_bytes, axes.blocks);
 }
 
-template <typename Kernel, typename Problem>
-cudaError_t launch_forward(const Kernel& kernel, const Problem& p, const LaunchContext& context) {
-  const Geometry block = forward_geometry(kernel);
+// `loop` is the point itself, or one of its siblings.
+template <typename Loop, typename Problem>
+cudaError_t launch_tiles(const Loop& loop, const Geometry& block, const Problem& p,
+                         const LaunchContext& context) {
   const TileSchedule schedule = schedule_queries(p, block.queries);
   Launcher launcher(context.stream);
-  launcher.launch(kernel, schedule.blocks(), block.threads, block.shared_bytes, p, schedule);
+  launcher.launch(loop, schedule.blocks() + gap_blocks(query_sequences(p), block.threads),
+                  block.threads, block.shared_bytes, p, schedule);
   return launcher.status();
 }
 
 template <typename Kernel>
-cudaError_t launch_split_kv(const Kernel& kernel, const Params& p, const LaunchContext& context) {
+cudaError_t launch_forward(const Kernel& kernel, const Params& p, const LaunchContext& context) {
   const Geometry block = forward_geometry(kernel);
-  const int tiles = ceil_div(p.max_queries * p.group, block.queries);
-  const int64_t blocks = int64_t{p.batch} * p.kv_heads * tiles;
-  const int keys = lesser(p.max_keys, p.window_left + p.max_queries);
-  const int slots = context.multiprocessors * block.resident_blocks;
-  const int splits = blocks == 0 ? 1 : p.splits > 0 ? p.splits : choose_splits(blocks, slots, keys);
-  const int64_t kv_bytes = int64_t{2} * p.max_keys * p.head_dim * sizeof(uint16_t);
-  const TileSchedule schedule(p.batch, p.kv_heads, tiles * splits, kv_bytes,
-                              p.window_right == 0 && tiles > 1);
+  return is_plain(p) ? launch_tiles(kernel, block, p, context)
+                     : launch_tiles(kernel.siblings.general, block, p, context);
+}
 
-  Partials partials{splits, nullptr, nullptr};
-  const int64_t merged_rows = splits > 1 ? int64_t{p.batch} * p.max_queries * p.heads : 0;
-  if (splits > 1) {
-    const int64_t rows = merged_rows * splits;
-    partials.outs = static_cast<float*>(
-        context.workspace->allocate(rows * (block.head_dim + 1) * sizeof(float)));
-    partials.lses = partials.outs + rows * block.head_dim;
-  }
-
-  Launcher launcher(context.stream);
-  launcher.launch(kernel.siblings.append, int64_t{p.batch} * p.new_rows, kAppendThreads, 0, p);
-  launcher.launch(kernel, schedule.blocks(), block.threads, block.shared_bytes, p, schedule,
-                  partials);
-  launcher.launch(kernel.siblings.merge, merged_rows, block.head_dim, 0, p, partials);
-  return launcher.status();
+template <typename Kernel>
+cudaError_t launch_split_kv(const Kernel& kernel, const Params& p, const LaunchContext& context) {
+  return launch_splits(kernel, forward_geometry(kernel), p, context);
 }
 
 // Uses the point's `tiles` on cards that have the shared memory for them, and else `small_tiles`.

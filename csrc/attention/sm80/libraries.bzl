@@ -1,6 +1,6 @@
 """The candidates of the portable back end. The tables in //csrc/tuning choose among them."""
 
-load("//csrc/attention/core:axes.bzl", "BACKWARD", "BACKWARD_SIBLINGS", "DTYPES", "FORWARD")
+load("//csrc/attention/core:axes.bzl", "BACKWARD", "BACKWARD_SIBLINGS", "DTYPES", "FORWARD", "LATENT_DIM", "SPLIT_KV")
 load("//rules:defs.bzl", "kernel_library")
 
 visibility("//csrc/...")
@@ -20,6 +20,7 @@ _FORWARD_TILES = {
     192: [(4, 16, 64, 1, True, 2), (4, 16, 48, 2, True, 2)],
     224: [(4, 16, 64, 1, False, 2), (4, 16, 32, 2, False, 2)],
     256: [(4, 16, 64, 1, False, 2), (4, 16, 32, 2, False, 2)],
+    512: [(4, 16, 32, 1, False, 2), (4, 16, 16, 2, False, 2)],
 }
 
 # Decoding is bound by memory, so these keep about 32 KB of each block's copies in flight.
@@ -32,6 +33,8 @@ _SPLIT_KV_TILES = {
     192: [(4, 16, 32, 3, False, 2), (4, 16, 48, 2, False, 2)],
     224: [(4, 16, 32, 2, False, 2), (4, 16, 16, 4, False, 2)],
     256: [(4, 16, 32, 2, False, 2), (4, 16, 16, 4, False, 2)],
+    512: [(4, 16, 16, 2, False, 2), (4, 16, 32, 1, False, 2)],
+    LATENT_DIM: [(4, 16, 16, 3, False, 2)],
 }
 
 # The arguments of BackwardTiles: warps, queries, keys, stages, rows of a pass, warps down the
@@ -50,45 +53,52 @@ _BACKWARD_TILES = {
         (224, (8, 64, 64, 1, 64, 4, 4, 4, 1), (4, 32, 32, 2, 32, 2, 2, 2, 2)),
         (256, (8, 64, 64, 1, 64, 2, 2, 2, 1), (4, 32, 32, 1, 32, 2, 1, 1, 2)),
     ]
+} | {
+    # Here the first tiles fit only sm_90.
+    512: [((8, 64, 32, 1, 64, 4, 1, 2, 1), (8, 16, 32, 1, 16, 1, 1, 1, 1))],
 }
 
-def _forward_library(name, candidates, **kwargs):
+def _forward_points(candidates):
+    return [
+        dict(forward_tiles(*tiles), causal = causal, dtype = dtype, head_dim = head_dim)
+        for causal in [False, True]
+        for dtype in DTYPES
+        for head_dim, choices in candidates.items()
+        for tiles in choices
+    ]
+
+def portable_forward(name):
+    signature = "void(flash::Params, flash::TileSchedule)"
     kernel_library(
         name = name,
         archs = PORTABLE_ARCHS,
-        # A causal mask is a window, which these kernels take at run time.
-        name_only = ["causal"],
+        # These kernels take a causal mask, and narrower values, at run time.
+        name_only = ["causal", "value_dim"],
         namespace = "flash::" + name,
-        points = [
-            dict(forward_tiles(*tiles), causal = causal, dtype = dtype, head_dim = head_dim)
-            for causal in [False, True]
-            for dtype in DTYPES
-            for head_dim, choices in candidates.items()
-            for tiles in choices
-        ],
+        points = [dict(point, value_dim = point["head_dim"]) for point in _forward_points(_FORWARD_TILES)],
         shared_bytes = "Tiles::kSharedBytes",
-        **(FORWARD | kwargs)
-    )
-
-def portable_forward(name):
-    _forward_library(
-        name,
-        _FORWARD_TILES,
-        signature = "void(flash::Params, flash::TileSchedule)",
+        siblings = {"general": signature},
+        signature = signature,
         signature_includes = ["csrc/attention/core/schedule.h"],
         template = Label(":forward.cu.j2"),
         deps = [Label(":forward")],
+        **FORWARD
     )
 
 def split_kv(name):
-    _forward_library(
-        name,
-        _SPLIT_KV_TILES,
-        siblings = {"append": "void(flash::Params)", "merge": "void(flash::Params, flash::Partials)"},
+    kernel_library(
+        name = name,
+        archs = PORTABLE_ARCHS,
+        key = ["causal", "dtype", "head_dim"],
+        name_only = ["causal"],
+        namespace = "flash::" + name,
+        points = _forward_points(_SPLIT_KV_TILES),
+        shared_bytes = "Tiles::kSharedBytes",
         signature = "void(flash::Params, flash::TileSchedule, flash::Partials)",
-        signature_includes = ["csrc/attention/core/schedule.h", "csrc/attention/sm80/partials.h"],
+        signature_includes = ["csrc/attention/core/partials.h", "csrc/attention/core/schedule.h"],
         template = Label(":split_kv.cu.j2"),
-        deps = [Label(":split_kv")],
+        deps = [Label(":forward_loop")],
+        **SPLIT_KV
     )
 
 def portable_backward(name):

@@ -6,14 +6,22 @@
 
 namespace flash::hopper {
 
+// A warpgroup's registers hold this many columns of the output. Wider values take two launches.
+inline constexpr int kMostOutputColumns = 256;
+
+// The queries and the keys of a tile of the kernel for latent keys.
+inline constexpr int kLatentRows = 64;
+
 // q, k, v or dout. A kernel parameter that holds one must be __grid_constant__.
 struct TileSource {
   using Problem = Params;
-  static constexpr int kRowAlignment = 1;  // Of the first row of a tile.
 
   TensorMap map;
   int rows;
   bool packed;
+
+  // Of the first row of a tile. A power of two.
+  FLASH_HOST_DEVICE int row_alignment() const { return 1; }
 };
 
 template <typename KvSource>

@@ -13,8 +13,8 @@ FLASH_DEVICE void draw_backward_tasks(const BackwardParams& p, const BackwardPla
   uint32_t turn = 0;
   for_each_ticket(tickets, [&](Work work) {
     const Span queries = query_span(p, work.batch);
-    const Span keys = span_of(p.cu_seqlens_k, p.k_rows, work.batch);
-    const Mask mask{queries.length, keys.length, p.window_left, p.window_right};
+    const Span keys = key_sequences(p).span(work.batch);
+    const Mask mask = mask_of(p, queries.length, keys.length);
 #pragma unroll 1
     for (int key = work.tile * Tiles::kKeys; key < keys.length; key += plan.key_step) {
       const Range seeing = mask.queries_seeing(key, lesser(key + Tiles::kKeys, keys.length) - 1);

@@ -3,6 +3,7 @@
 //   S^T = K Q^T,  dP^T = V dO^T,  dV += P^T dO,  dQ += dS K,  dK += dS^T Q.
 #pragma once
 
+#include "csrc/attention/core/dropout.cuh"
 #include "csrc/attention/core/gradient_sums.cuh"
 #include "csrc/attention/core/logits.cuh"
 #include "csrc/attention/core/query_rows.cuh"
@@ -11,7 +12,7 @@
 
 namespace flash::hopper {
 
-// One computing warp, through all the tasks of its block. `kPlain` is Logits::plain.
+// One computing warp, through all the tasks of its block. `kPlain` is is_plain().
 template <typename T, typename Tiles, bool kPlain>
 class BackwardWarp {
  public:
@@ -73,10 +74,12 @@ class BackwardWarp {
 
     Held weights, held_dscores;
     if constexpr (!Tiles::kOwnKeys) share(weight_tile(), scores);
-    finish_products<0>(dscores);
-    for_each_score([&](int i, int j, float2 terms) {
-      dscores(i, j) = scores(i, j) * (kPlain ? dscores(i, j) + terms.y : dscores(i, j));
-    });
+    if constexpr (kPlain) {
+      finish_products<0>(dscores);
+      for_each_score([&](int i, int j, float2 terms) {
+        dscores(i, j) = scores(i, j) * (dscores(i, j) + terms.y);
+      });
+    }
     if constexpr (Tiles::kOwnKeys) {
       held_dscores.template round<T>(dscores);
       weights.template round<T>(scores);
@@ -133,28 +136,36 @@ class BackwardWarp {
         sum, scores, panel_operand<Sum::kDownColumns>(rows, KeyHalves::column(warp_)));
   }
 
-  // Turns the scores into P. Plain logits leave `dscores` running. Others also add y to it, and
-  // multiply it by the derivative of the soft cap.
+  // Turns the scores into P. Plain logits leave `dscores` running. Others also turn it into dS, and
+  // apply dropout to P.
   //
   // Keys past the end of the sequence are not masked. Their rows of K are zero, so they add nothing
   // to dQ, and their rows of dK and dV are not stored.
   FLASH_DEVICE void weigh(Scores& scores, Scores& dscores, int head, int first_query) const {
-    const Mask mask =
-        Mask{task_.queries.length, task_.keys.length, p_.window_left, p_.window_right}.transposed();
+    constexpr Features kFeatures = kPlain ? Features::kPlain : Features::kDropout;
+    const Mask mask = mask_of<kFeatures>(p_, task_.queries.length, task_.keys.length).transposed();
     const HeadRows keys{task_.first_key + ScoreHalves::warp_row(warp_), head};
+    const auto exponentiate = [&](float factor) {
+      if (needs_mask<Scores>(mask, keys, first_query)) apply_mask(scores, mask, keys, first_query);
+      for_each_score([&](int i, int j, float2 terms) {
+        scores(i, j) = recomputed_weight(scores(i, j), factor, terms.x);
+      });
+    };
     if constexpr (kPlain) {
       finish_products<1>(scores);
+      exponentiate(p_.logits.scale);
     } else {
+      const int batch = task_.queries.batch;
+      const DropoutMask<Scores, true> dropout(p_.dropout, batch, head, first_query, keys.first);
       finish_products<0>(scores, dscores);
+      dropout.apply(dscores);
       for_each_score([&](int i, int j, float2 terms) { dscores(i, j) += terms.y; });
-      make_logits(scores, p_.logits, mask, task_.queries.batch, keys, first_query,
+      make_logits(scores, p_.logits, mask, batch, keys, first_query, 1,
                   [&](int i, int j, float derivative) { dscores(i, j) *= derivative; });
+      exponentiate(1);
+      dscores.for_each([&](int i, int j, float& x) { x *= scores(i, j); });
+      dropout.apply(scores);
     }
-    if (needs_mask<Scores>(mask, keys, first_query)) apply_mask(scores, mask, keys, first_query);
-    const float factor = kPlain ? p_.logits.scale : 1;
-    for_each_score([&](int i, int j, float2 terms) {
-      scores(i, j) = recomputed_weight(scores(i, j), factor, terms.x);
-    });
     pin(scores);
   }
 
@@ -187,13 +198,13 @@ class BackwardWarp {
       return;
     }
     const int kv_head = task_.first_head / p_.group;
-    const auto write = [&](const View& to, const KeyGradient& gradient) {
-      store_rows(StridedRows<T>{task_.keys.at<T>(to, key, kv_head) + column, to.row_stride},
-                 task_.keys.length - key, p_.head_dim - column, gradient);
+    const auto write = [&](const View& to, int columns, const KeyGradient& gradient) {
+      store_rows<T>(StridedRows<T>{task_.keys.at<T>(to, key, kv_head) + column, to.row_stride},
+                    task_.keys.length - key, columns - column, gradient);
     };
     dk_.scale(p_.softmax_scale);
-    write(p_.dk, dk_);
-    write(p_.dv, dv_);
+    write(p_.dk, p_.head_dim, dk_);
+    write(p_.dv, p_.value_dim, dv_);
   }
 
   const BackwardParams& p_;

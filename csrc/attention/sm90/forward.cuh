@@ -1,13 +1,14 @@
 // The Hopper forward pass: its tasks and its copies.
 #pragma once
 
+#include "csrc/attention/core/gaps.cuh"
 #include "csrc/attention/sm90/forward_warp.cuh"
 
 namespace flash::hopper {
 
-template <typename Tiles, typename KvSource>
-FLASH_DEVICE void draw_forward_tasks(const typename KvSource::Problem& p, const Tickets& tickets,
-                                     TaskQueue<ForwardTask>& tasks) {
+template <typename Tiles, Features kFeatures, typename KvSource>
+FLASH_DEVICE void draw_forward_tasks(const KvSource& source, const typename KvSource::Problem& p,
+                                     const Tickets& tickets, TaskQueue<ForwardTask>& tasks) {
   uint32_t turn = 0;
   for_each_ticket(tickets, [&](Work work) {
     const Span queries = prefill_span(p, work.batch);
@@ -15,9 +16,9 @@ FLASH_DEVICE void draw_forward_tasks(const typename KvSource::Problem& p, const 
         tile_from_end(queries.length, Tiles::kRows, kWarpgroupRows, work.tile);
     if (end <= first) return;
     const Span keys = key_span(p, work.batch);
-    const Mask mask{queries.length, keys.length, p.window_left, p.window_right};
-    const Range seen = mask.keys_seen(first, end - 1);
-    const int first_key = round_down(seen.begin, KvSource::kRowAlignment);
+    const Range seen = mask_of<kFeatures>(p, queries.length, keys.length).keys_seen(first, end - 1);
+    int first_key = seen.begin & -source.row_alignment();
+    if constexpr (kFeatures == Features::kDropout) first_key = align_for_dropout(p, first_key);
     const int steps = greater(ceil_div(seen.end - first_key, Tiles::kKeys), 1);
     tasks.publish({queries, keys, work.head, first, end, first_key, steps}, turn);
   });
@@ -36,10 +37,10 @@ FLASH_DEVICE void load_queries(TileLoader loader, const TileSource& q,
 }
 
 // Loads the keys, or the values.
-template <typename Tiles, typename Source>
+template <typename Tiles, typename Source, typename Storage>
 FLASH_DEVICE void load_keys(TileLoader loader, const Source& source, int group,
                             const TaskQueue<ForwardTask>& tasks, const Ring<Tiles::kStages>& ring,
-                            const typename Tiles::KeyTile::Storage* stages) {
+                            const Storage* stages) {
   ForwardTask task;
 #pragma unroll 1
   for (uint32_t turn = 0, task_turn = 0; tasks.read(task, task_turn);) {
@@ -53,7 +54,7 @@ FLASH_DEVICE void load_keys(TileLoader loader, const Source& source, int group,
   }
 }
 
-template <typename T, typename Tiles, bool kCausal, typename KvSource>
+template <typename T, typename Tiles, bool kCausal, Features kFeatures, typename KvSource>
 FLASH_DEVICE void run_forward_block(const ForwardSources<KvSource>& sources,
                                     const typename KvSource::Problem& p, const Tickets& tickets) {
   using Block = typename Tiles::Block;
@@ -65,7 +66,7 @@ FLASH_DEVICE void run_forward_block(const ForwardSources<KvSource>& sources,
         shared.key_ring.init(1, Block::kComputeWarps);
         shared.value_ring.init(1, Block::kComputeWarps);
       },
-      [&] { draw_forward_tasks<Tiles, KvSource>(p, tickets, shared.tasks); },
+      [&] { draw_forward_tasks<Tiles, kFeatures>(sources.k, p, tickets, shared.tasks); },
       [&](int index, TileLoader loader) {
         if (index == 0) {
           load_queries<Tiles>(loader, sources.q, shared);
@@ -76,7 +77,13 @@ FLASH_DEVICE void run_forward_block(const ForwardSources<KvSource>& sources,
                            shared.values);
         }
       },
-      [&](int warp) { ForwardWarp<T, Tiles, kCausal>(p, shared, warp).run(); });
+      [&](int warp) {
+        // These warps have nothing else to do until the first tiles arrive.
+        constexpr uint32_t kWarps = Block::kComputeWarps;
+        GapClearer{blockIdx.x * kWarps + warp, gridDim.x * kWarps}.clear_output(p);
+        __syncwarp();
+        ForwardWarp<T, Tiles, kCausal, kFeatures>(p, shared, warp).run();
+      });
 }
 
 }  // namespace flash::hopper

@@ -19,9 +19,10 @@ struct ForwardTask {
 // Each of `kGroupCount` warpgroups owns 64 queries, and all walk the keys `kKeyCount` at a time.
 // `kStageCount` tiles of keys, and as many of values, are in shared memory or on their way. With
 // `kTurns` the warpgroups start their products in a fixed rotation.
-template <int kDim, int kGroupCount, int kKeyCount, int kStageCount, bool kTurns>
+template <int kDim, int kValueDim, int kGroupCount, int kKeyCount, int kStageCount, bool kTurns>
 struct ForwardTiles {
   static constexpr int kHeadDim = kDim;
+  static constexpr int kColumns = lesser(kValueDim, kMostOutputColumns);
   static constexpr int kGroups = kGroupCount;
   static constexpr int kRows = kGroups * kWarpgroupRows;
   static constexpr int kKeys = kKeyCount;
@@ -32,14 +33,18 @@ struct ForwardTiles {
   using Block = Roles<kGroups>;
   using QueryTile = PanelTile<kRows, kHeadDim>;
   using KeyTile = PanelTile<kKeys, kHeadDim>;
+  using ValueTile = PanelTile<kKeys, kColumns>;
 
   // The next task's queries get a tile of their own if there is room.
   static constexpr int kQueryStages =
-      2 * (QueryTile::kBytes + kStages * KeyTile::kBytes) < kMostSharedBytes ? 2 : 1;
+      2 * QueryTile::kBytes + kStages * (KeyTile::kBytes + ValueTile::kBytes) < kMostSharedBytes
+          ? 2
+          : 1;
 
   struct Shared {
     typename QueryTile::Storage queries[kQueryStages];
-    typename KeyTile::Storage keys[kStages], values[kStages];
+    typename KeyTile::Storage keys[kStages];
+    typename ValueTile::Storage values[kStages];
     Ring<kQueryStages> query_ring;
     Ring<kStages> key_ring, value_ring;
     TaskQueue<ForwardTask> tasks;

@@ -3,6 +3,7 @@
 // two tiles may belong to different tasks, so the tensor cores do not pause between tasks.
 #pragma once
 
+#include "csrc/attention/core/dropout.cuh"
 #include "csrc/attention/core/logits.cuh"
 #include "csrc/attention/core/query_rows.cuh"
 #include "csrc/attention/core/softmax.cuh"
@@ -11,7 +12,7 @@
 namespace flash::hopper {
 
 // One computing warp, through all the tasks of its block.
-template <typename T, typename Tiles, bool kCausal>
+template <typename T, typename Tiles, bool kCausal, Features kFeatures>
 class ForwardWarp {
  public:
   using Shared = typename Tiles::Shared;
@@ -27,7 +28,7 @@ class ForwardWarp {
       start_scores(scores);
       finish_scores<0>(scores);
       weigh(scores, [](int, float) {});
-      weights_.template round<T>(scores);
+      hold_weights(scores);
     }
 #pragma unroll 1
     while (true) {
@@ -46,8 +47,9 @@ class ForwardWarp {
   }
 
  private:
+  static constexpr bool kPlain = kFeatures == Features::kPlain;
   using Scores = Accumulator<16, Tiles::kKeys>;
-  using Output = Accumulator<16, Tiles::kHeadDim>;
+  using Output = Accumulator<16, Tiles::kColumns>;
   using Softmax = OnlineSoftmax<16>;
 
   // What store() needs of a task.
@@ -60,14 +62,18 @@ class ForwardWarp {
   FLASH_DEVICE int group() const { return warp_ / 4; }
   FLASH_DEVICE HeadRows rows() const { return {task_.first_query + 16 * warp_, task_.head}; }
   FLASH_DEVICE Mask mask() const {
-    return {task_.queries.length, task_.keys.length, p_.window_left, kCausal ? 0 : p_.window_right};
+    Mask mask = mask_of<kFeatures>(p_, task_.queries.length, task_.keys.length);
+    if (kCausal) mask.right = 0;
+    return mask;
   }
+  FLASH_DEVICE int kv_head() const { return task_.head / p_.group; }
 
   FLASH_DEVICE bool next_task() {
     if (!shared_.tasks.take(task_, task_turn_)) return false;
     key_ = task_.first_key;
     steps_left_ = task_.steps;
     softmax_ = Softmax();
+    if (!kPlain) descale_ = p_.score_descale(task_.queries.batch, kv_head());
     shared_.query_ring.wait_until_full(task_turn_ - 1);
     return true;
   }
@@ -87,7 +93,7 @@ class ForwardWarp {
 #pragma unroll
       for (int i = 0; i < Output::kLaneRows; ++i) out_.scale_row(i, shrink[i]);
     }
-    weights_.template round<T>(scores);
+    hold_weights(scores);
   }
 
   FLASH_DEVICE void step_between_tasks(const Results& finished) {
@@ -95,7 +101,7 @@ class ForwardWarp {
     start_step(scores);
     weigh(scores, [](int, float) {});
     finish_values(1);
-    weights_.template round<T>(scores);
+    hold_weights(scores);
     store(finished);
     out_ = {};
     __syncwarp();  // Lets ptxas prove that the loop is convergent, and use uniform registers in it.
@@ -140,7 +146,9 @@ class ForwardWarp {
 
   template <typename Shrink>
   FLASH_DEVICE void weigh(Scores& scores, Shrink shrink) {
-    const float factor = mask_scores(scores, p_.logits, mask(), task_.queries.batch, rows(), key_);
+    const int batch = task_.queries.batch;
+    const float factor =
+        mask_scores<kFeatures>(scores, p_.logits, mask(), batch, rows(), key_, descale_);
     softmax_.update(scores, factor, shrink);
     key_ += Tiles::kKeys;
     // The next step needs these values. Making this wait depend on the weights keeps ptxas from
@@ -148,13 +156,24 @@ class ForwardWarp {
     shared_.value_ring.wait_until_full(key_turn_ - 1, softmax_.zero_after_weights());
   }
 
+  FLASH_DEVICE void hold_weights(const Scores& scores) {
+    weights_.template round<T>(scores);
+    if constexpr (kFeatures == Features::kDropout) {
+      drop_weights(weights_.blocks, p_.dropout, task_.queries.batch, task_.head, rows().first,
+                   key_ - Tiles::kKeys);
+      weights_.pin();
+    }
+  }
+
   // Writes the log-sum-exp, if it is wanted.
   FLASH_DEVICE Results finish_task() const {
     Results results{rows().template of<T>(p_.out, task_.queries), task_.end_query - rows().first};
+    const float sink = p_.sink(task_.queries.batch, task_.head);
+    const float scale = kPlain ? 1 : p_.output_scale(task_.queries.batch, kv_head());
 #pragma unroll
     for (int i = 0; i < Output::kLaneRows; ++i) {
-      const RowTotal total = softmax_.total(i);
-      results.normalisers[i] = total.normaliser;
+      const RowTotal total = softmax_.total(i, sink);
+      results.normalisers[i] = total.normaliser * scale;
       if (p_.lse.data && Output::row(i) < results.rows && Output::first_column() == 0) {
         *rows().template of<float>(p_.lse, task_.queries).at(Output::row(i), 0) = total.lse * kLn2;
       }
@@ -165,7 +184,7 @@ class ForwardWarp {
   FLASH_DEVICE void store(const Results& results) {
 #pragma unroll
     for (int i = 0; i < Output::kLaneRows; ++i) out_.scale_row(i, results.normalisers[i]);
-    store_rows(results.out, results.rows, p_.head_dim, out_);
+    store_rows<T>(results.out, results.rows, p_.value_dim, out_);
   }
 
   // While one warpgroup has the tensor cores, the others compute their softmax.
@@ -187,6 +206,7 @@ class ForwardWarp {
   ForwardTask task_;
   int key_;
   int steps_left_;
+  float descale_ = 1;
   Softmax softmax_;
   HeldOperand<Tiles::kKeys> weights_;
   Output out_{};

@@ -3,33 +3,41 @@
 #pragma once
 
 #include "csrc/attention/core/backward_launch.h"
+#include "csrc/attention/core/split_launch.h"
 #include "csrc/attention/sm90/arguments.h"
 
 namespace flash::hopper {
 
 // One block fills a multiprocessor. It has a warpgroup that copies, and `computing` others.
 template <typename Kernel>
-Geometry geometry(const Kernel& kernel, int queries, int computing) {
-  return Geometry(kernel.params.head_dim, queries, kernel.params.keys, 128 * (1 + computing),
-                  kernel.shared_bytes, 1);
+Geometry geometry(const Kernel& kernel, int queries, int keys, int computing) {
+  return Geometry(kernel.params.head_dim, queries, keys, 128 * (1 + computing), kernel.shared_bytes,
+                  1);
 }
 
-inline bool map_rows(TileSource& source, const View& view, const Params& p, int batch, int rows,
-                     int heads, int tile_rows) {
+template <typename Kernel>
+Geometry latent_geometry(const Kernel& kernel) {
+  return geometry(kernel, kLatentRows, kLatentRows, 2);
+}
+
+inline bool map_rows(TileSource& source, const View& view, int columns, const Params& p, int batch,
+                     int rows, int heads, int tile_rows) {
   source.rows = rows;
   source.packed = p.cu_seqlens_q != nullptr;
-  return encode_tensor_map(source.map, view.data, p.head_dim, {rows, view.row_stride},
+  return encode_tensor_map(source.map, view.data, columns, {rows, view.row_stride},
                            {heads, view.head_stride},
                            {source.packed ? 1 : batch, view.batch_stride}, tile_rows);
 }
 
 // Both return false if TMA cannot read the tensor. Other sources of keys overload the second.
-inline bool map_like_q(TileSource& source, const View& view, const Params& p, int tile_rows) {
-  return map_rows(source, view, p, p.batch, p.q_rows, p.heads, tile_rows);
+inline bool map_like_q(TileSource& source, const View& view, int columns, const Params& p,
+                       int tile_rows) {
+  return map_rows(source, view, columns, p, p.batch, p.q_rows, p.heads, tile_rows);
 }
 
-inline bool map_like_k(TileSource& source, const View& view, const Params& p, int tile_rows) {
-  return map_rows(source, view, p, p.cache_batch, p.k_rows, p.kv_heads, tile_rows);
+inline bool map_like_k(TileSource& source, const View& view, int columns, const Params& p,
+                       int tile_rows) {
+  return map_rows(source, view, columns, p, p.cache_batch, p.k_rows, p.kv_heads, tile_rows);
 }
 
 inline Tickets deal_tickets(const TileSchedule& schedule, const Params& p,
@@ -45,29 +53,57 @@ inline Tickets deal_tickets(const TileSchedule& schedule, const Params& p,
   return tickets;
 }
 
+// The problem of the values and the output from `column` on, as many as a block computes.
+template <typename Problem>
+Problem output_columns(Problem p, int column) {
+  p.v.data = static_cast<uint16_t*>(p.v.data) + column;
+  p.out.data = static_cast<uint16_t*>(p.out.data) + column;
+  p.value_dim = lesser(p.value_dim - column, kMostOutputColumns);
+  return p;
+}
+
 template <typename KvSource = TileSource, typename Kernel>
-cudaError_t launch_forward(const Kernel& kernel, const typename KvSource::Problem& p,
+cudaError_t launch_forward(const Kernel& kernel, const typename KvSource::Problem& whole,
                            const LaunchContext& context) {
-  const Geometry block = geometry(kernel, 64 * kernel.params.warpgroups, kernel.params.warpgroups);
-  ForwardSources<KvSource> sources;
-  if (!map_like_q(sources.q, p.q, p, block.queries) || !map_like_k(sources.k, p.k, p, block.keys) ||
-      !map_like_k(sources.v, p.v, p, block.keys)) {
-    return cudaErrorNotSupported;
-  }
+  const auto& axes = kernel.params;
+  const Geometry block = geometry(kernel, 64 * axes.warpgroups, axes.keys, axes.warpgroups);
   Launcher launcher(context.stream);
-  const Tickets tickets = deal_tickets(schedule_queries(p, block.queries), p, context, launcher);
-  launcher.launch(kernel, tickets.blocks, block.threads, block.shared_bytes, sources, p, tickets);
+  for (int column = 0; column < whole.value_dim; column += kMostOutputColumns) {
+    const auto p = output_columns(whole, column);
+    ForwardSources<KvSource> sources;
+    if (!map_like_q(sources.q, p.q, p.head_dim, p, block.queries) ||
+        !map_like_k(sources.k, p.k, p.head_dim, p, block.keys) ||
+        !map_like_k(sources.v, p.v, p.value_dim, p, block.keys)) {
+      return cudaErrorNotSupported;
+    }
+    const Tickets tickets = deal_tickets(schedule_queries(p, block.queries), p, context, launcher);
+    const int clearing =
+        lesser(gap_blocks(query_sequences(p), block.threads), context.multiprocessors);
+    const auto launch_loop = [&](const auto& loop) {
+      launcher.launch(loop, greater(tickets.blocks, clearing), block.threads, block.shared_bytes,
+                      sources, p, tickets);
+    };
+    is_plain(p) ? launch_loop(kernel) : launch_loop(kernel.siblings.general);
+  }
   return launcher.status();
+}
+
+template <typename Kernel>
+cudaError_t launch_latent(const Kernel& kernel, const Params& p, const LaunchContext& context) {
+  TileSource keys;
+  if (!map_like_k(keys, p.k, p.head_dim, p, kLatentRows)) return cudaErrorNotSupported;
+  return launch_splits(kernel, latent_geometry(kernel), p, context, keys);
 }
 
 template <typename Kernel>
 cudaError_t launch_backward(const Kernel& kernel, const BackwardParams& p,
                             const LaunchContext& context) {
-  const Geometry block = geometry(kernel, kernel.params.queries, 2);
+  const Geometry block = geometry(kernel, kernel.params.queries, kernel.params.keys, 2);
   BackwardSources sources;
-  if (!map_like_q(sources.q, p.q, p, block.queries) ||
-      !map_like_q(sources.dout, p.dout, p, block.queries) ||
-      !map_like_k(sources.k, p.k, p, block.keys) || !map_like_k(sources.v, p.v, p, block.keys)) {
+  if (!map_like_q(sources.q, p.q, p.head_dim, p, block.queries) ||
+      !map_like_q(sources.dout, p.dout, p.value_dim, p, block.queries) ||
+      !map_like_k(sources.k, p.k, p.head_dim, p, block.keys) ||
+      !map_like_k(sources.v, p.v, p.value_dim, p, block.keys)) {
     return cudaErrorNotSupported;
   }
   const BackwardPlan plan = plan_backward(p, block, context);
@@ -78,7 +114,7 @@ cudaError_t launch_backward(const Kernel& kernel, const BackwardParams& p,
                     tickets);
   };
   launch_prepare(launcher, kernel, p, plan);
-  p.logits.plain ? launch_loop(kernel) : launch_loop(kernel.siblings.any_logits);
+  is_plain(p) ? launch_loop(kernel) : launch_loop(kernel.siblings.general);
   launch_round_gradients(launcher, kernel, p, plan);
   return launcher.status();
 }

@@ -1,16 +1,18 @@
 """The candidates of the Hopper back end. The tables in //csrc/tuning choose among them."""
 
-load("//csrc/attention/core:axes.bzl", "BACKWARD", "BACKWARD_SIBLINGS", "DTYPES", "FORWARD")
+load("//csrc/attention/core:axes.bzl", "BACKWARD", "BACKWARD_SIBLINGS", "DTYPES", "FORWARD", "LATENT_DIM", "SPLIT_KV")
 load("//rules:defs.bzl", "kernel_library")
 
 visibility("//csrc/...")
 
-# By head_dim: warpgroups, keys and stages.
+# By head_dim and value_dim: warpgroups, keys and stages.
 FORWARD_TILES = {
-    64: [(3, 128, 4), (2, 192, 3), (3, 96, 4)],
-    128: [(2, 128, 2), (2, 160, 2)],
-    192: [(2, 112, 2), (2, 96, 2)],
-    256: [(2, 80, 2), (2, 64, 2)],
+    (64, 64): [(3, 128, 4), (2, 192, 3), (3, 96, 4)],
+    (128, 128): [(2, 128, 2), (2, 160, 2)],
+    (192, 128): [(2, 128, 2), (2, 96, 2), (2, 144, 2)],
+    (192, 192): [(2, 112, 2), (2, 96, 2)],
+    (256, 256): [(2, 80, 2), (2, 64, 2)],
+    (512, 512): [(2, 32, 2)],
 }
 
 # By head_dim: queries, keys, stages, key_stages and bulk_dq.
@@ -21,24 +23,42 @@ _BACKWARD_TILES = {
 }
 
 def hopper_forward(name):
+    signature = "void(flash::hopper::ForwardSources<flash::hopper::TileSource>, flash::Params, flash::hopper::Tickets)"
     kernel_library(
         name = name,
         archs = ["90a"],
         namespace = "flash::" + name,
         optional = True,
         points = [
-            dict(causal = causal, dtype = dtype, head_dim = head_dim, keys = keys, stages = stages, take_turns = True, warpgroups = warpgroups)
-            for head_dim, choices in FORWARD_TILES.items()
+            dict(causal = causal, dtype = dtype, head_dim = head_dim, keys = keys, stages = stages, take_turns = True, value_dim = value_dim, warpgroups = warpgroups)
+            for (head_dim, value_dim), choices in FORWARD_TILES.items()
             for causal in [False, True]
             for dtype in DTYPES
             for warpgroups, keys, stages in choices
         ],
         shared_bytes = "sizeof(Tiles::Shared)",
-        signature = "void(flash::hopper::ForwardSources<flash::hopper::TileSource>, flash::Params, flash::hopper::Tickets)",
+        siblings = {"general": signature},
+        signature = signature,
         signature_includes = ["csrc/attention/sm90/arguments.h"],
         template = Label(":forward.cu.j2"),
         deps = [Label(":forward")],
         **FORWARD
+    )
+
+def hopper_latent(name):
+    kernel_library(
+        name = name,
+        archs = ["90a"],
+        key = ["dtype", "head_dim"],
+        namespace = "flash::" + name,
+        optional = True,
+        points = [dict(dtype = dtype, head_dim = LATENT_DIM) for dtype in DTYPES],
+        shared_bytes = "sizeof(LatentShared)",
+        signature = "void(flash::hopper::TileSource, flash::Params, flash::TileSchedule, flash::Partials)",
+        signature_includes = ["csrc/attention/core/partials.h", "csrc/attention/sm90/arguments.h"],
+        template = Label(":latent.cu.j2"),
+        deps = [Label(":latent")],
+        **SPLIT_KV
     )
 
 def hopper_backward(name):
@@ -55,7 +75,7 @@ def hopper_backward(name):
             for queries, keys, stages, key_stages, bulk_dq in choices
         ],
         shared_bytes = "sizeof(Tiles::Shared)",
-        siblings = BACKWARD_SIBLINGS | {"any_logits": signature},
+        siblings = BACKWARD_SIBLINGS | {"general": signature},
         signature = signature,
         signature_includes = ["csrc/attention/core/backward_plan.h", "csrc/attention/sm90/arguments.h"],
         template = Label(":backward.cu.j2"),

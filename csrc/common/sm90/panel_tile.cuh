@@ -17,6 +17,7 @@ struct PanelTile {
 
   using Panel = SharedTile<kRows, kPanelColumns>;
   using Origin = typename Panel::Origin;
+  static constexpr int kPeriod = Panel::kPeriod;
   static constexpr int kPanels = kColumns / kPanelColumns;
   static constexpr int kBytes = kPanels * Panel::kBytes;
 

@@ -49,8 +49,13 @@ struct HeldOperand {
   template <typename T>
   FLASH_DEVICE void round(const Accumulator<16, kDepth>& matrix) {
 #pragma unroll
+    for (int k = 0; k < kDepth / 16; ++k) matrix.template pack<T>(blocks[k], 0, k);
+    pin();
+  }
+
+  FLASH_DEVICE void pin() {
+#pragma unroll
     for (int k = 0; k < kDepth / 16; ++k) {
-      matrix.template pack<T>(blocks[k], 0, k);
 #pragma unroll
       for (int part = 0; part < 4; ++part) ptx::pin(blocks[k][part]);
     }

@@ -1,6 +1,6 @@
 """The axes and the arguments of kernel_library that the libraries of paged attention share."""
 
-load("//csrc/attention/core:axes.bzl", "CANDIDATES", "DEVICE_TYPES", "DTYPES")
+load("//csrc/attention/core:axes.bzl", "CANDIDATES", "DEVICE_TYPES", "DTYPES", "LATENT_DIM")
 
 visibility(["//csrc/paged/...", "//csrc/tuning"])
 
@@ -9,7 +9,9 @@ FP8 = ["e4m3", "e5m2"]
 # A cache holds the queries' own type, or 8-bit floats.
 TYPES = [{"dtype": dtype, "kv_dtype": kv_dtype} for dtype in DTYPES for kv_dtype in [dtype] + FP8]
 
-POINTS = [dict(types, head_dim = head_dim) for types in TYPES for head_dim in [64, 128, 256]]
+POINTS = [dict(types, head_dim = head_dim) for types in TYPES for head_dim in [64, 128, 256, 512]]
+
+LATENT_POINTS = [dict(types, head_dim = LATENT_DIM) for types in TYPES]
 
 # Arguments of kernel_library: for every library on a GPU, and for every one with a head_dim.
 ON_DEVICE = {
@@ -20,3 +22,9 @@ ON_DEVICE = {
     },
 }
 BY_HEAD_DIM = CANDIDATES | {"key": ["dtype", "head_dim", "kv_dtype"], "round_up": ["head_dim"]}
+
+DECODE = ON_DEVICE | BY_HEAD_DIM | {
+    "memory_mb": 500,
+    "siblings": {"merge": "void(flash::PagedParams, flash::DecodeResults, int)"},
+    "template_includes": [Label(":decode_siblings.cu.j2")],
+}

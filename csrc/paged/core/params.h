@@ -15,35 +15,40 @@ struct CacheRow {
 };
 
 // The batch index of `k` and `v` is the page, and `k_rows` is what one row of the table can hold.
+// Without a table, each batch entry of `k` and `v` is one page.
 struct PagedParams : Params {
   const int32_t* block_table;
   int64_t table_stride;
   int pages;
-  int page_shift;             // The base-2 logarithm of the rows in a page.
-  View k_descale, v_descale;  // float. Optional.
-  int most_decode_queries;    // Sequences with more go to the prefill kernels.
+  Divisor page_rows;
+  int most_decode_queries;  // Sequences with more go to the prefill kernels.
 
-  FLASH_HOST_DEVICE int page_rows() const { return 1 << page_shift; }
-  FLASH_HOST_DEVICE const int32_t* pages_of(int batch) const {
-    return block_table + batch * table_stride;
+  // Row `row` of `keys`. It is missing unless it is `used`.
+  template <typename T>
+  FLASH_HOST_DEVICE CacheRow<T> cache_row(const View& cache, Span keys, int row, int head,
+                                          bool used = true) const {
+    row += keys.start;
+    const int number = page_rows.quotient(row);
+    int page = used ? keys.batch : -1;
+    if (used && block_table) page = read_only(block_table + keys.batch * table_stride + number);
+    return {cache.at<T>(page, row - number * page_rows.value, head),
+            static_cast<uint32_t>(page) < static_cast<uint32_t>(pages)};
   }
 
-  // Row `row` of a sequence, which lies in `page`.
-  template <typename T>
-  FLASH_HOST_DEVICE CacheRow<T> cache_row(const View& cache, int page, int row, int head) const {
-    return {cache.at<T>(page, row & (page_rows() - 1), head),
-            static_cast<uint32_t>(page) < static_cast<uint32_t>(pages)};
+ private:
+  static FLASH_HOST_DEVICE int read_only(const int32_t* entry) {
+#ifdef __CUDA_ARCH__
+    return __ldg(entry);
+#else
+    return *entry;
+#endif
   }
 };
 
-// What a stored element of a head is multiplied by.
-FLASH_HOST_DEVICE float descale(const View& factors, int kv_head) {
-  return factors.data ? *factors.at<const float>(0, 0, kv_head) : 1;
-}
-
 FLASH_HOST_DEVICE Span key_span(const PagedParams& p, int batch) {
-  if (p.cu_seqlens_k == nullptr) return key_span(static_cast<const Params&>(p), batch);
-  const int64_t length = int64_t{p.cu_seqlens_k[batch + 1]} - p.cu_seqlens_k[batch];
+  if (!p.cu_seqlens_k || !p.block_table) return key_span(static_cast<const Params&>(p), batch);
+  const int64_t length =
+      p.seqused_k ? p.seqused_k[batch] : int64_t{p.cu_seqlens_k[batch + 1]} - p.cu_seqlens_k[batch];
   return {batch, 0, static_cast<int>(clamp<int64_t>(length, 0, p.k_rows))};
 }
 

@@ -1,7 +1,7 @@
 """The points of the host path."""
 
 load("//csrc/attention/core:axes.bzl", "HOST_TYPES")
-load("//csrc/paged/core:axes.bzl", "BY_HEAD_DIM", "POINTS")
+load("//csrc/paged/core:axes.bzl", "BY_HEAD_DIM", "LATENT_POINTS", "POINTS")
 load("//rules:defs.bzl", "kernel_library")
 
 visibility("//csrc/paged")
@@ -13,7 +13,7 @@ def host(name):
         copts = ["-std=c++17"],
         language = "c++",
         namespace = "flash::paged::" + name,
-        points = POINTS,
+        points = POINTS + LATENT_POINTS,
         signature = "void(const flash::PagedParams&)",
         signature_includes = ["csrc/paged/core/params.h"],
         spellings = {

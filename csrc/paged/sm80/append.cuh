@@ -4,7 +4,7 @@
 
 #include <cuda_fp8.h>
 
-#include "csrc/attention/sm80/geometry.h"
+#include "csrc/attention/core/append_plan.h"
 #include "csrc/paged/core/float8.cuh"
 #include "csrc/paged/core/params.h"
 
@@ -27,29 +27,26 @@ FLASH_DEVICE void store_in_cache(Kv* to, const T* from, float descale) {
   }
 }
 
-// A block writes one token of one sequence.
+// A block writes the keys or the values of one token.
 template <typename T, typename Kv>
 FLASH_DEVICE void append_to_page(const PagedParams& p) {
-  const int batch = blockIdx.x / p.new_rows;
-  const int new_row = blockIdx.x % p.new_rows;
+  const AppendedToken token = appended_token(p, blockIdx.x);
+  const int batch = token.batch, row = token.row;
   const Span span = append_span(p, batch);
-  if (new_row >= span.length) return;
-  const int row = span.start + new_row;
-  const int page = p.pages_of(batch)[row >> p.page_shift];
-  const uint32_t chunks = p.head_dim / 8;
+  if (row >= span.length) return;
+  const auto write = [&](const View& cache, const View& from, const View& factors,
+                         uint32_t chunks) {
+    const CacheRow<Kv> first = p.cache_row<Kv>(cache, span, row, 0);
+    if (!first.exists) return;
 #pragma unroll 1
-  for (uint32_t index = threadIdx.x; index < p.kv_heads * chunks; index += kAppendThreads) {
-    const int head = index / chunks;
-    const int column = index % chunks * 8;
-    const auto write = [&](const View& cache, const View& from, const View& factors) {
-      const CacheRow<Kv> to = p.cache_row<Kv>(cache, page, row, head) + column;
-      if (!to.exists) return;
-      store_in_cache(to.data, from.at<const T>(batch, new_row, head) + column,
-                     descale(factors, head));
-    };
-    write(p.k, p.new_k, p.k_descale);
-    write(p.v, p.new_v, p.v_descale);
-  }
+    for (uint32_t index = threadIdx.x; index < p.kv_heads * chunks; index += kAppendThreads) {
+      const int head = index / chunks, column = index % chunks * 8;
+      store_in_cache(first.data + head * cache.head_stride + column,
+                     from.at<const T>(batch, row, head) + column, factors.value_or(batch, head, 1));
+    }
+  };
+  token.values ? write(p.v, p.new_v, p.v_descale, p.value_dim / 8)
+               : write(p.k, p.new_k, p.k_descale, p.head_dim / 8);
 }
 
 }  // namespace flash

@@ -7,7 +7,6 @@
 
 #include "csrc/common/warp_matrix.cuh"
 #include "csrc/paged/core/float8.cuh"
-#include "csrc/paged/core/params.h"
 
 namespace flash {
 
@@ -33,12 +32,13 @@ struct WidenedOperand {
   static constexpr bool kTransposed = kSum == Sum::kDownColumns;
 
   Tile tile;
+  int first_column;  // Of the values.
 
   FLASH_DEVICE void load(uint32_t (&to)[4], int outer, int k) const {
     uint32_t halves[2];  // Of the 16 keys.
     ptx::load_matrices<kTransposed>(
-        halves, tile.address(Tile::origin(lane_index() % 16, 0), 16 * (kTransposed ? k : outer),
-                             8 * (kTransposed ? outer : k)));
+        halves, tile.address(Tile::origin(lane_index() % 16, first_column / 2),
+                             16 * (kTransposed ? k : outer), 8 * (kTransposed ? outer : k)));
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       to[kTransposed ? half : 2 * half] = widen_even_bytes<T, Fp8>(halves[half]);
@@ -49,13 +49,7 @@ struct WidenedOperand {
 
 // Takes the place of PlainOperands.
 template <typename T, typename Fp8>
-class Fp8Operands {
- public:
-  FLASH_DEVICE void choose_head(const PagedParams& p, int kv_head) {
-    k_descale_ = descale(p.k_descale, kv_head);
-    v_descale_ = descale(p.v_descale, kv_head);
-  }
-
+struct Fp8Operands {
   template <typename Tile>
   static FLASH_DEVICE auto query_operand(Tile tile, int row) {
     return EvenFirstQueries<Tile>{tile, row};
@@ -63,23 +57,18 @@ class Fp8Operands {
 
   template <typename Tile>
   static FLASH_DEVICE auto key_operand(Tile tile) {
-    return WidenedOperand<T, Fp8, Sum::kAlongRows, Tile>{tile};
+    return WidenedOperand<T, Fp8, Sum::kAlongRows, Tile>{tile, 0};
   }
 
   template <typename Tile>
-  static FLASH_DEVICE auto value_operand(Tile tile) {
-    return WidenedOperand<T, Fp8, Sum::kDownColumns, Tile>{tile};
-  }
-
-  template <typename Scores>
-  FLASH_DEVICE void restore_scores(Scores& scores) const {
-    scores.scale(k_descale_);
+  static FLASH_DEVICE auto value_operand(Tile tile, int column) {
+    return WidenedOperand<T, Fp8, Sum::kDownColumns, Tile>{tile, column};
   }
 
   // In each 16 columns, lane t of four has 4t, 4t + 2, 4t + 1 and 4t + 3. It should have 2t, 2t +
   // 1, 2t + 8 and 2t + 9.
   template <typename Output>
-  FLASH_DEVICE void restore_output(Output& out) const {
+  static FLASH_DEVICE void restore_output(Output& out) {
     const int t = lane_index() % 4;
 #pragma unroll
     for (int i = 0; i < Output::kLaneRows; ++i) {
@@ -91,14 +80,11 @@ class Fp8Operands {
           const int from = t / 2 + n / 2 * 2;
           const float low = __shfl_sync(ptx::kWholeWarp, had[n % 2 * 2], from, 4);
           const float high = __shfl_sync(ptx::kWholeWarp, had[n % 2 * 2 + 1], from, 4);
-          out(i, j + n) = v_descale_ * (t % 2 ? high : low);
+          out(i, j + n) = t % 2 ? high : low;
         }
       }
     }
   }
-
- private:
-  float k_descale_, v_descale_;
 };
 
 }  // namespace flash

@@ -1,7 +1,7 @@
 """The candidates of the portable back end. The tables in //csrc/tuning choose among them."""
 
 load("//csrc/attention/sm80:libraries.bzl", "PORTABLE_ARCHS", "forward_tiles")
-load("//csrc/paged/core:axes.bzl", "BY_HEAD_DIM", "FP8", "ON_DEVICE", "POINTS", "TYPES")
+load("//csrc/paged/core:axes.bzl", "BY_HEAD_DIM", "DECODE", "FP8", "LATENT_POINTS", "ON_DEVICE", "POINTS", "TYPES")
 load("//rules:defs.bzl", "kernel_library")
 
 visibility("//csrc/paged")
@@ -14,12 +14,17 @@ _DECODE_TILES = {
     (128, True): [(1, 16, 32, 2, True, 8), (1, 16, 32, 3, True, 8)],
     (256, False): [(1, 16, 16, 2, False, 4), (1, 16, 16, 3, False, 4)],
     (256, True): [(1, 16, 16, 2, False, 8), (1, 16, 32, 2, False, 4)],
+    (512, False): [(2, 16, 16, 2, False, 2)],
+    (512, True): [(2, 16, 16, 2, False, 4)],
+    (576, False): [(2, 16, 16, 2, False, 4)],
+    (576, True): [(2, 16, 16, 3, False, 4)],
 }
 
 _PREFILL_TILES = {
     64: [(4, 32, 64, 2, False, 2), (4, 32, 32, 2, False, 2)],
     128: [(4, 32, 32, 2, False, 2), (4, 16, 64, 2, False, 2)],
     256: [(4, 16, 32, 2, False, 2), (4, 16, 16, 2, False, 2)],
+    512: [(4, 16, 32, 1, False, 2)],
 }
 
 def decode(name):
@@ -27,16 +32,18 @@ def decode(name):
         name = name,
         archs = PORTABLE_ARCHS,
         file_name = name + "_blocks{blocks}_{dtype}_head_dim{head_dim}{hold_queries:_hold_queries}_keys{keys}_{kv_dtype}_stages{stages}",
-        memory_mb = 500,
         namespace = "flash::paged::" + name,
-        points = [point | forward_tiles(*tiles) for point in POINTS for tiles in _DECODE_TILES[point["head_dim"], point["kv_dtype"] in FP8]],
+        points = [
+            point | forward_tiles(*tiles)
+            for point in POINTS + LATENT_POINTS
+            for tiles in _DECODE_TILES[point["head_dim"], point["kv_dtype"] in FP8]
+        ],
         shared_bytes = "Tiles::kSharedBytes",
-        siblings = {"merge": "void(flash::PagedParams, flash::DecodeResults, int)"},
         signature = "void(flash::PagedParams, flash::DecodePlan, flash::DecodeResults)",
-        signature_includes = ["csrc/paged/core/params.h", "csrc/paged/sm80/decode_plan.h"],
+        signature_includes = ["csrc/paged/core/decode_plan.h", "csrc/paged/core/params.h"],
         template = Label(":decode.cu.j2"),
-        deps = [Label(":decode")],
-        **(ON_DEVICE | BY_HEAD_DIM)
+        deps = [Label(":paged_kv"), Label("//csrc/attention/sm80:forward_loop"), Label("//csrc/paged/core:decode")],
+        **DECODE
     )
 
 def portable_prefill(name):

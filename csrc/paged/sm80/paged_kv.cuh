@@ -2,6 +2,7 @@
 #pragma once
 
 #include "csrc/attention/sm80/kv_source.cuh"
+#include "csrc/paged/core/params.h"
 #include "csrc/paged/sm80/fp8_operands.cuh"
 
 namespace flash {
@@ -33,30 +34,27 @@ class PagedKv : public OperandsOf<T, Kv> {
   using Problem = PagedParams;
 
   FLASH_DEVICE PagedKv(const PagedParams& p, Span keys, int kv_head)
-      : p_(p), pages_(p.pages_of(keys.batch)), kv_head_(kv_head) {
-    if constexpr (sizeof(Kv) == 1) this->choose_head(p, kv_head);
-  }
+      : p_(p), keys_(keys), kv_head_(kv_head) {}
 
   template <typename Tile>
   FLASH_DEVICE void load_keys(Tile tile, int first, int end) const {
-    load(tile, p_.k, first, end);
+    load(tile, p_.k, p_.head_dim, first, end);
   }
 
   template <typename Tile>
   FLASH_DEVICE void load_values(Tile tile, int first, int end) const {
-    load(tile, p_.v, first, end);
+    load(tile, p_.v, p_.value_dim, first, end);
   }
 
  private:
   template <typename Tile>
-  FLASH_DEVICE void load(Tile tile, const View& cache, int first, int end) const {
+  FLASH_DEVICE void load(Tile tile, const View& cache, int columns, int first, int end) const {
     // An address takes some twenty instructions, so each lane finds one and the warp shares them.
     static_assert(Tile::kRows <= 64, "a lane holds two addresses");
     const auto address = [&](int tile_row) -> uint64_t {
       const int row = first + tile_row;
       const bool used = tile_row < Tile::kRows && row < end;
-      const int page = used ? __ldg(pages_ + (row >> p_.page_shift)) : -1;
-      const auto [data, exists] = p_.cache_row<const Kv>(cache, page, row, kv_head_);
+      const auto [data, exists] = p_.cache_row<const Kv>(cache, keys_, row, kv_head_, used);
       return exists ? reinterpret_cast<uint64_t>(data) : 0;
     };
     const uint64_t upper = address(lane_index());
@@ -66,7 +64,7 @@ class PagedKv : public OperandsOf<T, Kv> {
       return CacheRow<const uint16_t>{reinterpret_cast<const uint16_t*>(row), row != 0};
     };
     for_each_chunk<kThreads>(tile, ScatteredRows<decltype(locate)>{locate}, kUnlimited,
-                             p_.head_dim * sizeof(Kv) / 2,
+                             columns * sizeof(Kv) / 2,
                              [](uint32_t shared, CacheRow<const uint16_t> chunk, bool inside) {
                                const bool valid = inside && chunk.exists;
                                kReadOnce ? copy_async_once(shared, chunk.data, valid)
@@ -75,7 +73,7 @@ class PagedKv : public OperandsOf<T, Kv> {
   }
 
   const PagedParams& p_;
-  const int32_t* pages_;
+  Span keys_;
   int kv_head_;
 };
 

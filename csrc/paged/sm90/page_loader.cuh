@@ -10,7 +10,8 @@ namespace flash::hopper {
 FLASH_DEVICE int locate_tile(const PageSource& source, Span span, int first) {
   const int row = first + lane_index() * source.box_rows;
   const bool used = lane_index() < source.boxes && row < span.length;
-  return used ? __ldg(source.table + span.batch * source.table_stride + (row >> source.page_shift))
+  return used ? __ldg(source.table + span.batch * source.table_stride +
+                      source.page_rows.quotient(row))
               : -1;
 }
 
@@ -27,7 +28,7 @@ FLASH_DEVICE void copy_tile(const PageSource& source, Tile tile, int lane_page, 
   for (int box = 0; box < source.boxes; ++box) {
     const int page = __shfl_sync(ptx::kWholeWarp, lane_page, box);
     const int down = box * source.box_rows;
-    const int row = (first + down) & ((1 << source.page_shift) - 1);
+    const int row = source.page_rows.remainder(first + down);
     if (ptx::elect_one()) {
 #pragma unroll
       for (int panel = 0; panel < Tile::kPanels; ++panel) {

@@ -6,10 +6,8 @@
 
 namespace flash {
 
-// The rows of a decode tile, which are queries times the heads of a group.
-inline constexpr int kDecodeRows = 16;
-
-// One share of the keys of one tile. A block does it for one KV head.
+// One share of the keys of one tile, whose rows are queries times the heads of a group. A block
+// does it for one KV head.
 struct alignas(16) Share {
   int batch;  // Negative if there is no such share.
   int tile;

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "csrc/attention/core/mask.h"
+#include "csrc/attention/core/split_count.h"
 #include "csrc/common/warp_matrix.cuh"
+#include "csrc/paged/core/decode_plan.h"
 #include "csrc/paged/core/params.h"
-#include "csrc/paged/sm80/decode_plan.h"
 
 namespace flash {
 
+template <int kRows>
 class ShareFinder {
  public:
   FLASH_DEVICE explicit ShareFinder(const DecodePlan& plan)
@@ -70,20 +72,17 @@ class ShareFinder {
     for (int i = 0; i < kLaneSequences; ++i) {
       const int batch = lesser(first + i, p.batch - 1);
       const int queries = first + i < p.batch ? decode_span(p, batch).length : 0;
-      const Mask mask{queries, key_span(p, batch).length, p.window_left, p.window_right};
-      const Range seen = mask.keys_seen(0, queries - 1);
-      keys[i] = greater(seen.end - seen.begin, 0);
-      sequences[i].tiles = ceil_div(queries * p.group, kDecodeRows);
+      keys[i] = mask_of(p, queries, key_span(p, batch).length).keys_seen_by_any().length();
+      sequences[i].tiles = ceil_div(queries * p.group, kRows);
       all_keys += int64_t{sequences[i].tiles} * keys[i];
     }
-#pragma unroll
-    for (int distance = 16; distance > 0; distance /= 2) {
-      all_keys += __shfl_xor_sync(ptx::kWholeWarp, all_keys, distance);
-    }
-    const int share_keys = clamp<uint64_t>(ceil_div(all_keys, target_), kFewestKeys, kUnlimited);
+    const int share_keys =
+        clamp<uint64_t>(ceil_div(warp_sum(all_keys), target_), kFewestKeys, kUnlimited);
 #pragma unroll
     for (int i = 0; i < kLaneSequences; ++i) {
-      sequences[i].splits = p.splits > 0 ? p.splits : clamp(keys[i] / share_keys, 1, kMaxSplits);
+      sequences[i].splits = p.splits > 0        ? p.splits
+                            : p.batch_invariant ? invariant_splits(lesser(keys[i], p.max_keys))
+                                                : clamp(keys[i] / share_keys, 1, kMaxSplits);
     }
   }
 

@@ -1,0 +1,48 @@
+// Plans and launches a split-KV pass of either back end.
+#pragma once
+
+#include "csrc/attention/core/append_plan.h"
+#include "csrc/attention/core/gaps.h"
+#include "csrc/attention/core/geometry.h"
+#include "csrc/attention/core/partials.h"
+#include "csrc/attention/core/schedule.h"
+#include "csrc/attention/core/split_count.h"
+#include "csrc/common/launch_context.h"
+#include "csrc/common/launcher.h"
+
+namespace flash {
+
+// `sources` are the main kernel's first arguments.
+template <typename Kernel, typename... Sources>
+cudaError_t launch_splits(const Kernel& kernel, const Geometry& block, const Params& p,
+                          const LaunchContext& context, const Sources&... sources) {
+  const int tiles = ceil_div(p.max_queries * p.group, block.queries);
+  const int64_t blocks = int64_t{p.batch} * p.kv_heads * tiles;
+  const int keys = most_keys_seen(p, p.max_queries);
+  const int slots = context.multiprocessors * block.resident_blocks;
+  const int splits = blocks == 0               ? 1
+                     : has_invariant_splits(p) ? invariant_splits(keys)
+                     : p.splits > 0            ? p.splits
+                                               : choose_splits(blocks, slots, keys);
+  const TileSchedule schedule(p.batch, p.kv_heads, tiles * splits, kv_bytes(p),
+                              p.window_right == 0 && tiles > 1);
+
+  const int width = output_width(block.head_dim);
+  Partials partials{splits, nullptr, nullptr};
+  const int64_t merged_rows = splits > 1 ? int64_t{p.batch} * p.max_queries * p.heads : 0;
+  if (splits > 1) {
+    const int64_t rows = merged_rows * splits;
+    partials.outs =
+        static_cast<float*>(context.workspace->allocate(rows * (width + 1) * sizeof(float)));
+    partials.lses = partials.outs + rows * width;
+  }
+
+  Launcher launcher(context.stream);
+  launcher.launch(kernel.siblings.append, append_blocks(p), kAppendThreads, 0, p);
+  launcher.launch(kernel, schedule.blocks() + gap_blocks(query_sequences(p), block.threads),
+                  block.threads, block.shared_bytes, sources..., p, schedule, partials);
+  launcher.launch(kernel.siblings.merge, merged_rows, width, 0, p, partials);
+  return launcher.status();
+}
+
+}  // namespace flash

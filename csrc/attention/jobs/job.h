@@ -1,0 +1,31 @@
+// A job is a small step that is the same code on the host and on a GPU. Its `count()` items are
+// independent, and `run<T>(item)` does one of them. T is __half or __nv_bfloat16.
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#ifndef __CUDACC_RTC__
+#include <math.h>
+#endif
+
+#include "csrc/common/arithmetic.h"
+
+namespace flash {
+
+inline constexpr int kJobThreads = 128;
+
+// The elements of one 16-byte access.
+template <typename T>
+struct alignas(16) Chunk {
+  static constexpr int kSize = 8;
+  T at[kSize];
+};
+
+// Takes the last digit, in base `size`, off `item`.
+FLASH_HOST_DEVICE int take_index(int64_t& item, int size) {
+  const int index = static_cast<int>(item % size);
+  item /= size;
+  return index;
+}
+
+}  // namespace flash

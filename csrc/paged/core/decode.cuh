@@ -1,0 +1,68 @@
+// How the blocks of a decode kernel find their tiles, and how their results are merged.
+#pragma once
+
+#include "csrc/attention/core/gaps.cuh"
+#include "csrc/attention/core/group_tile.cuh"
+#include "csrc/attention/core/merge.cuh"
+#include "csrc/paged/core/decode_shares.cuh"
+#include "csrc/paged/core/overlap.cuh"
+
+namespace flash {
+
+// The rows of a share, in one KV head.
+template <int kRows>
+struct DecodeTile {
+  Span queries;
+  GroupRows rows;
+  int row_count;
+  int64_t first_result;  // The tile's results are indexed by (row, split) from here on.
+
+  FLASH_DEVICE DecodeTile(const PagedParams& p, Share share, int kv_head)
+      : queries(query_span(p, share.batch)),
+        rows{share.tile * kRows, kv_head * p.group, static_cast<uint32_t>(p.group)},
+        row_count(lesser(queries.length * p.group - rows.first, kRows)),
+        first_result((int64_t{share.first_part} * p.kv_heads + kv_head * share.splits) * kRows) {}
+
+  // The split's results, of `width` floats each, by query and head.
+  FLASH_DEVICE View results(float* all, int width, Share share) const {
+    const int64_t row = share.splits * width;
+    return {all + (first_result + share.split) * width - (rows.first + rows.first_head) * row, 0,
+            rows.group * row, row};
+  }
+};
+
+// As take_split, in csrc/attention/core/split_kv.cuh.
+template <int kRows, int kWidth, typename Attend>
+FLASH_DEVICE void take_share(const PagedParams& p, const DecodePlan& plan,
+                             const DecodeResults& results, Attend attend) {
+  admit_next_kernel();
+  const uint32_t blocks = plan.sections * plan.room.shares * p.kv_heads;
+  if (blockIdx.x >= blocks) return GapClearer::from_block(blocks).clear_output(p);
+  const int kv_head = blockIdx.x % p.kv_heads;
+  const Share share = ShareFinder<kRows>(plan).find(
+      p, blockIdx.x / p.kv_heads, kv_head == 0 && threadIdx.x < 32 ? results.merges : nullptr);
+  if (share.batch < 0) return;
+  const DecodeTile<kRows> tile(p, share, kv_head);
+  attend(GroupTile{tile.queries, key_span(p, share.batch), tile.rows, tile.row_count, kv_head,
+                   share.split, share.splits},
+         [&] {
+           return SplitResults{tile.results(results.outs, kWidth, share),
+                               tile.results(results.lses, 1, share)};
+         });
+}
+
+// A block merges one row of a tile that has at most `rows`.
+template <typename T, int kRows, int kWidth>
+FLASH_DEVICE void merge_shares(const PagedParams& p, const DecodeResults& results, int rows) {
+  wait_for_previous_kernel();
+  const Share share = results.merges[blockIdx.x / rows / p.kv_heads];
+  if (share.batch < 0) return;
+  const DecodeTile<kRows> tile(p, share, blockIdx.x / rows % p.kv_heads);
+  const int row = blockIdx.x % rows;
+  if (row >= tile.row_count) return;
+  const int64_t first = tile.first_result + row * share.splits;
+  merge_row<T, kWidth>(p, tile.queries, tile.rows.query(row), tile.rows.head(row),
+                       results.outs + first * kWidth, results.lses + first, share.splits);
+}
+
+}  // namespace flash
