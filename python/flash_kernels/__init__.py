@@ -1,9 +1,13 @@
 """Fused attention, with the interface of flash-attn 2.8, and FP4 quantisation for NVIDIA GPUs."""
 
+import importlib
+from types import ModuleType
+
 from flash_kernels._attention_api import (
     flash_attn_func,
     flash_attn_varlen_func,
     flash_attn_with_kvcache,
+    merge_attention_states,
 )
 from flash_kernels._attention_packed import (
     flash_attn_kvpacked_func,
@@ -23,5 +27,13 @@ __all__ = [
     "flash_attn_varlen_kvpacked_func",
     "flash_attn_varlen_qkvpacked_func",
     "flash_attn_with_kvcache",
+    "merge_attention_states",
     "quantize_fp4",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Each of these modules imports its framework, so it loads only when it is named."""
+    if name in ("jax", "sdpa", "transformers"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -3,6 +3,7 @@
 Neither library is imported until one of its arrays arrives.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -36,12 +37,77 @@ def empty(like: Array, shape: Sequence[int], dtype: str | None = None) -> Array:
 
 
 def empty_like(array: Array) -> Array:
-    # torch parses separate sizes faster than a torch.Size.
-    return (
-        array.new_empty(*array.shape)
-        if is_torch(array) and array.ndim
-        else empty(array, array.shape)
-    )
+    return with_width(array, array.shape[-1]) if array.ndim else empty(array, ())
+
+
+def with_width(like: Array, columns: int, dtype: str | None = None) -> Array:
+    """Returns an empty array that has the shape of `like` but for its last dimension."""
+    if dtype is None and is_torch(like):
+        # torch parses separate sizes faster than a tuple.
+        return like.new_empty(*like.shape[:-1], columns)
+    return empty(like, (*like.shape[:-1], columns), dtype)
+
+
+def zeros(like: Array, shape: Sequence[int]) -> Array:
+    array = empty(like, shape)
+    array[...] = 0
+    return array
+
+
+def padded(array: Array, multiple: int) -> Array:
+    """Returns the array, with zeros after its columns up to a multiple of `multiple`."""
+    columns = array.shape[-1]
+    if columns % multiple == 0:
+        return array
+    extra = zeros(array, (*array.shape[:-1], -columns % multiple))
+    if is_torch(array):
+        import torch
+
+        return torch.cat([array, extra], -1)
+    import numpy
+
+    return numpy.concatenate([array, extra], -1)
+
+
+def random_int32(like: Array, shape: Sequence[int]) -> Array:
+    """Draws from the default generator of the library and the device of `like`."""
+    low, high = -(2**31), 2**31 - 1
+    if is_torch(like):
+        import torch
+
+        return torch.randint(low, high, shape, dtype=torch.int32, device=like.device)
+    import numpy
+
+    return numpy.random.randint(low, high, shape, numpy.int32)
+
+
+def may_share_memory(a: Array, b: Array) -> bool:
+    if is_torch(a) and is_torch(b):
+        return bool(a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr())
+    import numpy
+
+    return is_torch(a) or is_torch(b) or numpy.may_share_memory(a, b)
+
+
+def has_aligned_rows(array: Array) -> bool:
+    """Whether the last stride is 1, and every row starts on a multiple of 16 bytes."""
+    if array.ndim == 0:
+        return True
+    if is_torch(array):
+        *outer, last = array.stride()
+        return bool(last == 1 and (math.gcd(*outer) * array.itemsize | array.data_ptr()) % 16 == 0)
+    *outer, last = array.strides
+    aligned = (math.gcd(*outer) | array.ctypes.data) % 16 == 0
+    return bool(last == array.itemsize and aligned and array.flags.writeable)
+
+
+def with_aligned_rows(array: Array) -> Array:
+    """Returns the array, or a copy of it if the kernels cannot read its rows."""
+    if array is None or has_aligned_rows(array):
+        return array
+    copy = empty_like(array)
+    copy[...] = array
+    return copy
 
 
 def with_dense_rows(array: Array) -> Array:

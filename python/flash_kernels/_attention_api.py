@@ -1,11 +1,18 @@
-"""The three attention functions. docs/attention.md describes the options that they share."""
+"""The attention functions. docs/attention.md describes the options that they share."""
 
-import numbers
 from typing import Any
 
-from flash_kernels import _attention_calls
-from flash_kernels._arrays import Array, check_array, empty, is_torch, with_dense_rows
+from flash_kernels._arrays import Array, check_array, with_dense_rows
+from flash_kernels._attention_arguments import (
+    cache_lengths,
+    integer,
+    off_if_negative,
+    optional_array,
+    slopes,
+    window,
+)
 from flash_kernels._attention_options import Options
+from flash_kernels._attention_steps import attend, attend_cache, backend
 
 
 def flash_attn_func(
@@ -20,14 +27,24 @@ def flash_attn_func(
     alibi_slopes: Array | None = None,
     deterministic: bool = False,
     return_attn_probs: bool = False,
+    *,
+    sinks: Array | None = None,
+    attention_chunk: int = 0,
+    seqused_q: Array | None = None,
+    seqused_k: Array | None = None,
+    q_descale: Array | None = None,
+    k_descale: Array | None = None,
+    v_descale: Array | None = None,
+    batch_invariant: bool = False,
+    out: Array | None = None,
 ) -> Any:
     """Attention over a batch of sequences of one length, with autograd.
 
     Args:
         q: (batch, seqlen_q, heads, head_dim), float16 or bfloat16.
         k: (batch, seqlen_k, kv_heads, head_dim), where kv_heads divides heads.
-        v: Like k.
-        dropout_p: Must be 0.
+        v: (batch, seqlen_k, kv_heads, value_dim). value_dim may differ from head_dim.
+        dropout_p: The chance that a weight is dropped. It draws from torch's generator.
         softmax_scale: Multiplies the dot products. The default is 1 / sqrt(head_dim).
         causal: Hides the keys after a query's diagonal, i + seqlen_k - seqlen_q.
         window_size: How many keys a query sees (before, after) its diagonal. -1 is no bound.
@@ -36,24 +53,43 @@ def flash_attn_func(
             from the diagonal.
         deterministic: Makes the gradients bit-identical from run to run.
         return_attn_probs: Also returns the log-sum-exp of each query's logits.
+        sinks: (heads,) or (batch, heads), float32. One more logit in each softmax, with no value.
+        attention_chunk: If positive, the keys are cut into chunks of this size, and a query sees
+            only the chunk that holds its diagonal.
+        seqused_q: (batch,), int32: how many rows of each sequence are in use. The others get zeros.
+        seqused_k: The same for k and v.
+        q_descale: (), (1,), (kv_heads,) or (batch, kv_heads), float32: what q is multiplied by.
+            A call with a descale has no gradients.
+        k_descale: The same for k, which may then hold 8-bit floats.
+        v_descale: The same for v.
+        batch_invariant: Makes the bits of a sequence's results independent of the other sequences.
+        out: Receives the output, and is returned.
 
     Returns:
-        out, shaped like q. With return_attn_probs, (out, lse, an empty array), where lse is
-        (batch, heads, seqlen_q), float32.
+        out, of shape (batch, seqlen_q, heads, value_dim). With return_attn_probs,
+        (out, lse, weights), where lse is (batch, heads, seqlen_q), float32. weights is empty
+        without dropout, and otherwise the matrix that flash-attn's tests read.
     """
-    _check_inputs(q, k, v, dropout_p)
-    left, right = _window(window_size)
+    left, right = window(window_size)
     options = Options(
         softmax_scale=softmax_scale,
         causal=bool(causal),
         window_left=left,
         window_right=right,
-        softcap=softcap,
-        alibi_slopes=_slopes(alibi_slopes),
+        softcap=off_if_negative(softcap, q),
+        alibi_slopes=slopes(alibi_slopes),
         deterministic=bool(deterministic),
+        dropout_p=dropout_p,
+        sinks=optional_array("sinks", sinks),
+        attention_chunk=attention_chunk,
+        seqused_q=optional_array("seqused_q", seqused_q),
+        seqused_k=optional_array("seqused_k", seqused_k),
+        q_descale=optional_array("q_descale", q_descale),
+        k_descale=optional_array("k_descale", k_descale),
+        v_descale=optional_array("v_descale", v_descale),
+        batch_invariant=bool(batch_invariant),
     )
-    out, lse = _backend(q).forward(q, k, v, options, return_attn_probs)
-    return (out, lse, empty(q, (0,))) if return_attn_probs else out
+    return attend(q, k, v, options, return_attn_probs, out)
 
 
 def flash_attn_varlen_func(
@@ -61,7 +97,7 @@ def flash_attn_varlen_func(
     k: Array,
     v: Array,
     cu_seqlens_q: Array,
-    cu_seqlens_k: Array,
+    cu_seqlens_k: Array | None,
     max_seqlen_q: int,
     max_seqlen_k: int,
     dropout_p: float = 0.0,
@@ -74,54 +110,61 @@ def flash_attn_varlen_func(
     return_attn_probs: bool = False,
     block_table: Array | None = None,
     *,
+    sinks: Array | None = None,
+    attention_chunk: int = 0,
+    seqused_q: Array | None = None,
+    seqused_k: Array | None = None,
+    q_descale: Array | None = None,
     k_descale: Array | None = None,
     v_descale: Array | None = None,
+    batch_invariant: bool = False,
+    out: Array | None = None,
 ) -> Any:
     """Attention over sequences packed end to end, with autograd.
 
     Args:
         q: (total_q, heads, head_dim).
         k: (total_k, kv_heads, head_dim).
-        v: Like k.
+        v: (total_k, kv_heads, value_dim).
         cu_seqlens_q: (batch + 1,), int32. Sequence i is rows [i] to [i + 1] of q.
         cu_seqlens_k: The same for k and v.
         max_seqlen_q: At least the longest sequence of q.
         max_seqlen_k: At least the longest sequence of k.
-        block_table: Makes k and v a paged cache, as in `flash_attn_with_kvcache`. cu_seqlens_k
-            then gives only the lengths, and there are no gradients.
-        k_descale: As in `flash_attn_with_kvcache`.
-        v_descale: Likewise.
+        block_table: Makes k and v a paged cache, as in `flash_attn_with_kvcache`. There are then
+            no gradients. The lengths are seqused_k, or else the steps of cu_seqlens_k. With
+            seqused_k, cu_seqlens_k may be None.
 
     The other arguments and the result are those of `flash_attn_func`, but lse is (heads, total_q).
     """
-    _check_inputs(q, k, v, dropout_p)
+    if cu_seqlens_k is None and block_table is not None and seqused_k is not None:
+        cu_seqlens_k = cu_seqlens_q  # Only its shape is read.
     check_array("cu_seqlens_q", cu_seqlens_q)
     check_array("cu_seqlens_k", cu_seqlens_k)
-    for name, length in ("max_seqlen_q", max_seqlen_q), ("max_seqlen_k", max_seqlen_k):
-        if is_torch(length):
-            raise TypeError(f"{name} is a tensor; expected an int, which needs no synchronisation")
-    left, right = _window(window_size)
+    left, right = window(window_size)
     options = Options(
         softmax_scale=softmax_scale,
         causal=bool(causal),
         window_left=left,
         window_right=right,
-        softcap=softcap,
-        alibi_slopes=_slopes(alibi_slopes),
+        softcap=off_if_negative(softcap, q),
+        alibi_slopes=slopes(alibi_slopes),
         cu_seqlens_q=with_dense_rows(cu_seqlens_q),
         cu_seqlens_k=with_dense_rows(cu_seqlens_k),
-        max_seqlen_q=max_seqlen_q,
-        max_seqlen_k=max_seqlen_k,
+        max_seqlen_q=integer(max_seqlen_q),
+        max_seqlen_k=integer(max_seqlen_k),
         deterministic=bool(deterministic),
-        block_table=_optional_array("block_table", block_table),
-        k_descale=_descale("k_descale", k_descale, block_table),
-        v_descale=_descale("v_descale", v_descale, block_table),
+        block_table=optional_array("block_table", block_table),
+        dropout_p=dropout_p,
+        sinks=optional_array("sinks", sinks),
+        attention_chunk=attention_chunk,
+        seqused_q=optional_array("seqused_q", seqused_q),
+        seqused_k=optional_array("seqused_k", seqused_k),
+        q_descale=optional_array("q_descale", q_descale),
+        k_descale=optional_array("k_descale", k_descale),
+        v_descale=optional_array("v_descale", v_descale),
+        batch_invariant=bool(batch_invariant),
     )
-    if block_table is None:
-        out, lse = _backend(q).forward(q, k, v, options, return_attn_probs)
-    else:
-        out, lse = _backend(q).forward_kvcache(q, k, v, None, None, options, return_attn_probs)
-    return (out, lse, empty(q, (0,))) if return_attn_probs else out
+    return attend(q, k, v, options, return_attn_probs, out)
 
 
 def flash_attn_with_kvcache(
@@ -145,128 +188,92 @@ def flash_attn_with_kvcache(
     num_splits: int = 0,
     return_softmax_lse: bool = False,
     *,
+    sinks: Array | None = None,
+    attention_chunk: int = 0,
+    seqused_q: Array | None = None,
+    q_descale: Array | None = None,
     k_descale: Array | None = None,
     v_descale: Array | None = None,
+    batch_invariant: bool = False,
+    out: Array | None = None,
 ) -> Any:
     """Appends k and v to a cache in place, if they are given, then attends to it. No gradients.
 
     Args:
         q: (batch, seqlen_q, heads, head_dim).
-        k_cache: (cache_batch, capacity, kv_heads, head_dim).
-        v_cache: Like k_cache.
+        k_cache: (cache_batch, capacity, kv_heads, head_dim), in the dtype of q or 8-bit floats.
+        v_cache: The same with value_dim. For latent attention it is `k_cache[..., :512]`.
         k: (batch, seqlen_new, kv_heads, head_dim), written from row cache_seqlens on.
-        v: Like k.
-        rotary_cos: Must be None.
-        rotary_sin: Must be None.
+        v: The same with value_dim. It may be None if v_cache is a part of k_cache.
+        rotary_cos: (positions, rotary_dim / 2), in the dtype of q. Rotates the first rotary_dim
+            columns of k and q, from position cache_seqlens on. Without a mask, every query has
+            that one position. There must be a position for each row that a sequence can hold.
+        rotary_sin: Like rotary_cos.
         cache_seqlens: An int, or (batch,), int32: the rows in use before this call. It is not
             updated. The default is the whole capacity.
-        cache_batch_idx: (batch,), int32: each sequence's entry in the cache. The default is its own
-            index.
+        cache_batch_idx: (batch,), int32: each sequence's entry in the cache, or its row of
+            block_table. The default is its own index.
         cache_leftpad: (batch,), int32: rows at the start of each entry to skip.
         block_table: (batch, pages of a sequence), int32: the pages that hold each sequence. The
-            caches are then (pages, page_size, kv_heads, head_dim), and may hold 8-bit floats. See
-            docs/paged.md.
-        rotary_interleaved: Only describes rotary_cos and rotary_sin.
+            caches are then (pages, page_size, kv_heads, head_dim). See docs/paged.md.
+        rotary_interleaved: Rotates neighbouring columns together. Otherwise column i goes with
+            column i + rotary_dim / 2.
         num_splits: How many blocks share a sequence's keys, up to 128. 0 is automatic.
         return_softmax_lse: Returns (out, lse), where lse is (batch, heads, seqlen_q), float32.
-        k_descale: (), (1,) or (kv_heads,), float32: what 8-bit keys are multiplied by.
-        v_descale: The same for the values.
 
     The other arguments are those of `flash_attn_func`.
     """
-    _refuse("rotary_cos", rotary_cos)
-    _refuse("rotary_sin", rotary_sin)
-    if block_table is not None:
-        check_array("block_table", block_table)
-        _refuse("cache_batch_idx with a block_table", cache_batch_idx)
-        _refuse("cache_leftpad with a block_table", cache_leftpad)
     check_array("q", q)
     check_array("k_cache", k_cache)
     check_array("v_cache", v_cache)
-    if cache_seqlens is not None and not is_torch(cache_seqlens):
-        cache_seqlens = _spread_length(cache_seqlens, q, k_cache, k, block_table)
-    left, right = _window(window_size)
+    for name, new in ("k", k), ("v", v):
+        if new is not None:
+            check_array(name, new)
+    block_table = optional_array("block_table", block_table)
+    left, right = window(window_size)
     options = Options(
         softmax_scale=softmax_scale,
         causal=bool(causal),
         window_left=left,
         window_right=right,
-        softcap=softcap,
-        alibi_slopes=_slopes(alibi_slopes),
-        cache_seqlens=_optional_array("cache_seqlens", cache_seqlens),
-        cache_batch_idx=_optional_array("cache_batch_idx", cache_batch_idx),
-        cache_leftpad=_optional_array("cache_leftpad", cache_leftpad),
-        num_splits=num_splits,
-        block_table=with_dense_rows(block_table),
-        k_descale=_descale("k_descale", k_descale, block_table),
-        v_descale=_descale("v_descale", v_descale, block_table),
+        softcap=off_if_negative(softcap, q),
+        alibi_slopes=slopes(alibi_slopes),
+        cache_seqlens=cache_lengths(cache_seqlens, q, k_cache, k, block_table),
+        cache_batch_idx=optional_array("cache_batch_idx", cache_batch_idx),
+        cache_leftpad=optional_array("cache_leftpad", cache_leftpad),
+        num_splits=off_if_negative(num_splits, q),
+        block_table=block_table,
+        rotary_cos=optional_array("rotary_cos", rotary_cos),
+        rotary_sin=optional_array("rotary_sin", rotary_sin),
+        rotary_interleaved=bool(rotary_interleaved),
+        sinks=optional_array("sinks", sinks),
+        attention_chunk=attention_chunk,
+        seqused_q=optional_array("seqused_q", seqused_q),
+        q_descale=optional_array("q_descale", q_descale),
+        k_descale=optional_array("k_descale", k_descale),
+        v_descale=optional_array("v_descale", v_descale),
+        batch_invariant=bool(batch_invariant),
     )
-    k, v = _optional_array("k", k), _optional_array("v", v)
-    out, lse = _backend(q).forward_kvcache(q, k_cache, v_cache, k, v, options, return_softmax_lse)
+    out, lse = attend_cache(q, k_cache, v_cache, k, v, options, return_softmax_lse, out)
     return (out, lse) if return_softmax_lse else out
 
 
-def _check_inputs(q: Array, k: Array, v: Array, dropout_p: float) -> None:
-    if dropout_p != 0:
-        raise NotImplementedError(f"dropout_p is {dropout_p}; only 0 is supported")
-    check_array("q", q)
-    check_array("k", k)
-    check_array("v", v)
+def merge_attention_states(
+    out_a: Array, lse_a: Array, out_b: Array, lse_b: Array
+) -> tuple[Array, Array]:
+    """Joins the results of the same queries on two separate sets of keys, with autograd.
 
+    Args:
+        out_a: (batch, seqlen_q, heads, value_dim), or (total_q, heads, value_dim).
+        lse_a: (batch, heads, seqlen_q), or (heads, total_q), float32. An infinite one marks a query
+            that saw no key.
+        out_b: Like out_a.
+        lse_b: Like lse_a.
 
-def _backend(q: Array) -> Any:
-    if not is_torch(q):
-        return _attention_calls
-    import flash_kernels._attention_ops as ops
-
-    return ops
-
-
-def _refuse(name: str, value: object) -> None:
-    if value is not None:
-        raise NotImplementedError(f"{name} is not supported; it must be None")
-
-
-def _optional_array(name: str, array: Array | None) -> Array | None:
-    if array is None:
-        return None
-    check_array(name, array)
-    return with_dense_rows(array)
-
-
-def _window(window_size: tuple[int, int]) -> tuple[int, int]:
-    if len(window_size) != 2:
-        raise ValueError(f"window_size is {window_size}; expected (left, right)")
-    return window_size
-
-
-def _slopes(alibi_slopes: Array | None) -> Array | None:
-    if alibi_slopes is None:
-        return None
-    if getattr(alibi_slopes, "requires_grad", False):
-        raise NotImplementedError("alibi_slopes gets no gradient; pass alibi_slopes.detach()")
-    return _optional_array("alibi_slopes", alibi_slopes)
-
-
-def _descale(name: str, factors: Array | None, block_table: Array | None) -> Array | None:
-    if factors is None:
-        return None
-    if block_table is None:
-        _refuse(f"{name} without a block_table", factors)
-    return _optional_array(name, factors)
-
-
-def _spread_length(
-    length: Any, q: Array, k_cache: Array, k: Array | None, block_table: Array | None
-) -> Array:
-    """Turns one length into an array of them, after the check that an array cannot have."""
-    if not isinstance(length, numbers.Integral):
-        return length
-    # A wrong rank is left to the extension to report.
-    pages = 1 if block_table is None else sum(block_table.shape[1:2])
-    room = pages * sum(k_cache.shape[1:2]) - (0 if k is None else sum(k.shape[1:2]))
-    if k_cache.ndim == 4 and not 0 <= int(length) <= room:
-        raise ValueError(f"cache_seqlens is {length}; expected 0 to {room}, to fit k_cache")
-    lengths = empty(q, q.shape[:1], "int32")
-    lengths[...] = length
-    return lengths
+    Returns:
+        (out, lse), as if the queries had attended to both sets in one call.
+    """
+    for name, array in ("out_a", out_a), ("lse_a", lse_a), ("out_b", out_b), ("lse_b", lse_b):
+        check_array(name, array)
+    results: tuple[Array, Array] = backend(out_a).merge_states(out_a, lse_a, out_b, lse_b)
+    return results

@@ -1,51 +1,130 @@
-"""Allocates the results of each call and runs the extension, which checks the arguments."""
+"""Allocates the results of each call and runs the extension, which checks the arguments.
 
-from flash_kernels._arrays import Array, empty, empty_like, with_dense_rows
+A function that takes `out` writes to it if the kernels can, and otherwise returns a new array.
+"""
+
+from flash_kernels._arrays import (
+    Array,
+    empty,
+    empty_like,
+    has_aligned_rows,
+    may_share_memory,
+    with_aligned_rows,
+    with_width,
+    zeros,
+)
 from flash_kernels._attention_options import Options
 from flash_kernels._extensions import extension
 
 
-def allocate_results(q: Array, want_lse: bool) -> tuple[Array, Array]:
-    """Returns (out, lse). The second is None unless it is wanted."""
-    if not want_lse:
-        return empty_like(q), None
+def is_paged(k: Array, options: Options) -> bool:
+    """Whether the module `_paged` serves the call. It has the kernels for 8-bit keys too."""
+    return options.block_table is not None or k.dtype.itemsize == 1
+
+
+def batch_size(q: Array, options: Options) -> int:
+    """A wrong rank is left to the extension to report."""
+    if options.cu_seqlens_q is None:
+        return sum(q.shape[:1])
+    return max(sum(options.cu_seqlens_q.shape[:1]) - 1, 0)
+
+
+def allocate_lse(q: Array) -> Array:
     shape = q.shape
-    return empty_like(q), empty(q, (*shape[:-3], *shape[-2:-1], *shape[-3:-2]), "float32")
+    return empty(q, (*shape[:-3], *shape[-2:-1], *shape[-3:-2]), "float32")
 
 
-def forward(q: Array, k: Array, v: Array, options: Options, want_lse: bool) -> tuple[Array, Array]:
-    out, lse = allocate_results(q, want_lse)
-    inputs = with_dense_rows(q), with_dense_rows(k), with_dense_rows(v)
-    return forward_into(out, lse, *inputs, options)
+def allocate_out(q: Array, v: Array) -> Array:
+    return with_width(q, v.shape[-1] if v.ndim else 0)
 
 
-def forward_into(
-    out: Array, lse: Array, q: Array, k: Array, v: Array, options: Options
+def _results(want_lse: bool, out: Array, q: Array, k: Array, v: Array) -> tuple[Array, Array]:
+    if out is None or not has_aligned_rows(out) or any(may_share_memory(out, x) for x in (q, k, v)):
+        out = allocate_out(q, v)
+    return out, allocate_lse(q) if want_lse else None
+
+
+def forward(
+    q: Array, k: Array, v: Array, options: Options, want_lse: bool, out: Array = None
 ) -> tuple[Array, Array]:
+    q, k, v = with_aligned_rows(q), with_aligned_rows(k), with_aligned_rows(v)
+    out, lse = _results(want_lse, out, q, k, v)
     extension("_attention").forward(q, k, v, out, lse, *options)
     return out, lse
 
 
 def forward_kvcache(
-    q: Array, k_cache: Array, v_cache: Array, k: Array, v: Array, options: Options, want_lse: bool
+    q: Array,
+    k_cache: Array,
+    v_cache: Array,
+    k: Array,
+    v: Array,
+    options: Options,
+    want_lse: bool,
+    out: Array = None,
 ) -> tuple[Array, Array]:
-    """The caches are paged if the options have a block_table. k and v may both be None."""
-    out, lse = allocate_results(q, want_lse)
-    q, k, v = with_dense_rows(q), with_dense_rows(k), with_dense_rows(v)
-    module = extension("_attention" if options.block_table is None else "_paged")
+    """k and v may be None."""
+    q, k, v = with_aligned_rows(q), with_aligned_rows(k), with_aligned_rows(v)
+    out, lse = _results(want_lse, out, q, k_cache, v_cache)
+    module = extension("_paged" if is_paged(k_cache, options) else "_attention")
     module.forward_kvcache(q, k_cache, v_cache, out, lse, k, v, *options)
     return out, lse
 
 
-def allocate_gradients(q: Array, k: Array, v: Array) -> tuple[Array, Array, Array]:
-    return empty_like(q), empty_like(k), empty_like(v)
+def allocate_gradients(q: Array, k: Array, v: Array, options: Options) -> list[Array]:
+    """Returns [dq, dk, dv], and with sinks also their gradient for each sequence."""
+    gradients = [empty_like(q), empty_like(k), empty_like(v)]
+    if options.sinks is not None:
+        gradients.append(empty(q, (batch_size(q, options), q.shape[-2]), "float32"))
+    return gradients
 
 
 def backward(
-    dout: Array, dlse: Array, out: Array, lse: Array, q: Array, k: Array, v: Array, options: Options
-) -> tuple[Array, Array, Array]:
+    dout: Array,
+    dlse: Array,
+    out: Array,
+    lse: Array,
+    q: Array,
+    k: Array,
+    v: Array,
+    options: Options,
+    gradients: list[Array] | None = None,
+) -> list[Array]:
     """`options` are those that `forward` was given."""
-    inputs = with_dense_rows(q), with_dense_rows(k), with_dense_rows(v)
-    gradients = allocate_gradients(q, k, v)
-    extension("_attention").backward(*inputs, out, lse, dout, dlse, *gradients, *options)
+    dq, dk, dv, *dsinks = gradients = gradients or allocate_gradients(q, k, v, options)
+    # The Hopper back end would decline an expanded dout, which autograd often passes.
+    dout = with_aligned_rows(dout.contiguous() if 0 in dout.stride() else dout)
+    inputs = map(with_aligned_rows, (q, k, v, out))
+    dsinks = dsinks or [None]
+    extension("_attention").backward(*inputs, lse, dout, dlse, dq, dk, dv, *dsinks, *options)
     return gradients
+
+
+def allocate_weights(q: Array, k: Array, options: Options) -> Array:
+    dense = options.cu_seqlens_q is None
+    lengths = (q.shape[1], k.shape[1]) if dense else (options.max_seqlen_q, options.max_seqlen_k)
+    rounded = [(length + 127) // 128 * 128 for length in lengths]
+    return zeros(q, (batch_size(q, options), q.shape[-2], *rounded))
+
+
+def weights(q: Array, k: Array, v: Array, options: Options) -> Array:
+    """The matrix that flash-attn returns for `return_attn_probs`."""
+    matrix = allocate_weights(q, k, options)
+    inputs = map(with_aligned_rows, (q, k, v))
+    extension("_attention").weights(
+        *inputs, allocate_out(q, v), None, matrix, _block_keys(q), *options
+    )
+    return matrix
+
+
+def _block_keys(q: Array) -> int:
+    """The tile of keys of flash-attn 2.8 under dropout, by which its matrix is normalised."""
+    head_dim = q.shape[-1]
+    return 128 if head_dim <= 32 else 32 if 96 < head_dim <= 128 else 64
+
+
+def merge_states(out_a: Array, lse_a: Array, out_b: Array, lse_b: Array) -> tuple[Array, Array]:
+    out, lse = empty_like(out_a), allocate_lse(out_a)
+    out_a, out_b = with_aligned_rows(out_a), with_aligned_rows(out_b)
+    extension("_attention").merge_states(out_a, lse_a, out_b, lse_b, out, lse)
+    return out, lse

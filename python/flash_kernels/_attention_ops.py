@@ -1,9 +1,9 @@
-"""The attention calls as torch custom ops, with fake implementations and autograd.
+"""The functions of `_attention_calls` on torch tensors, with autograd.
 
-`forward` and `forward_kvcache` stand in for the functions of those names in `_attention_calls`.
+A call goes straight to the extension unless torch must see it. It is then one of the custom ops of
+`_attention_library`.
 """
 
-from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
 
@@ -11,75 +11,13 @@ import torch
 from torch import Tensor
 
 from flash_kernels import _attention_calls as calls
+from flash_kernels import _attention_library as library
 from flash_kernels._attention_options import Options
-from flash_kernels._attention_schema import KVCACHE, PAGES, UNCACHED, OpOptions
+from flash_kernels._attention_schema import KVCACHE, PAGES, UNCACHED
+from flash_kernels._merge_ops import merge_states as merge_states
+from flash_kernels._torch_modes import is_transformed, is_watched, wants_gradients
 
 Results = tuple[Tensor, Tensor]
-Gradients = tuple[Tensor, Tensor, Tensor]
-
-
-@torch.library.custom_op(
-    "flash_kernels::forward",
-    mutates_args=(),
-    schema=f"(Tensor q, Tensor k, Tensor v, {UNCACHED.schema}) -> (Tensor, Tensor)",
-)
-def _forward_op(q: Tensor, k: Tensor, v: Tensor, *flat: Any) -> Results:
-    return calls.forward(q, k, v, UNCACHED.gather(flat), want_lse=True)
-
-
-@torch.library.custom_op(
-    "flash_kernels::backward",
-    mutates_args=(),
-    schema="(Tensor dout, Tensor? dlse, Tensor out, Tensor lse, Tensor q, Tensor k, Tensor v, "
-    f"{UNCACHED.schema}) -> (Tensor, Tensor, Tensor)",
-)
-def _backward_op(
-    dout: Tensor,
-    dlse: Tensor | None,
-    out: Tensor,
-    lse: Tensor,
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    *flat: Any,
-) -> Gradients:
-    return calls.backward(_readable(dout), dlse, out, lse, q, k, v, UNCACHED.gather(flat))
-
-
-def _readable(dout: Tensor) -> Tensor:
-    # Autograd chooses the layout of dout, so a layout that the kernels cannot read is no error.
-    # An expanded one is copied too, or the Hopper back end would decline it.
-    *outer, last = dout.stride()
-    if last != 1 or any(stride % 8 or not stride for stride in outer) or dout.data_ptr() % 16:
-        return dout.clone(memory_format=torch.contiguous_format)
-    return dout
-
-
-def _fake_results(q: Tensor, *_: Any) -> Results:
-    return calls.allocate_results(q, want_lse=True)
-
-
-def _fake_gradients(
-    dout: Tensor, dlse: Tensor | None, out: Tensor, lse: Tensor, *inputs: Any
-) -> Gradients:
-    return calls.allocate_gradients(*inputs[:3])
-
-
-def _wants_gradients(q: Tensor, k: Tensor, v: Tensor) -> bool:
-    return torch.is_grad_enabled() and (q.requires_grad or k.requires_grad or v.requires_grad)
-
-
-def _is_watched(q: Tensor, k: Tensor, v: Tensor) -> bool:
-    """Whether torch must see the call as an op, which costs more host time than a launch."""
-    return (
-        torch.compiler.is_compiling()
-        or not (type(q) is type(k) is type(v) is Tensor)
-        or q.is_meta
-        or torch._C._len_torch_dispatch_stack() > 0
-        or torch._C._are_functorch_transforms_active()
-        or torch._C._is_tracing()
-    )
-
 
 _tensors_of, _scalars_of = attrgetter(*UNCACHED.tensors), attrgetter(*UNCACHED.scalars)
 
@@ -90,93 +28,97 @@ def _save(ctx: Any, q: Tensor, k: Tensor, v: Tensor, options: Options, results: 
     ctx.scalars = _scalars_of(options)
 
 
+def _differentiate(ctx: Any, dout: Tensor | None, dlse: Tensor | None) -> list[Tensor | None]:
+    """Returns the gradients of q, k, v and the sinks."""
+    out, lse, q, k, v, *tensors = ctx.saved_tensors
+    saved = zip(UNCACHED.tensors + UNCACHED.scalars, (*tensors, *ctx.scalars), strict=True)
+    options = Options(**dict(saved))
+    inputs = torch.zeros_like(out) if dout is None else dout, dlse, out, lse, q, k, v
+    # The op refuses a second derivative, where a direct call would silently drop it.
+    if torch.is_grad_enabled() or is_watched(inputs[0], k, v):
+        op = library.backward if options.sinks is None else library.backward_with_sinks
+        run = _TransformedBackward.apply if is_transformed() else _call
+        gradients = run(op, *inputs, *UNCACHED.flatten(options))
+    else:
+        gradients = calls.backward(*inputs, options)
+    dq, dk, dv, *dsinks = gradients
+    return [dq, dk, dv, dsinks[0].sum_to_size(options.sinks.shape) if dsinks else None]  # type: ignore[union-attr]
+
+
+def _call(op: Any, *arguments: Any) -> Any:
+    return op(*arguments)
+
+
 def _save_for_op(ctx: Any, inputs: tuple[Any, ...], output: Results) -> None:
     q, k, v, *flat = inputs
     _save(ctx, q, k, v, UNCACHED.gather(flat), output)
 
 
-def _differentiate(ctx: Any, dout: Tensor | None, dlse: Tensor | None) -> tuple[Tensor | None, ...]:
-    out, lse, q, k, v, *tensors = ctx.saved_tensors
-    saved = zip(UNCACHED.tensors + UNCACHED.scalars, (*tensors, *ctx.scalars), strict=True)
-    options = Options(**dict(saved))
-    if dout is None:
-        dout = torch.zeros_like(out)
-    # The op refuses a second derivative, where a direct call would silently drop it.
-    if torch.is_grad_enabled() or _is_watched(dout, k, v):
-        gradients = _backward_op(dout, dlse, out, lse, q, k, v, *UNCACHED.flatten(options))
-    else:
-        gradients = calls.backward(_readable(dout), dlse, out, lse, q, k, v, options)
-    return (*gradients, *[None] * (len(ctx.needs_input_grad) - len(gradients)))
+def _differentiate_op(ctx: Any, dout: Tensor | None, dlse: Tensor | None) -> tuple[Any, ...]:
+    *gradients, dsinks = _differentiate(ctx, dout, dlse)
+    gradients += [dsinks if name == "sinks" else None for name in UNCACHED.names]
+    return tuple(gradients[: len(ctx.needs_input_grad)])
+
+
+library.forward.register_autograd(_differentiate_op, setup_context=_save_for_op)
 
 
 class _EagerAttention(torch.autograd.Function):
     """The op `flash_kernels::forward`, for when only autograd needs to see it."""
 
     @staticmethod
-    def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, options: Options) -> Results:
+    def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, _sinks: Any, options: Options) -> Any:
         results = calls.forward(q, k, v, options, want_lse=True)
         _save(ctx, q, k, v, options, results)
         return results
 
-    backward = staticmethod(_differentiate)
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Any) -> Any:
+        return *_differentiate(ctx, *cotangents), None
 
 
-_forward_op.register_fake(_fake_results)
-_backward_op.register_fake(_fake_gradients)
-_forward_op.register_autograd(_differentiate, setup_context=_save_for_op)
+class _TransformedAttention(torch.autograd.Function):
+    """The same op under torch.func, which does not use the gradient that an op registers."""
+
+    generate_vmap_rule = True
+    setup_context = staticmethod(_save_for_op)
+    backward = staticmethod(_differentiate_op)
+
+    @staticmethod
+    def forward(*arguments: Any) -> Any:
+        return library.forward(*arguments)
 
 
-def forward(q: Tensor, k: Tensor, v: Tensor, options: Options, want_lse: bool) -> Any:
-    if _is_watched(q, k, v):
-        return _forward_op(q, k, v, *UNCACHED.flatten(options))
-    if _wants_gradients(q, k, v):
-        return _EagerAttention.apply(q, k, v, options)  # type: ignore[no-untyped-call]
-    if not want_lse and q.is_contiguous() and k.is_contiguous() and v.is_contiguous():
-        return calls.forward_into(torch.empty_like(q), None, q, k, v, options)
-    return calls.forward(q, k, v, options, want_lse)
+class _TransformedBackward(torch.autograd.Function):
+    generate_vmap_rule = True
+    forward = staticmethod(_call)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        pass
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Any) -> Any:
+        raise RuntimeError("attention has no autograd formula for a second derivative")
 
 
-def _cache_ops(name: str, takes: OpOptions) -> Callable[..., Any]:
-    """Registers two ops, since only one that appends changes its arguments."""
-
-    @torch.library.custom_op(
-        f"flash_kernels::attend_{name}",
-        mutates_args=(),
-        schema=f"(Tensor q, Tensor k_cache, Tensor v_cache, {takes.schema}) -> (Tensor, Tensor)",
-    )
-    def attend(q: Tensor, k_cache: Tensor, v_cache: Tensor, *flat: Any) -> Results:
-        return calls.forward_kvcache(q, k_cache, v_cache, None, None, takes.gather(flat), True)
-
-    @torch.library.custom_op(
-        f"flash_kernels::append_and_attend_{name}",
-        mutates_args=("k_cache", "v_cache"),
-        schema="(Tensor q, Tensor(a!) k_cache, Tensor(b!) v_cache, Tensor? k, Tensor? v, "
-        f"{takes.schema}) -> (Tensor, Tensor)",
-    )
-    def append_and_attend(
-        q: Tensor, k_cache: Tensor, v_cache: Tensor, k: Tensor | None, v: Tensor | None, *flat: Any
-    ) -> Results:
-        return calls.forward_kvcache(q, k_cache, v_cache, k, v, takes.gather(flat), True)
-
-    attend.register_fake(_fake_results)
-    append_and_attend.register_fake(_fake_results)
-
-    def run(
-        q: Tensor,
-        k_cache: Tensor,
-        v_cache: Tensor,
-        k: Tensor | None,
-        v: Tensor | None,
-        options: Options,
-    ) -> Any:
-        if k is None and v is None:
-            return attend(q, k_cache, v_cache, *takes.flatten(options))
-        return append_and_attend(q, k_cache, v_cache, k, v, *takes.flatten(options))
-
-    return run
+def _plain(out: Tensor | None) -> Tensor | None:
+    """Returns `out` if the kernels may write it behind autograd's back."""
+    if type(out) is not Tensor or out.requires_grad:
+        return None
+    torch.autograd.graph.increment_version(out)
+    return out
 
 
-_kvcache_op, _pages_op = _cache_ops("kvcache", KVCACHE), _cache_ops("pages", PAGES)
+def forward(
+    q: Tensor, k: Tensor, v: Tensor, options: Options, want_lse: bool, out: Tensor | None = None
+) -> Any:
+    if is_watched(q, k, v):
+        run = _TransformedAttention.apply if is_transformed() else library.forward
+        return run(q, k, v, *UNCACHED.flatten(options))
+    if wants_gradients(q, k, v, options.sinks):
+        return _EagerAttention.apply(q, k, v, options.sinks, options)  # type: ignore[no-untyped-call]
+    return calls.forward(q, k, v, options, want_lse, _plain(out))
 
 
 def forward_kvcache(
@@ -187,8 +129,18 @@ def forward_kvcache(
     v: Tensor | None,
     options: Options,
     want_lse: bool,
+    out: Tensor | None = None,
 ) -> Any:
-    if _is_watched(q, k_cache, v_cache) or _wants_gradients(q, k_cache, v_cache):
-        op = _kvcache_op if options.block_table is None else _pages_op
-        return op(q, k_cache, v_cache, k, v, options)
-    return calls.forward_kvcache(q, k_cache, v_cache, k, v, options, want_lse)
+    if not is_watched(q, k_cache, v_cache) and not wants_gradients(q, k_cache, v_cache):
+        return calls.forward_kvcache(q, k_cache, v_cache, k, v, options, want_lse, _plain(out))
+    paged = calls.is_paged(k_cache, options)
+    attend, append_and_attend = library.PAGES_OPS if paged else library.KVCACHE_OPS
+    flat = (PAGES if paged else KVCACHE).flatten(options)
+    if k is None and v is None:
+        return attend(q, k_cache, v_cache, *flat)
+    return append_and_attend(q, k_cache, v_cache, k, v, *flat)
+
+
+def weights(q: Tensor, k: Tensor, v: Tensor, options: Options) -> Any:
+    flat = UNCACHED.flatten(options._replace(sinks=None))
+    return library.weights(q.detach(), k.detach(), v.detach(), *flat)

@@ -35,3 +35,17 @@ class Options(NamedTuple):
     block_table: Array | None = None
     k_descale: Array | None = None
     v_descale: Array | None = None
+
+    dropout_p: float = 0.0
+    dropout_seeds: Array | None = None
+
+    rotary_cos: Array | None = None
+    rotary_sin: Array | None = None
+    rotary_interleaved: bool = True
+
+    sinks: Array | None = None
+    attention_chunk: int = 0
+    seqused_q: Array | None = None
+    seqused_k: Array | None = None
+    batch_invariant: bool = False
+    q_descale: Array | None = None

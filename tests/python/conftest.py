@@ -43,7 +43,7 @@ def hopper_may_decline(test):
     """It also declines small pages and 8-bit caches."""
     params = test.callspec.params
     return (
-        params.get("page_size", 16) < 8
+        params.get("page_size", 16) % 8
         or params.get("kv")
         or test.get_closest_marker("hopper_may_decline")
     )

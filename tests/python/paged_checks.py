@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from torch_checks import with_slopes
+from torch_checks import with_tensors
 from torch_reference import assert_forward, bounds, int32, random_qkv, torch, varlen_attention
 
 from flash_kernels import flash_attn_varlen_func, flash_attn_with_kvcache
@@ -23,6 +23,9 @@ class PagedCache:
         # Powers of two, so that the reference can hold the same numbers in 16 bits.
         factors = 2.0 ** -(torch.arange(kv_heads, device=device) % 3)
         self.descales = {"k_descale": factors / 2, "v_descale": factors[-1:] * 4} if kv else {}
+        is_latent = random[0].shape[-1] > 512
+        if is_latent and kv:
+            self.descales["v_descale"] = self.descales["k_descale"]
 
         unused = torch.ones(pages, page_size, dtype=torch.bool, device=device)
         unused[self.slots([0] * len(lengths), lengths)] = False
@@ -30,6 +33,8 @@ class PagedCache:
             (x / factor).masked_fill(unused[..., None, None], torch.nan).to(FP8.get(kv, x.dtype))
             for x, factor in zip(random, self.factors(), strict=True)
         ]
+        if is_latent:
+            self.caches[1] = self.caches[0][..., :512]
 
     def factors(self):
         return [x[:, None] for x in self.descales.values()] or [1, 1]
@@ -55,7 +60,7 @@ class PagedCache:
 
     def check_padded(self, queries, lengths, new=0, num_splits=0, **options):
         q, k, v = random_qkv(self.device, len(lengths), queries, new, **self.shape)
-        options = with_slopes(options, len(lengths), q.shape[2], self.device)
+        options = with_tensors(options, len(lengths), q.shape[2], self.device)
         totals = [length + new for length in lengths]
         expected = [cache.float() for cache in self.caches]
         for cache, rows, factor in zip(expected, (k, v), self.factors(), strict=True):
@@ -81,7 +86,7 @@ class PagedCache:
 
     def check_packed(self, q_lengths, k_lengths, **options):
         q = random_qkv(self.device, 1, sum(q_lengths), 0, **self.shape)[0][0]
-        options = with_slopes(options, len(q_lengths), q.shape[1], self.device)
+        options = with_tensors(options, len(q_lengths), q.shape[1], self.device)
         out, lse, _ = flash_attn_varlen_func(
             q,
             *self.caches,

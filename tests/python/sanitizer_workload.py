@@ -14,6 +14,7 @@ from flash_kernels import (
     flash_attn_func,
     flash_attn_varlen_func,
     flash_attn_with_kvcache,
+    merge_attention_states,
     quantize_fp4,
 )
 
@@ -25,26 +26,36 @@ def int32(*values):
     return torch.tensor(values, dtype=torch.int32, device="cuda")
 
 
-def run_point(dtype, head_dim, causal):
-    def random(*shape):
-        return torch.randn(*shape, head_dim, dtype=dtype, device="cuda", requires_grad=True)
+def run_point(dtype, head_dim, causal, value_dim=0):
+    def random(*shape, columns=head_dim):
+        return torch.randn(*shape, columns, dtype=dtype, device="cuda", requires_grad=True)
+
+    def keys_and_values(*shape):
+        return random(*shape), random(*shape, columns=value_dim or head_dim)
 
     options = {"causal": causal}
     if causal:
         os.environ["FLASH_KERNELS_PORTABLE_TILES"] = "1" if dtype == torch.float16 else "0"
-        slopes = torch.rand(2, device="cuda")
+        slopes, sinks = torch.rand(2, 2, device="cuda")
         options |= {"window_size": (150, 0), "softcap": 5.0, "alibi_slopes": slopes}
+        options |= {"attention_chunk": 170, "sinks": sinks.requires_grad_()}
         packing = int32(0, 131, 131, 140, 145), int32(0, 70, 75, 275, 275), 131, 200
         out = flash_attn_varlen_func(
-            random(145, 2), random(275, 1), random(275, 1), *packing, deterministic=True, **options
+            *(random(150, 2), *keys_and_values(280, 1), *packing),
+            dropout_p=0.1,
+            deterministic=True,
+            seqused_q=int32(131, 0, 7, 5),
+            seqused_k=int32(70, 3, 190, 0),
+            **options,
         )
     else:
         os.environ["FLASH_KERNELS_PORTABLE_TILES"] = "0" if dtype == torch.float16 else "1"
-        out = flash_attn_func(random(1, 131, 1), random(1, 195, 1), random(1, 195, 1))
-    out.backward(torch.randn_like(out))
+        out = flash_attn_func(random(1, 131, 1), *keys_and_values(1, 195, 1))
+    if head_dim <= 256 or not HOPPER:
+        out.backward(torch.randn_like(out))
 
     with torch.no_grad():
-        inputs = random(2, 3, 2), *(random(2, rows, 1) for rows in (420, 420, 3, 3))
+        inputs = random(2, 3, 2), *keys_and_values(2, 420, 1), *keys_and_values(2, 3, 1)
         for splits in 1, 2:
             flash_attn_with_kvcache(
                 *inputs,
@@ -72,8 +83,30 @@ def run_several_tasks_in_one_block():
         flash_attn_func(*qkv, causal=causal).sum().backward()
 
 
+def run_latent(dtype, kv_dtype=None, table=None):
+    q, new = (torch.randn(2, 2, heads, 576, device="cuda").to(dtype) for heads in (35, 1))
+    shape = (2, 336) if table is None else (40, 16)
+    cache = torch.randn(*shape, 1, 576, device="cuda").to(kv_dtype or dtype)
+    for splits in 1, 2:
+        options = {"cache_seqlens": int32(3, 301), "block_table": table, "num_splits": splits}
+        flash_attn_with_kvcache(q, cache, cache[..., :512], new, **options)
+
+
+def run_jobs(dtype):
+    q, k, v = torch.randn(3, 2, 37, 2, 24, device="cuda").to(dtype)
+    out, lse, _ = flash_attn_func(q, k, v, 0.1, causal=True, return_attn_probs=True)
+    merge_attention_states(out, lse, out, lse)
+    cos, sin = torch.randn(2, 37, 5, device="cuda").to(dtype)
+    flash_attn_with_kvcache(q, k, v, q[:, :2], q[:, :2], cos, sin, 30, causal=True)
+
+
 def run_attention():
-    head_dims = (64, 128, 192, 256) if HOPPER else range(32, 257, 32)
+    for dtype in DTYPES:
+        run_latent(dtype)
+        run_jobs(dtype)
+        for causal in False, True:
+            run_point(dtype, 192, causal, value_dim=128)
+    head_dims = (64, 128, 192, 256, 512) if HOPPER else [*range(32, 257, 32), 512]
     for dtype, head_dim, causal in itertools.product(DTYPES, head_dims, (False, True)):
         run_point(dtype, head_dim - 8 * causal, causal)
     run_several_key_tiles_in_one_block()
@@ -85,13 +118,18 @@ def run_paged():
     """Some page indices are out of range."""
     kv_dtypes = [None] if HOPPER else [None, torch.float8_e4m3fn, torch.float8_e5m2]
     table = torch.arange(-1, 41, dtype=torch.int32, device="cuda").view(2, 21)
-    for dtype, kv_dtype, head_dim in itertools.product(DTYPES, kv_dtypes, (48, 128, 256)):
+    for dtype, kv_dtype in itertools.product(DTYPES, kv_dtypes):
+        run_latent(dtype, kv_dtype, table)
+    for dtype, kv_dtype, head_dim in itertools.product(DTYPES, kv_dtypes, (48, 128, 256, 512)):
         q, new = (torch.randn(2, 35, heads, head_dim, device="cuda").to(dtype) for heads in (2, 1))
         caches = [
             torch.randn(40, 16, 1, head_dim, device="cuda").to(kv_dtype or dtype) for _ in range(2)
         ]
-        packing = int32(0, 3, 70), int32(0, 275, 608), 67, 333
-        flash_attn_varlen_func(q.flatten(0, 1), *caches, *packing, block_table=table, causal=True)
+        packing = int32(0, 3, 68), int32(0, 275, 608), 67, 333
+        for options in {}, {"k_descale": torch.rand(2, 1, device="cuda"), "batch_invariant": True}:
+            flash_attn_varlen_func(
+                q.flatten(0, 1), *caches, *packing, block_table=table, causal=True, **options
+            )
         flash_attn_with_kvcache(
             q[:, :1], *caches, new, new, cache_seqlens=int32(3, 301), block_table=table
         )

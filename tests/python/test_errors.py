@@ -34,19 +34,24 @@ def paged(page_size=4, **changes):
     return kvcache(**caches | {"block_table": np.int32([[0, 1], [4, 2]])} | changes)
 
 
+def rotary(*shape):
+    return kvcache(**NEW, cache_seqlens=0, rotary_cos=half(*shape), rotary_sin=half(*shape))
+
+
+SHARED = half(2, 7, 2, 16)
 NEW = {"k": half(2, 3, 2, 16), "v": half(2, 3, 2, 16)}
 EXPANDED = np.lib.stride_tricks.as_strided(half(7, 2, 16), (2, 7, 2, 16), (0, 64, 32, 2))
 
 BAD_VALUES = {
-    "the page size is 24; expected a power of two from 1 to 256": paged(24),
-    "the page size is 512": paged(512),
+    "the page size is 0; expected 1 or more": paged(0),
     "block_table has shape (1, 1); expected (batch=2,": paged(block_table=np.int32([[0]])),
     "block_table has dtype int64; expected int32": paged(block_table=np.int64([[0], [1]])),
     "v_cache has shape (4, 4, 2, 16); expected (pages=5,": paged(v_cache=half(4, 4, 2, 16)),
     "expected float16 or float8_e4m3fn or float8_e5m2": paged(
         k_cache=np.zeros((5, 4, 2, 16), "u1")
     ),
-    "v_descale is given for a cache of float16": paged(v_descale=np.float32([2])),
+    "v_descale has shape (3); expected (kv_heads=2)": paged(v_descale=np.ones(3, "f4")),
+    "k_descale has shape (3, 2); expected (batch=2,": dense(k_descale=np.ones((3, 2), "f4")),
     "cache_seqlens is 6; expected 0 to 5": paged(cache_seqlens=6, **NEW),
     "q has dtype float32; expected float16 or bfloat16": dense(q=np.zeros((2, 5, 4, 16), "f4")),
     "v has dtype float64; expected float16": dense(v=np.zeros((2, 7, 2, 16))),
@@ -54,18 +59,47 @@ BAD_VALUES = {
     "q has shape (); expected (batch,": dense(q=half(), return_attn_probs=True),
     "k has 5 dimensions; expected shape (batch,": dense(k=half(1, 2, 7, 2, 16)),
     "k has shape (3, 7, 2, 16); expected (batch=2, seqlen_k=7,": dense(k=half(3, 7, 2, 16)),
-    "v has shape (2, 7, 2, 8); expected (batch=2, seqlen_k=7, kv_heads=2, head_dim=16)": dense(
-        v=half(2, 7, 2, 8)
+    "v has shape (2, 6, 2, 8); expected (batch=2, seqlen_k=7, kv_heads=2, value_dim=8)": dense(
+        v=half(2, 6, 2, 8)
     ),
-    "head_dim is 12; expected a multiple of 8 from 8 to 256": dense(q=half(2, 5, 4, 12)),
-    "head_dim is 264; expected": dense(q=half(2, 5, 4, 264)),
+    "k has shape (2, 7, 2, 16); expected 12 columns, like q": dense(q=half(2, 5, 4, 12)),
+    "head_dim is 584; expected a multiple of 8 from 8 to 512, or up to 576": dense(
+        q=half(2, 5, 4, 584)
+    ),
+    "the last dimension of v is 520; expected": dense(v=half(2, 7, 2, 520)),
+    "above 512, v must be a view of the first columns of k": dense(
+        q=half(2, 5, 4, 576), k=half(2, 7, 2, 576)
+    ),
+    "v_cache is a part of k_cache, so v must be the same part of k": kvcache(
+        **NEW, k_cache=SHARED, v_cache=SHARED, cache_seqlens=0
+    ),
+    "dropout_p is 1.5; expected 0 to 1": dense(dropout_p=1.5),
+    "dropout_p is 0.5; expected 0 with a block_table": varlen(
+        dropout_p=0.5, block_table=np.int32([[0], [1]])
+    ),
+    "sinks has dtype float16; expected float32": dense(sinks=half(4)),
+    "attention_chunk is -1; expected a positive size": dense(attention_chunk=-1),
+    "seqused_k has shape (1); expected (batch=2)": varlen(seqused_k=np.int32([1])),
+    "out has shape (2, 5, 4, 8); expected": dense(out=half(2, 5, 4, 8)),
+    "out has shape (2, 5, 4, 3) and dtype float16; expected (2, 5, 4, 16)": dense(
+        out=half(2, 5, 4, 3)
+    ),
+    "only rotary_sin is given; expected both": kvcache(rotary_sin=half(7, 8)),
+    "rotary_cos is given without k": kvcache(rotary_cos=half(7, 8), rotary_sin=half(7, 8)),
+    "rotary_cos has 6 positions; expected at least the 7": rotary(6, 8),
+    "rotary_cos has 9 columns; expected at most head_dim / 2, 8": rotary(7, 9),
+    "lse_b has shape (2, 5, 4); expected (batch=2, heads=4, seqlen_q=5)": lambda: (
+        flash_kernels.merge_attention_states(
+            *(half(2, 5, 4, 16), np.zeros((2, 4, 5), "f4")),
+            *(half(2, 5, 4, 16), np.zeros((2, 5, 4), "f4")),
+        )
+    ),
     "q has 3 heads; expected a positive multiple of the 2 heads of k": dense(q=half(2, 5, 3, 16)),
     "multiple of the 0 heads of k": dense(k=half(2, 7, 0, 16)),
-    "q starts 2 bytes past a multiple of 16": dense(q=half(2, 5, 4, 24)[..., 1:17]),
-    "k has strides (280, 40, 20, 1); all but the last must be": dense(
-        k=half(2, 7, 2, 20)[..., :16]
+    "k_cache starts 2 bytes past a multiple of 16": kvcache(k_cache=half(2, 7, 2, 24)[..., 1:17]),
+    "k_cache has strides (280, 40, 20, 1); all but the last must be": kvcache(
+        k_cache=half(2, 7, 2, 20)[..., :16]
     ),
-    "the left window size is -2; expected 0 or more, or -1": dense(window_size=(-2, 0)),
     "window_size is (3,); expected (left, right)": dense(window_size=(3,)),
     "softcap is -1; expected": dense(softcap=-1.0),
     "softmax_scale is nan; expected a finite float32": dense(softmax_scale=float("nan")),
@@ -99,16 +133,6 @@ BAD_TYPES = {
     "cu_seqlens_q is a NoneType; expected": varlen(cu_seqlens_q=None),
 }
 
-UNSUPPORTED = {
-    "dropout_p is 0.1; only 0 is supported": dense(dropout_p=0.1),
-    "dropout_p is 0.5": varlen(dropout_p=0.5),
-    "cache_leftpad with a block_table is not supported": paged(cache_leftpad=np.int32([0, 0])),
-    "cache_batch_idx with a block_table is not": paged(cache_batch_idx=np.int32([0, 0])),
-    "k_descale without a block_table is not supported": kvcache(k_descale=np.float32([1])),
-    "rotary_cos is not supported": kvcache(rotary_cos=half(7, 8)),
-    "rotary_sin is not supported": kvcache(rotary_sin=half(7, 8)),
-}
-
 
 @pytest.mark.parametrize("make_call", [dense, varlen, kvcache, paged])
 def test_the_unchanged_calls_are_valid(make_call):
@@ -125,12 +149,6 @@ def test_bad_value(message):
 def test_bad_type(message):
     with pytest.raises(TypeError, match=re.escape(message)):
         BAD_TYPES[message]()
-
-
-@pytest.mark.parametrize("message", UNSUPPORTED)
-def test_unsupported_option(message):
-    with pytest.raises(NotImplementedError, match=re.escape(message)):
-        UNSUPPORTED[message]()
 
 
 def test_a_refused_call_appends_nothing():

@@ -33,6 +33,7 @@ VIEWS = {
     "rows_first": lambda x: x.transpose(0, 1).contiguous().transpose(0, 1),
     "amid_nan": lambda x: amid_nan(x)[1],
     "strided_columns": lambda x: x.repeat_interleave(2, dim=3)[..., ::2],
+    "misaligned": lambda x: torch.cat([x, x], dim=3)[..., 4 : 4 + x.shape[3]],
     "expanded_batch": lambda x: x[:1].expand_as(x),
     "expanded_heads": lambda x: x[:, :, :1].expand_as(x),
 }
@@ -45,14 +46,13 @@ def test_views(device, view, queries):
     check_dense(*map(VIEWS[view], random_qkv(device, 2, queries, 170, head_dim=72)), causal=True)
 
 
-@pytest.mark.parametrize("view", [*VIEWS, "scalar", "misaligned"])
+@pytest.mark.parametrize("view", [*VIEWS, "scalar"])
 @pytest.mark.hopper_may_decline
 def test_any_layout_of_dout(device, view):
     inputs = random_qkv(device, 2, 70, 70)
     views = {
         **VIEWS,
         "scalar": lambda x: x[0, 0, 0, 0].expand_as(x),
-        "misaligned": lambda x: x.flatten().repeat(2)[1 : x.numel() + 1].view_as(x),
     }
     dout = views[view](torch.randn_like(inputs[0]))
 
@@ -85,7 +85,7 @@ def test_guard_values_round_the_results_stay_intact(device, head_dim, lengths, k
     out, lse, *grads = (view for _, view in guarded)
 
     _attention.forward(q, k, v, out, lse, *options)
-    _attention.backward(q, k, v, out, lse, torch.randn_like(q), None, *grads, *options)
+    _attention.backward(q, k, v, out, lse, torch.randn_like(q), None, *grads, None, *options)
 
     for buffer, view in guarded:
         assert not view.isnan().any()
@@ -97,14 +97,14 @@ def far_apart(cuda):
     """Copies tensors into one buffer, so that one of their dimensions spans over 2**32 elements."""
     if torch.cuda.mem_get_info()[0] < 12 << 30:
         pytest.skip("needs 12 GB of free device memory")
-    buffer = torch.empty(2**32 + 2**25, dtype=torch.float16, device=cuda)
+    buffer = torch.empty(2**32 + 2**28, dtype=torch.float16, device=cuda)
 
     def place(tensors, dimension):
         views = []
         for index, x in enumerate(tensors):
             strides = list(x.stride())
-            strides[dimension] = (2**32 // (x.shape[dimension] - 1) // 2**17 + 1) * 2**17
-            views.append(buffer.as_strided(x.shape, strides, index * 2**17).copy_(x))
+            strides[dimension] = (2**32 // (x.shape[dimension] - 1) // 2**20 + 1) * 2**20
+            views.append(buffer.as_strided(x.shape, strides, index * 2**20).copy_(x))
         return views
 
     yield place
@@ -114,21 +114,29 @@ def far_apart(cuda):
 
 @pytest.mark.parametrize("dimension", [0, 1, 2], ids=["batch", "rows", "heads"])
 @pytest.mark.parametrize("queries", [4, 130])
-def test_offsets_beyond_32_bits(cuda, far_apart, queries, dimension):
-    q, k, v = random_qkv(cuda, 2, queries, 130)
-    compact = [q, k, v, *map(torch.empty_like, (q, q, k, v)), torch.randn_like(q)]
+@pytest.mark.parametrize("widths", [(64, 64), (192, 128), (512, 512)], ids=str)
+@pytest.mark.hopper_may_decline
+def test_offsets_beyond_32_bits(cuda, far_apart, widths, queries, dimension):
+    q, k, v = random_qkv(cuda, 2, queries, 130, head_dim=widths[0], value_dim=widths[1])
+    dout = torch.randn(*q.shape[:3], widths[1], dtype=q.dtype, device=cuda)
+    compact = [q, k, v, *map(torch.empty_like, (dout, q, k, v)), dout]
     spread = far_apart(compact, dimension)
     for q, k, v, out, dq, dk, dv, dout in compact, spread:
         lse = torch.empty(2, 4, queries, device=cuda)
-        options = Options(causal=True, deterministic=True)
+        used = int32([queries - 1, queries], cuda)
+        options = Options(causal=True, deterministic=True, seqused_q=used)
         _attention.forward(q, k, v, out, lse, *options)
-        _attention.backward(q, k, v, out, lse, dout, None, dq, dk, dv, *options)
+        _attention.backward(q, k, v, out, lse, dout, None, dq, dk, dv, None, *options)
     assert all(map(torch.equal, spread, compact))
 
 
-def test_cache_offsets_beyond_32_bits(cuda, far_apart):
-    q, k, v = random_qkv(cuda, 2, 1, 300)
+@pytest.mark.parametrize("paged", [False, True])
+@pytest.mark.parametrize("head_dim", [64, 576])
+def test_cache_offsets_beyond_32_bits(cuda, far_apart, head_dim, paged):
+    q, k, v = random_qkv(cuda, 2, 1, 320, head_dim=head_dim)
     k_cache, v_cache = far_apart([k, v], 0)
+    if head_dim > 512:
+        v_cache = k_cache[..., :512]
     k_cache[:, -1] = v_cache[:, -1] = math.nan
     out, lse = flash_attn_with_kvcache(
         q,
@@ -136,7 +144,8 @@ def test_cache_offsets_beyond_32_bits(cuda, far_apart):
         v_cache,
         k[:, -1:],
         v[:, -1:],
-        cache_seqlens=299,
+        cache_seqlens=319,
+        block_table=int32([[0], [1]], cuda) if paged else None,
         num_splits=2,
         return_softmax_lse=True,
     )

@@ -154,7 +154,7 @@ def test_backward_matches_finite_differences(random):
     options = {"causal": True, "softcap": 2.0}
     out, lse, _ = flash_attn_func(*inputs, return_attn_probs=True, **options)
     grads = [np.full_like(x, np.nan) for x in inputs]
-    _attention.backward(*inputs, out, lse, dout, None, *grads, *Options(**options))
+    _attention.backward(*inputs, out, lse, dout, None, *grads, None, *Options(**options))
 
     exact = [x[0].astype(float) for x in inputs]
     loss = (reference(*exact, **options)[0] * dout).sum()

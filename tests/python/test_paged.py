@@ -30,7 +30,7 @@ def test_options(device, option, kv):
 
 
 @pytest.mark.parametrize("head_dim", [64, 256])
-@pytest.mark.parametrize("page_size", [2**shift for shift in range(9)])
+@pytest.mark.parametrize("page_size", [*(2**shift for shift in range(10)), 7, 24, 768])
 def test_page_sizes(device, page_size, head_dim):
     cache = PagedCache(device, MIXED[1], page_size=page_size, head_dim=head_dim)
     cache.check_packed(*MIXED, window_size=(200, 3))

@@ -1,7 +1,9 @@
 """Custom ops, torch.compile, streams, CUDA graphs and memory."""
 
+import ctypes
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
@@ -109,8 +111,11 @@ def test_meta_tensors():
 
 def test_missing_gradients_are_refused(device):
     q, k, v = random_qkv(device, 1, 5, 5)
-    with pytest.raises(NotImplementedError, match="alibi_slopes gets no gradient"):
+    with pytest.warns(UserWarning, match="alibi_slopes gets no gradient"):
         flash_attn_func(q, k, v, alibi_slopes=torch.ones(4, device=device, requires_grad=True))
+    out = flash_attn_func(q.requires_grad_(), k, v, k_descale=torch.ones(2, device=device))
+    with pytest.raises(ValueError, match="attention with descales has no backward pass"):
+        out.sum().backward()
     out = flash_attn_with_kvcache(q.requires_grad_(), k, v)
     with pytest.raises(RuntimeError, match="no autograd formula"):
         out.sum().backward()
@@ -139,6 +144,33 @@ def test_runs_on_the_device_of_the_tensors(cuda):
     inputs = random_qkv("cuda:0", 2, 200, 200)
     assert_identical(dense(*(x.to("cuda:1") for x in inputs))[0].cpu(), dense(*inputs)[0].cpu())
     assert torch.cuda.current_device() == 0
+
+
+def test_a_thread_without_a_context_is_left_without_one(gpu):
+    """Restoring device 0 by its number would make a context there."""
+    q, k, v = random_qkv(gpu, 2, 200, 200)
+    expected, out = flash_attn_func(q, k, v), torch.zeros_like(q)
+    context = ctypes.c_void_p(1)
+
+    def run():
+        flash_attn_func(q, k, v, out=out)
+        ctypes.CDLL("libcuda.so.1").cuCtxGetCurrent(ctypes.byref(context))
+
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(run).result()
+    assert_identical(out, expected)
+    assert context.value is None
+
+
+@pytest.mark.slow
+def test_an_old_torch_is_named():
+    script = """
+import flash_kernels, torch
+torch.__version__ = torch.torch_version.TorchVersion("2.4.1")
+flash_kernels.flash_attn_func(*torch.ones(3, 1, 1, 1, 8).half())
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "needs torch 2.5 or later, and this is 2.4.1" in result.stderr
 
 
 def training_step(q, k, v, dout):

@@ -16,7 +16,7 @@ from torch_reference import (
 
 from flash_kernels import flash_attn_func, flash_attn_varlen_func, flash_attn_with_kvcache
 
-# Each option alone, and all together. with_slopes() turns a shape into random ALiBi slopes.
+# Each option alone, and all together. with_tensors() turns a shape into random numbers.
 OPTIONS = {
     "plain": {},
     "causal": {"causal": True},
@@ -28,26 +28,38 @@ OPTIONS = {
     "alibi": {"alibi_slopes": "heads"},
     "negative_scale": {"softmax_scale": -0.2, "causal": True},
     "zero_scale": {"softmax_scale": 0.0, "causal": True},
-    "all": {"causal": True, "window_size": (90, 0), "softcap": 5.0, "alibi_slopes": "batch, heads"},
+    "sinks": {"sinks": "heads", "causal": True},
+    "chunks": {"attention_chunk": 48},
+    "causal_chunks": {"attention_chunk": 131, "causal": True},
+    "all": {
+        "causal": True,
+        "window_size": (90, 0),
+        "softcap": 5.0,
+        "alibi_slopes": "batch, heads",
+        "sinks": "batch, heads",
+        "attention_chunk": 150,
+    },
 }
 
 
-def with_slopes(options, batch, heads, device):
-    if "alibi_slopes" not in options:
-        return options
-    shape = {"heads": (heads,), "batch, heads": (batch, heads)}[options["alibi_slopes"]]
-    return {**options, "alibi_slopes": 0.2 * torch.rand(shape, device=device)}
+def with_tensors(options, batch, heads, device):
+    shapes = {"heads": (heads,), "batch, heads": (batch, heads)}
+    return options | {
+        name: largest * torch.rand(shapes[options[name]], device=device)
+        for name, largest in {"alibi_slopes": 0.2, "sinks": 6}.items()
+        if name in options
+    }
 
 
 def check_dense(q, k, v, deterministic=False, **options):
-    options = with_slopes(options, q.shape[0], q.shape[2], q.device)
+    options = with_tensors(options, q.shape[0], q.shape[2], q.device)
     ours = partial(flash_attn_func, deterministic=deterministic, return_attn_probs=True, **options)
     assert_matches(ours, partial(attention, **options), [q, k, v])
 
 
 def check_varlen(device, q_lengths, k_lengths, shape=None, deterministic=False, **options):
     inputs = [x[0] for x in random_qkv(device, 1, sum(q_lengths), sum(k_lengths), **shape or {})]
-    options = with_slopes(options, len(q_lengths), inputs[0].shape[1], device)
+    options = with_tensors(options, len(q_lengths), inputs[0].shape[1], device)
     ours = partial(
         flash_attn_varlen_func,
         cu_seqlens_q=int32(bounds(q_lengths), device),
@@ -69,7 +81,7 @@ def check_kvcache(
     batch, shape = len(lengths), shape or {}
     q, k, v = random_qkv(device, batch, queries, new, **shape)
     _, *caches = random_qkv(device, batch + 2, 0, max(lengths) + new + 9, **shape)
-    options = with_slopes(options, batch, q.shape[2], device)
+    options = with_tensors(options, batch, q.shape[2], device)
     spans = list(zip(entries or range(batch), leftpad or [0] * batch, lengths, strict=True))
 
     unused = torch.ones(caches[0].shape[:2], dtype=torch.bool, device=device)

@@ -19,9 +19,14 @@ def slow_above_64(head_dims):
     return [pytest.param(d, marks=[pytest.mark.slow] if d > 64 else []) for d in head_dims]
 
 
-def random_qkv(device, batch, queries, keys, heads=4, kv_heads=2, head_dim=64, dtype=torch.float16):
-    shapes = [(queries, heads), (keys, kv_heads), (keys, kv_heads)]
-    return [torch.randn(batch, *shape, head_dim, device=device, dtype=dtype) for shape in shapes]
+def random_qkv(
+    device, batch, queries, keys, heads=4, kv_heads=2, head_dim=64, dtype=torch.float16, value_dim=0
+):
+    """Above a head_dim of 512, the values are the first columns of the keys."""
+    shapes = [(queries, heads, head_dim), (keys, kv_heads, head_dim)]
+    shapes.append((keys, kv_heads, value_dim or head_dim))
+    q, k, v = (torch.randn(batch, *shape, device=device, dtype=dtype) for shape in shapes)
+    return [q, k, k[..., :512] if head_dim > 512 else v]
 
 
 def int32(values, device):
@@ -40,9 +45,19 @@ def product(equation, a, b):
 
 
 def attention(
-    q, k, v, softmax_scale=None, causal=False, window_size=(-1, -1), softcap=0.0, alibi_slopes=None
+    q,
+    k,
+    v,
+    softmax_scale=None,
+    causal=False,
+    window_size=(-1, -1),
+    softcap=0.0,
+    alibi_slopes=None,
+    sinks=None,
+    attention_chunk=0,
+    dropout_factors=None,
 ):
-    """Returns (out, lse), computed in the dtype of q."""
+    """Returns (out, lse), computed in the dtype of q. `dropout_factors` multiply the weights."""
     queries, heads, head_dim = q.shape[1:]
     keys = k.shape[1]
     k, v = (x.repeat_interleave(heads // x.shape[2], dim=2) for x in (k, v))
@@ -57,20 +72,31 @@ def attention(
         logits = (logits - alibi_slopes[..., None, None] * ahead.abs()).to(q.dtype)
     left, right = window_size
     hidden = (ahead > 0) & causal | (-ahead > left) & (left >= 0) | (ahead > right) & (right >= 0)
+    if attention_chunk:
+        hidden = hidden | (diagonal // attention_chunk != (diagonal + ahead) // attention_chunk)
     blind = hidden.all(dim=-1, keepdim=True)
 
-    logits = logits.masked_fill(hidden & ~blind, -math.inf)
-    weights = logits.softmax(dim=-1).masked_fill(blind, 0)
-    lse = logits.logsumexp(dim=-1).masked_fill(blind[:, 0], -math.inf)
+    if sinks is None:
+        logits = logits.masked_fill(hidden & ~blind, -math.inf)
+        weights = logits.softmax(dim=-1).masked_fill(blind, 0)
+        lse = logits.logsumexp(dim=-1).masked_fill(blind[:, 0], -math.inf)
+    else:
+        column = sinks[..., None, None].to(q.dtype).expand(*logits.shape[:3], 1)
+        logits = torch.cat([logits.masked_fill(hidden, -math.inf), column], dim=-1)
+        weights, lse = logits.softmax(dim=-1)[..., :-1], logits.logsumexp(dim=-1)
+    if dropout_factors is not None:
+        weights = (weights * dropout_factors).to(q.dtype)
     return product("bhqk,bkhd->bqhd", weights, v), lse
 
 
 def sequence_options(options, index):
     """The options for one sequence of a batch."""
-    slopes = options.get("alibi_slopes")
-    if slopes is None or slopes.ndim == 1:
-        return options
-    return {**options, "alibi_slopes": slopes[index]}
+    own = {
+        name: options[name][index]
+        for name in ("alibi_slopes", "sinks", "dropout_factors")
+        if name in options and getattr(options[name], "ndim", 2) > 1
+    }
+    return options | own
 
 
 def varlen_attention(q, k, v, q_lengths, k_lengths, **options):

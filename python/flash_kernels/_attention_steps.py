@@ -1,0 +1,119 @@
+"""What every attention function does around its call: padding, dropout's seeds and `out`."""
+
+from typing import Any
+
+from flash_kernels import _attention_calls
+from flash_kernels._arrays import Array, check_array, empty, is_torch, padded, random_int32
+from flash_kernels._attention_options import Options
+
+
+def backend(array: Array) -> Any:
+    """The module whose functions take this kind of array."""
+    if not is_torch(array):
+        return _attention_calls
+    import flash_kernels._attention_ops as ops
+
+    return ops
+
+
+def attend(q: Array, k: Array, v: Array, options: Options, want_probs: bool, out: Array) -> Any:
+    """Returns what `flash_attn_func` does."""
+    check_array("q", q)
+    check_array("k", k)
+    check_array("v", v)
+    if _attention_calls.is_paged(k, options):
+        if options.dropout_p != 0:
+            raise ValueError(
+                f"dropout_p is {options.dropout_p}; expected 0 with a block_table or 8-bit keys"
+            )
+        out, lse = attend_cache(q, k, v, None, None, options, want_probs, out)
+        return (out, lse, empty(out, (0,))) if want_probs else out
+
+    if options.dropout_p != 0:
+        seeds = random_int32(q, (_attention_calls.batch_size(q, options), 2))
+        options = options._replace(dropout_seeds=seeds)
+    if _needs_padding(q, k, v, 8):
+        options, columns = _with_scale(q, options), v.shape[-1]
+        q, k, v = padded(q, 8), padded(k, 8), padded(v, 8)
+        result, lse = backend(q).forward(q, k, v, options, want_probs)
+        result = result[..., :columns]
+    else:
+        result, lse = backend(q).forward(q, k, v, options, want_probs, _checked(out))
+    out = _deliver(result, out)
+    if not want_probs:
+        return out
+    return out, lse, backend(q).weights(q, k, v, options) if options.dropout_p else empty(q, (0,))
+
+
+def attend_cache(
+    q: Array,
+    k_cache: Array,
+    v_cache: Array,
+    k: Array,
+    v: Array,
+    options: Options,
+    want_lse: bool,
+    out: Array,
+) -> tuple[Array, Array]:
+    forward = backend(q).forward_kvcache
+    multiple = 16 if k_cache.dtype.itemsize == 1 else 8
+    if not _needs_padding(q, k_cache, v_cache, multiple):
+        result, lse = forward(q, k_cache, v_cache, k, v, options, want_lse, _checked(out))
+        return _deliver(result, out), lse
+
+    # As in flash-attn, this copies both caches whole.
+    for name, new, cache in ("k", k, k_cache), ("v", v, v_cache):
+        _check_columns(name, new, f"{name}_cache", cache)
+    if options.rotary_cos is not None and 2 * sum(options.rotary_cos.shape[-1:]) > q.shape[-1]:
+        raise ValueError(
+            f"rotary_cos has {options.rotary_cos.shape[-1]} columns; expected at most "
+            f"head_dim / 2, {q.shape[-1] // 2}"
+        )
+    wide = [None if x is None else padded(x, multiple) for x in (q, k_cache, v_cache, k, v)]
+    result, lse = forward(*wide, _with_scale(q, options), want_lse)
+    if k is not None:
+        k_cache[...] = wide[1][..., : k_cache.shape[-1]]
+        v_cache[...] = wide[2][..., : v_cache.shape[-1]]
+    return _deliver(result[..., : v_cache.shape[-1]], out), lse
+
+
+def _needs_padding(q: Array, k: Array, v: Array, multiple: int) -> bool:
+    if not (q.ndim and k.ndim and v.ndim):
+        return False
+    if q.shape[-1] % multiple == 0 and v.shape[-1] % multiple == 0:
+        return False
+    _check_columns("k", k, "q", q)
+    return True
+
+
+def _check_columns(name: str, array: Array, other_name: str, other: Array) -> None:
+    """Padding would hide this mistake from the extension."""
+    if array is not None and array.shape[-1:] != other.shape[-1:]:
+        raise ValueError(
+            f"{name} has shape {tuple(array.shape)}; expected {other.shape[-1]} columns, "
+            f"like {other_name}"
+        )
+
+
+def _with_scale(q: Array, options: Options) -> Options:
+    if options.softmax_scale is not None:
+        return options
+    return options._replace(softmax_scale=q.shape[-1] ** -0.5)
+
+
+def _checked(out: Array) -> Array:
+    if out is not None:
+        check_array("out", out)
+    return out
+
+
+def _deliver(result: Array, out: Array) -> Array:
+    if out is None or result is out:
+        return result
+    if (_checked(out).shape, out.dtype) != (result.shape, result.dtype):
+        raise ValueError(
+            f"out has shape {tuple(out.shape)} and dtype {out.dtype}; expected "
+            f"{tuple(result.shape)} and {result.dtype}"
+        )
+    out[...] = result
+    return out

@@ -1,0 +1,127 @@
+"""Puts our kernels behind `torch.nn.functional.scaled_dot_product_attention`.
+
+torch's FlashAttention back end comes down to two aten ops, which `activate` replaces. Their causal
+mask is aligned at the bottom right, as ours is. torch gives them a call with `is_causal`, which is
+aligned at the top left, only if there are as many queries as keys, where the two agree.
+"""
+
+import warnings
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import attention
+
+from flash_kernels import _attention_calls as calls
+from flash_kernels._arrays import has_aligned_rows
+from flash_kernels._attention_options import Options
+
+__all__ = ["activate", "deactivate"]
+
+_NAME = "flash_kernels"
+
+
+def activate() -> None:
+    """Replaces torch's FlashAttention, and makes it torch's first choice, in the whole process."""
+    if not hasattr(attention, "restore_flash_attention_impl"):
+        raise ImportError(
+            f"flash_kernels.sdpa needs torch 2.11 or later, and this is {torch.__version__}"
+        )
+    attention.register_flash_attention_impl(_NAME, register_fn=_Activation)
+    attention.activate_flash_attention_impl(_NAME)
+
+
+def deactivate() -> None:
+    """Undoes `activate`. It does nothing if our kernels are not active."""
+    if getattr(attention, "current_flash_attention_impl", str)() == _NAME:
+        attention.restore_flash_attention_impl()
+
+
+class _Activation:
+    def __init__(self) -> None:
+        self._library = torch.library.Library("aten", "IMPL")
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+            self._library.impl("_flash_attention_forward", _forward, "CUDA")
+            self._library.impl("_flash_attention_backward", _backward, "CUDA")
+
+        # On Hopper, torch moves cuDNN to the front when it makes its first choice.
+        if torch.cuda.is_available():
+            torch._fused_sdp_choice(*torch.empty(3, 1, 1, 1, 8, dtype=torch.half, device="cuda"))
+        self._order = torch._C._get_sdp_priority_order()
+        flash = int(attention.SDPBackend.FLASH_ATTENTION)
+        torch._C._set_sdp_priority_order(sorted(self._order, key=lambda each: each != flash))
+
+    def remove(self) -> None:
+        self._library._destroy()
+        torch._C._set_sdp_priority_order(self._order)
+
+
+def _options(
+    q: Tensor,
+    cu_seqlens_q: Tensor | None,
+    cu_seqlens_k: Tensor | None,
+    max_seqlen_q: int,
+    max_seqlen_k: int,
+    dropout_p: float,
+    causal: bool,
+    rng_state: Tensor,
+    *,
+    scale: float | None = None,
+    window_size_left: int | None = None,
+    window_size_right: int | None = None,
+    num_splits: int | None = None,
+    **same_names: Any,
+) -> Options:
+    options = Options(
+        softmax_scale=scale,
+        causal=causal,
+        window_left=-1 if window_size_left is None else max(window_size_left, -1),
+        window_right=-1 if window_size_right is None else max(window_size_right, -1),
+        cu_seqlens_q=cu_seqlens_q,
+        cu_seqlens_k=cu_seqlens_q if cu_seqlens_k is None else cu_seqlens_k,
+        max_seqlen_q=max_seqlen_q,
+        max_seqlen_k=max_seqlen_k,
+        deterministic=torch.are_deterministic_algorithms_enabled(),
+        dropout_p=dropout_p,
+        batch_invariant=num_splits == 1,
+        **same_names,
+    )
+    if dropout_p == 0:
+        return options
+    sequences = torch.arange(calls.batch_size(q, options), dtype=torch.int32, device=q.device)
+    return options._replace(dropout_seeds=rng_state.view(torch.int32)[:2] + sequences[:, None])
+
+
+def _like(tensor: Tensor) -> Tensor:
+    """torch.compile expects each result in the layout of its input."""
+    result = torch.empty_like(tensor)
+    return result if has_aligned_rows(result) else tensor.new_empty(tensor.shape)
+
+
+def _forward(q: Tensor, k: Tensor, v: Tensor, *arguments: Any, **keywords: Any) -> Any:
+    *shared, return_debug_mask = arguments
+    rng_state = q.new_empty(2, dtype=torch.uint64)
+    if shared[4] != 0:
+        rng_state.view(torch.int64).random_()
+    options = _options(q, *shared, rng_state, **keywords)  # type: ignore[call-arg]
+    if options.block_table is None:
+        out, lse = calls.forward(q, k, v, options, True, _like(q))
+    else:
+        out, lse = calls.forward_kvcache(q, k, v, None, None, options, True, _like(q))
+    mask = calls.weights(q, k, v, options) if return_debug_mask else q.new_empty(0)
+    return out, lse, rng_state, q.new_empty((), dtype=torch.uint64), mask
+
+
+def _backward(
+    dout: Tensor,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    out: Tensor,
+    lse: Tensor,
+    *arguments: Any,
+    **keywords: Any,
+) -> Any:
+    options = _options(q, *arguments[:-1], **keywords)
+    return tuple(calls.backward(dout, None, out, lse, q, k, v, options, [*map(_like, (q, k, v))]))

@@ -1,0 +1,124 @@
+"""flash_kernels.jax against attention in plain JAX."""
+
+import os
+from functools import partial
+
+import numpy as np
+import pytest
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+jax = pytest.importorskip("jax")
+pytest.importorskip("jax_tvm_ffi")
+
+import jax.numpy as jnp  # noqa: E402
+
+from flash_kernels.jax import flash_attn_func  # noqa: E402
+
+
+@pytest.fixture(autouse=True, params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def platform(request):
+    if request.param == "gpu" and jax.default_backend() != "gpu":
+        pytest.skip("needs JAX with a CUDA device")
+    with jax.default_device(jax.devices(request.param)[0]), jax.default_matmul_precision("highest"):
+        yield
+
+
+def random(*shape, dtype=jnp.float16):
+    return jnp.asarray(np.random.default_rng(shape).standard_normal(shape), dtype)
+
+
+def inputs(*samples, head_dim=32, dtype=jnp.float16):
+    shapes = (2, 70, 4, head_dim), (2, 90, 2, head_dim), (2, 90, 2, 16)
+    return [
+        *(random(*samples, *shape, dtype=dtype) for shape in shapes),
+        random(*samples, 4, dtype="f4"),
+    ]
+
+
+def ours(q, k, v, sinks):
+    return flash_attn_func(q, k, v, causal=True, softcap=4.0, sinks=sinks, return_softmax_lse=True)
+
+
+def reference(q, k, v, sinks):
+    k, v = (jnp.repeat(x.astype("f4"), 2, axis=2) for x in (k, v))
+    logits = 4 * jnp.tanh(
+        jnp.einsum("bqhd,bkhd->bhqk", q.astype("f4"), k) * q.shape[-1] ** -0.5 / 4
+    )
+    logits = jnp.where(jnp.tri(70, 90, 20, bool), logits, -jnp.inf)
+    lse = jnp.logaddexp(jax.nn.logsumexp(logits, -1), sinks[:, None])
+    return jnp.einsum("bhqk,bkhd->bqhd", jnp.exp(logits - lse[..., None]), v), lse
+
+
+def with_gradients(function):
+    def loss(*arguments):
+        out, lse = results = function(*arguments)
+        return jnp.square(out.astype("f4")).sum() + lse.sum(), results
+
+    return jax.grad(loss, (0, 1, 2, 3), has_aux=True)
+
+
+def assert_close(actual, expected, tolerance=2e-3):
+    for a, b in zip(*map(jax.tree.leaves, (actual, expected)), strict=True):
+        a, b = np.asarray(a, "f4"), np.asarray(b, "f4")
+        np.testing.assert_allclose(a, b, rtol=0, atol=tolerance * abs(b).max())
+
+
+@pytest.mark.parametrize(("dtype", "head_dim"), [("float16", 32), ("bfloat16", 59)])
+def test_jit_and_grad(dtype, head_dim):
+    arguments = inputs(head_dim=head_dim, dtype=dtype)
+    expected = jax.jit(with_gradients(reference))(*arguments)
+    tolerance = 2e-3 if dtype == "float16" else 2e-2
+    assert_close(ours(*arguments), expected[1], tolerance)
+    assert_close(jax.jit(with_gradients(ours))(*arguments), expected, tolerance)
+
+
+def test_vmap_is_one_call_for_each_pass():
+    arguments = *inputs(3, 2)[:2], *inputs()[2:]
+
+    def mapped(function):
+        return jax.jit(
+            jax.vmap(jax.vmap(with_gradients(function), (0, 0, None, None)), (0, 0, None, None))
+        )
+
+    assert_close(mapped(ours)(*arguments), mapped(reference)(*arguments))
+    program = mapped(ours).lower(*arguments).as_text()
+    assert program.count("flash_kernels.") == 2 and "while" not in program
+
+
+def test_grad_of_vmap():
+    def mapped(function):
+        return jax.jit(with_gradients(jax.vmap(function)))(*inputs(3))
+
+    assert_close(mapped(ours), mapped(reference))
+
+
+def test_rows_in_use():
+    q, k, v, _ = inputs()
+    out = flash_attn_func(q, k, v, seqused_q=jnp.array([70, 9]), seqused_k=jnp.array([90, 20]))
+    assert_close(out[1:, :9], flash_attn_func(q[1:, :9], k[1:, :20], v[1:, :20]))
+    assert not out[1, 9:].any()
+
+
+def test_dropout_follows_its_key():
+    q, k = random(2, 1, 64, 1, 64)
+    identity = jnp.eye(64, dtype=q.dtype).reshape(q.shape)
+
+    def run(seed):
+        attend = partial(flash_attn_func, q, k, dropout_p=0.5, dropout_key=jax.random.key(seed))
+        out, pull_back = jax.vjp(attend, identity)
+        assert ((out == 0) == (pull_back(identity)[0].swapaxes(1, 3) == 0)).all()
+        return out
+
+    assert (run(0) == run(0)).all() and (run(0) != run(1)).any()
+
+
+def test_refusals():
+    q, k, v, slopes = inputs()
+    with pytest.raises(ValueError, match="dropout_key is missing"):
+        flash_attn_func(q, k, v, 0.1)
+    with pytest.raises(ValueError, match="q has dtype float32; expected float16 or bfloat16"):
+        flash_attn_func(q.astype("f4"), k, v)
+    with pytest.raises(ValueError, match="alibi_slopes gets no gradient"):
+        jax.grad(lambda x: flash_attn_func(q, k, v, alibi_slopes=x).sum())(slopes)
+    with pytest.raises(Exception, match="expected a positive multiple of the 2 heads of k"):
+        flash_attn_func(q[:, :, :3], k, v).block_until_ready()
