@@ -117,7 +117,8 @@ void attention_forward(const Attention& attention, Workspace& workspace, cudaStr
 void attention_forward(const Attention& attention, const KvCache& cache, Workspace& workspace,
                        cudaStream_t stream) {
   Params p = validate(attention, cache);
-  const RotatedInputs rotated(attention, cache, p, workspace, stream);
+  Scratch scratch(attention.q, workspace);
+  apply_rotary(attention, cache, p, scratch, stream);
   run_forward(p, true, attention.q, workspace, stream);
 }
 

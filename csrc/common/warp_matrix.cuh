@@ -32,6 +32,13 @@ struct Accumulator {
   static FLASH_DEVICE int first_column() { return lane_index() % 4 * 2; }
   static FLASH_DEVICE constexpr int column_step(int j) { return j / 2 * 8 + j % 2; }
 
+  template <int kFirst, int kCount>
+  FLASH_DEVICE Accumulator<kRows, kCount> columns() const {
+    Accumulator<kRows, kCount> part;
+    part.for_each([&](int i, int j, float& x) { x = (*this)(i, kFirst / 4 + j); });
+    return part;
+  }
+
   // Calls `visit(i, j, element)` for each of this lane's elements.
   template <typename Visit>
   FLASH_DEVICE void for_each(Visit visit) {
@@ -81,6 +88,18 @@ FLASH_DEVICE Number warp_sum(Number x) {
     x += __shfl_xor_sync(ptx::kWholeWarp, x, distance);
   }
   return x;
+}
+
+// The sum over the lower lanes.
+template <typename Number>
+FLASH_DEVICE Number sum_before(Number own) {
+  Number sum = own;
+#pragma unroll
+  for (int distance = 1; distance < 32; distance *= 2) {
+    const Number lower = __shfl_up_sync(ptx::kWholeWarp, sum, distance);
+    if (lane_index() >= distance) sum += lower;
+  }
+  return sum - own;
 }
 
 enum class Side { kLeft, kRight };
@@ -222,7 +241,6 @@ template <typename T, typename Rows, int kRows, int kColumns>
 FLASH_DEVICE void store_rows(Rows to, int rows, int columns,
                              const Accumulator<kRows, kColumns>& matrix) {
   using Matrix = Accumulator<kRows, kColumns>;
-  static_assert(kColumns % 32 == 0, "four lanes write 32 columns");
   const int lane = ptx::unhoisted_lane();
   const int column = lane % 4 * 8;
 #pragma unroll
@@ -232,9 +250,9 @@ FLASH_DEVICE void store_rows(Rows to, int rows, int columns,
     const int room = row < rows ? columns - column : 0;
 #pragma unroll
     for (int right = 0; right < kColumns; right += 32) {
-      uint32_t pairs[4];
+      uint32_t pairs[4] = {};  // Four lanes write 32 columns.
 #pragma unroll
-      for (int n = 0; n < 4; ++n) {
+      for (int n = 0; n < lesser(4, (kColumns - right) / 8); ++n) {
         pairs[n] = ptx::pack<T>(matrix(i, right / 4 + 2 * n), matrix(i, right / 4 + 2 * n + 1));
       }
       transpose_across_lanes(pairs);

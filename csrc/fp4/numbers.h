@@ -79,13 +79,16 @@ class RoundedE2m1 {
   // The code, plus kBaseBits.
   FLASH_HOST_DEVICE uint32_t biased_code() const { return bits_of(to_six_); }
 
-  FLASH_HOST_DEVICE float magnitude() const {
-    return fmaf(0.5f, to_two_ - kBase, fmaf(2, to_six_ - to_four_, to_four_ - to_two_));
-  }
-
  private:
   float to_two_, to_four_, to_six_;
 };
+
+// The value of RoundedE2m1(x), in fewer steps. The last bit of 2^22 times `size` is one step of
+// E2M1 there, so the float adder rounds to it.
+FLASH_HOST_DEVICE float rounded_e2m1_magnitude(float x) {
+  const float magnitude = fminf(fabsf(x), 6), size = fmaxf(magnitude, 1.5f);
+  return fmaf(size, 0x1p22f, fmaf(size, -0x1p22f, magnitude));
+}
 
 // Rounds eight products x[i] * factor to E2M1. The first takes the lowest four bits.
 FLASH_HOST_DEVICE uint32_t pack_e2m1(const float* x, float factor) {

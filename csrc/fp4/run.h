@@ -89,7 +89,12 @@ class Scaler<Format::kNvfp4> {
     const BlockScale plain = rounded(exact);
     if (!adapts()) return plain;
     const BlockScale wide = rounded(exact * 1.5f);
-    return error(run, wide) < error(run, plain) ? wide : plain;
+    const auto better = [&](auto add) {
+      return error(run, wide, add) < error(run, plain, add) ? wide : plain;
+    };
+    if (rule_ == ScaleRule::kMse) return better([](float sum, float x) { return fmaf(x, x, sum); });
+    if (rule_ == ScaleRule::kMae) return better([](float sum, float x) { return sum + x; });
+    return better([](float most, float x) { return fmaxf(most, x); });
   }
 
   FLASH_HOST_DEVICE float decode(uint32_t value, uint8_t scale) const {
@@ -109,17 +114,15 @@ class Scaler<Format::kNvfp4> {
   }
 
   // In units of the global scale, where no square overflows or vanishes.
-  FLASH_HOST_DEVICE float error(const Run& run, BlockScale scale) const {
+  template <typename Add>
+  FLASH_HOST_DEVICE float error(const Run& run, BlockScale scale, Add add) const {
     const float step = decode_e4m3(scale.code);
-    float squares = 0, sum = 0, most = 0;
+    float total = 0;
     for (int i = 0; i < kRun; ++i) {
-      const float rounded = RoundedE2m1(run.x[i] * scale.factor).magnitude();
-      const float miss = fabsf(fmaf(rounded, step, -fabsf(run.x[i] * encode_)));
-      squares = fmaf(miss, miss, squares);
-      sum += miss;
-      most = fmaxf(most, miss);
+      const float rounded = rounded_e2m1_magnitude(run.x[i] * scale.factor);
+      total = add(total, fabsf(fmaf(rounded, step, -fabsf(run.x[i] * encode_))));
     }
-    return rule_ == ScaleRule::kMse ? squares : rule_ == ScaleRule::kMae ? sum : most;
+    return total;
   }
 
   ScaleRule rule_;

@@ -3,7 +3,7 @@
 
 #include "csrc/attention/forced_backend.h"
 #include "csrc/attention/jobs/rotary.h"
-#include "csrc/attention/sm90/launch.h"
+#include "csrc/attention/jobs/wide_queries.h"
 #include "csrc/common/device.h"
 #include "csrc/paged/append.dispatch.h"
 #include "csrc/paged/hopper_latent.dispatch.h"
@@ -11,8 +11,10 @@
 #include "csrc/paged/host.dispatch.h"
 #include "csrc/paged/portable_prefill.dispatch.h"
 #include "csrc/paged/sm80/launch.h"
+#include "csrc/paged/sm90/launch.h"
 #include "csrc/paged/validate.h"
 #include "csrc/tuning/decode.dispatch.h"
+#include "csrc/tuning/fp8.dispatch.h"
 #include "csrc/tuning/prefill.dispatch.h"
 
 namespace flash {
@@ -24,11 +26,10 @@ struct Types {
 };
 
 cudaError_t launch_decode(const PagedParams& p, const Types& types, const LaunchContext& context) {
-  hopper::PageSource keys;
   if (p.head_dim > kMaxValueDim && types.backend != "portable" && types.dtype == types.kv_dtype) {
-    const auto kernel = paged::hopper_latent::find({types.dtype, p.head_dim, types.kv_dtype});
-    if (kernel && map_like_k(keys, p.k, p.head_dim, p, hopper::kLatentRows)) {
-      return launch_shares(*kernel, hopper::latent_geometry(*kernel), p, context, keys);
+    if (const auto kernel = paged::hopper_latent::find({types.dtype, p.head_dim, types.kv_dtype})) {
+      const cudaError_t status = hopper::launch_latent_decode(*kernel, p, context);
+      if (status != cudaErrorNotSupported) return status;
     }
   }
   const auto kernel =
@@ -39,7 +40,7 @@ cudaError_t launch_decode(const PagedParams& p, const Types& types, const Launch
 cudaError_t launch_prefill(const PagedParams& p, const Types& types, const LaunchContext& context) {
   const tuned::prefill::Key key{types.dtype, p.widest_dim(), types.kv_dtype, tuned_keys(p)};
   const auto on_hopper = [&](const paged::hopper_prefill::Kernel& kernel) {
-    return hopper::launch_forward<hopper::PageSource>(kernel, p, context);
+    return hopper::launch_prefill(kernel, p, context);
   };
   const auto anywhere = [&](const paged::portable_prefill::Kernel& kernel) {
     return portable::launch_prefill(kernel, p, context);
@@ -49,11 +50,24 @@ cudaError_t launch_prefill(const PagedParams& p, const Types& types, const Launc
              : tuned::prefill::call_backend(types.backend, key, on_hopper, anywhere).result;
 }
 
+// Returns whether it launched. Other kernels serve if it does not.
+bool try_fp8_prefill(const PagedParams& p, const Types& types, const LaunchContext& context) {
+  if (types.backend == "portable") return false;
+  const auto kernel = tuned::fp8::find({p.widest_dim(), tuned_keys(p)});
+  const cudaError_t status =
+      kernel ? hopper::launch_fp8(*kernel, p, context) : cudaErrorNotSupported;
+  if (status != cudaErrorNotSupported) check_cuda(status, "launching FP8 prefill");
+  return status == cudaSuccess;
+}
+
 void run(const Attention& attention, const KvCache& cache, PagedParams p, Workspace& workspace,
          cudaStream_t stream) {
   const Types types{dtype_axis(attention.out), dtype_axis(attention.k), forced_backend()};
-  const RotatedInputs rotated(attention, cache, p, workspace, stream);
+  const bool fp8 = attention.q.dtype != attention.out.dtype;
+  Scratch scratch(attention.q, workspace);
+  apply_rotary(attention, cache, p, scratch, stream);
   if (attention.q.device == kHost) {
+    if (fp8) widen_queries(attention, p, scratch, stream);
     return paged::host::get({types.dtype, p.widest_dim(), types.kv_dtype})(p);
   }
 
@@ -64,10 +78,11 @@ void run(const Attention& attention, const KvCache& cache, PagedParams p, Worksp
     check_cuda(portable::launch_append(kernel, p, context), "launching the paged append");
   }
   // Both families clear the gaps, so one of them runs even if there are no queries.
-  const bool prefills = p.max_queries > p.most_decode_queries;
-  if (p.most_decode_queries > 0 || !prefills) {
-    check_cuda(launch_decode(p, types, context), "launching paged decode");
-  }
+  bool prefills = p.max_queries > p.most_decode_queries;
+  const bool decodes = p.most_decode_queries > 0 || !prefills;
+  if (fp8 && prefills && try_fp8_prefill(p, types, context)) prefills = false;
+  if (fp8 && (decodes || prefills)) widen_queries(attention, p, scratch, stream);
+  if (decodes) check_cuda(launch_decode(p, types, context), "launching paged decode");
   if (prefills) check_cuda(launch_prefill(p, types, context), "launching paged prefill");
 }
 

@@ -21,6 +21,9 @@ struct Pages {
 void attention_forward(const Attention& attention, const KvCache& cache, const Pages& pages,
                        Workspace& workspace, cudaStream_t stream);
 
+// In both functions, `q` may be float8_e4m3fn if `k` and `v` are. `out`, and any rows to append,
+// are then bfloat16.
+//
 // For a `k` and `v` of float8_e4m3fn or float8_e5m2 that are not in pages. They are a cache, unless
 // the sequences are packed.
 void attention_forward_8_bit(const Attention& attention, const KvCache& cache, Workspace& workspace,

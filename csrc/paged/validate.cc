@@ -9,7 +9,9 @@ namespace {
 constexpr int kMostDecodeRows = 64;
 
 TensorChecker checker_for(const Attention& a, const KvCache& cache) {
-  check_dtype("q", a.q, {"float16", "bfloat16"});
+  check_dtype("q", a.q, {"float16", "bfloat16", "float8_e4m3fn"});
+  const bool fp8 = a.q.dtype == "float8_e4m3fn";
+  if (fp8) check_dtype("k", a.k, {a.q.dtype});
   if (a.packed &&
       (cache.seqlens || cache.batch_idx || cache.leftpad || cache.new_k || cache.new_v)) {
     reject("packed queries take their lengths from cu_seqlens_k or seqused_k, and cannot append");
@@ -17,7 +19,7 @@ TensorChecker checker_for(const Attention& a, const KvCache& cache) {
   if (a.dropout_p != 0) {
     reject("dropout_p is ", a.dropout_p, "; expected 0 with a block_table or 8-bit keys");
   }
-  return TensorChecker(a);
+  return TensorChecker(a).with_dtype(fp8 ? "bfloat16" : a.q.dtype);
 }
 
 void check_widths(const Attention& a, const PagedParams& p) {
@@ -93,6 +95,10 @@ PagedParams validate_8_bit(const Attention& a, const KvCache& cache) {
   p.page_rows = Divisor::of(greater(p.k_rows, 1));
   p.pages = p.cache_batch;
   p.most_decode_queries = most_decode_queries(p);
+  // Without a cache, few sequences are short, and the decode kernel is not worth its launch.
+  if (a.packed && p.max_queries > p.most_decode_queries && !p.batch_invariant) {
+    p.most_decode_queries = 0;
+  }
   return p;
 }
 

@@ -1,7 +1,7 @@
-#include "csrc/attention/sm80/launch.h"
-#include "csrc/attention/sm90/launch.h"
 #include "csrc/paged/hopper_prefill.dispatch.h"
 #include "csrc/paged/portable_prefill.dispatch.h"
+#include "csrc/paged/sm80/launch.h"
+#include "csrc/paged/sm90/launch.h"
 #include "csrc/tuning/prefill.tuner.h"
 #include "csrc/tuning/trials.h"
 
@@ -14,7 +14,7 @@ struct Trial : ForwardTrial {
   cudaError_t run(const Candidate& candidate) {
     return candidate(
         [&](const flash::paged::hopper_prefill::Kernel& kernel) {
-          return hopper::launch_forward<hopper::PageSource>(kernel, p, context());
+          return hopper::launch_prefill(kernel, p, context());
         },
         [&](const flash::paged::portable_prefill::Kernel& kernel) {
           return portable::launch_prefill(kernel, p, context());

@@ -32,9 +32,8 @@ bool sees(const Shape& shape, int64_t query, int64_t key) {
   return !shape.causal || key <= query + shape.keys - shape.queries;
 }
 
-// Rounding to bfloat16 gives errors of about 0.003.
-bool agrees(const Array& result, const Sample& expected) {
-  constexpr double kTolerance = 0.02;
+// Rounding to bfloat16 gives errors of about 0.003, and weights in e4m3 of about 0.03.
+bool agrees(const Array& result, const Sample& expected, double tolerance = 0.02) {
   const std::vector<Row> rows = result.last_head();
   for (const auto& [index, wanted] : expected) {
     double error = 0, norm = 0;
@@ -43,7 +42,7 @@ bool agrees(const Array& result, const Sample& expected) {
       norm += std::pow(wanted[i], 2);
     }
     // The last term is for gradients that float16 holds only as subnormal numbers.
-    if (!(std::sqrt(error) <= kTolerance * std::sqrt(norm) + 1e-5)) return false;
+    if (!(std::sqrt(error) <= tolerance * std::sqrt(norm) + 1e-5)) return false;
   }
   return true;
 }
@@ -67,7 +66,7 @@ Operands::Operands(const Shape& s)
       q_(s.dtype, {s.batch, s.queries, s.heads, s.head_dim}),
       k_(s.kv_dtype, {s.batch, s.keys, s.kv_heads, s.head_dim}),
       v_(s.kv_dtype, {s.batch, s.keys, s.kv_heads, s.value_dim}),
-      out_(s.dtype, {s.batch, s.queries, s.heads, s.value_dim}),
+      out_(s.dtype == "e4m3" ? "bf16" : s.dtype, {s.batch, s.queries, s.heads, s.value_dim}),
       context_(DeviceScope(q_.tensor().device).launch_context(nullptr, *this)) {
   q_.fill_randomly(1);
   k_.fill_randomly(2);
@@ -110,20 +109,25 @@ ForwardTrial::ForwardTrial(const Shape& s)
   }
 }
 
-bool ForwardTrial::check() const { return agrees(out_, expected_); }
+bool ForwardTrial::check() const {
+  return agrees(out_, expected_, shape_.dtype == "e4m3" ? 0.07 : 0.02);
+}
 
-Params ForwardTrial::dense() const {
+Attention ForwardTrial::attention() const {
   Attention attention{q_.tensor(), k_.tensor(), v_.tensor(), out_.tensor()};
   attention.causal = shape_.causal;
-  return validate(attention);
+  return attention;
 }
+
+Params ForwardTrial::dense() const { return validate(attention()); }
+
+PagedParams ForwardTrial::of_8_bits() const { return validate_8_bit(attention(), {}); }
 
 PagedParams ForwardTrial::paged() const {
   if (shape_.keys % kPageRows != 0) {
     reject("seqlen_k is ", shape_.keys, "; expected a multiple of ", kPageRows);
   }
-  Attention attention{q_.tensor(), k_.tensor(), v_.tensor(), out_.tensor()};
-  attention.causal = shape_.causal;
+  Attention attention = this->attention();
   for (Tensor* cache : {&attention.k, &attention.v}) {
     cache->shape[0] *= shape_.keys / kPageRows;
     cache->shape[1] = kPageRows;

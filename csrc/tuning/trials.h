@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "csrc/attention/attention.h"
 #include "csrc/attention/core/params.h"
 #include "csrc/common/device.h"
 #include "csrc/paged/core/params.h"
@@ -61,8 +62,11 @@ class ForwardTrial : protected Operands {
  protected:
   Params dense() const;
   PagedParams paged() const;
+  PagedParams of_8_bits() const;
 
  private:
+  Attention attention() const;
+
   Array block_table_;
   Sample expected_;
 };

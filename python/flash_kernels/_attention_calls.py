@@ -8,6 +8,7 @@ from flash_kernels._arrays import (
     empty,
     empty_like,
     has_aligned_rows,
+    is_torch,
     may_share_memory,
     with_aligned_rows,
     with_width,
@@ -35,7 +36,11 @@ def allocate_lse(q: Array) -> Array:
 
 
 def allocate_out(q: Array, v: Array) -> Array:
-    return with_width(q, v.shape[-1] if v.ndim else 0)
+    return with_width(
+        q,
+        v.shape[-1] if v.ndim else 0,
+        "bfloat16" if q.dtype.itemsize == 1 and is_torch(q) else None,
+    )
 
 
 def _results(want_lse: bool, out: Array, q: Array, k: Array, v: Array) -> tuple[Array, Array]:

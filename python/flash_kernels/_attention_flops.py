@@ -4,6 +4,7 @@ As for torch's own attention, a mask saves nothing. Lengths on the device count 
 read, and the longest that they may be stands in for them while torch traces.
 """
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -33,7 +34,7 @@ def _readable(tensor: Tensor | None) -> list[int] | None:
 
 def _lengths(used: Tensor | None, bounds: Tensor | None) -> list[int] | None:
     starts = _readable(bounds)
-    steps = starts and [end - start for start, end in zip(starts, starts[1:], strict=False)]
+    steps = starts and [end - start for start, end in itertools.pairwise(starts)]
     return _readable(used) or steps
 
 

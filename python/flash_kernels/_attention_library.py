@@ -1,4 +1,4 @@
-"""The attention calls as torch custom ops, with fake implementations, vmap rules and FLOP counts."""
+"""The attention calls as torch ops, with fake implementations, vmap rules and FLOP counts."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -1,6 +1,6 @@
 """flash_kernels.transformers against the implementation "eager", on small models.
 
-The reference has the same weights in float32. Our error may be three times that of eager in float16.
+The reference has the same weights in float32. Our error may be three times eager's in float16.
 """
 
 import copy

@@ -26,6 +26,7 @@ _ON_DEVICE = CANDIDATES | {
 # The back ends of a chain agree on these.
 FORWARD = _ON_DEVICE | {
     "key": ["causal", "dtype", "head_dim", "value_dim"],
+    "name_only": ["causal"],  # A causal mask is a window, which the kernels take at run time.
     "round_up": ["head_dim", "value_dim"],
 }
 BACKWARD = _ON_DEVICE | {

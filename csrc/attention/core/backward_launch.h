@@ -9,24 +9,25 @@
 
 namespace flash {
 
+// `can_take_turns` says which way to a deterministic result the main loop has.
 inline BackwardPlan plan_backward(const BackwardParams& p, const Geometry& block,
-                                  const LaunchContext& context) {
+                                  bool can_take_turns, const LaunchContext& context) {
   constexpr int kMostDqParts = 16;
   constexpr int kEnoughWaves = 3;
+  const bool in_turns = p.deterministic && can_take_turns, in_parts = p.deterministic && !in_turns;
   const int slots = context.multiprocessors * block.resident_blocks;
   const int key_tiles = ceil_div(p.max_keys, block.keys);
 
-  const int64_t group_blocks = int64_t{p.batch} * p.kv_heads * (p.deterministic ? 1 : key_tiles);
+  const int64_t group_blocks = int64_t{p.batch} * p.kv_heads * (in_parts ? 1 : key_tiles);
   int sharers = 1;
   while (sharers < p.group &&
          (p.group % sharers != 0 || group_blocks * sharers < kEnoughWaves * slots)) {
     ++sharers;
   }
   const int heads = p.kv_heads * sharers;
-  const int dq_parts = p.deterministic ? clamp(slots / greater(p.batch * heads, 1), 1,
-                                               lesser(key_tiles, kMostDqParts))
-                                       : 1;
-  const int tiles = p.deterministic ? lesser(dq_parts, key_tiles) : key_tiles;
+  const int dq_parts =
+      in_parts ? clamp(slots / greater(p.batch * heads, 1), 1, lesser(key_tiles, kMostDqParts)) : 1;
+  const int tiles = in_parts ? lesser(dq_parts, key_tiles) : key_tiles;
 
   const PaddedRows queries(query_sequences(p), block.queries, p.heads);
   const PaddedRows keys(key_sequences(p), block.keys, p.kv_heads);
@@ -36,23 +37,27 @@ inline BackwardPlan plan_backward(const BackwardParams& p, const Geometry& block
   const auto floats = [&](const GradientParts& sums) {
     return sums.parts * sums.rows.count() * block.head_dim;
   };
-  const int64_t bytes =
-      (floats(dq) + floats(dk) + floats(dv)) * sizeof(float) + queries.count() * sizeof(RowTerms);
+  const int64_t bytes = (floats(dq) + floats(dk) + floats(dv)) * sizeof(float) +
+                        queries.count() * sizeof(RowTerms) +
+                        (in_turns ? queries.blocks() * kTileTurns * sizeof(int) : 0);
   if (bytes > 0) dq.data = static_cast<float*>(context.workspace->allocate(bytes));
   dk.data = dq.data + floats(dq);
   dv.data = dk.data + floats(dk);
+  RowTerms* const row_terms = reinterpret_cast<RowTerms*>(dv.data + floats(dv));
 
-  // The blocks of a head share its queries and dO, in 16 bits, and its dQ, in 32.
+  // The blocks of a head share its queries and dO, in 16 bits, and its dQ, in 32. Blocks that take
+  // turns follow each other through a head, so more heads must run at once.
   const int block_heads = p.group / sharers;
   const int64_t head_bytes = int64_t{8} * p.max_queries * p.head_dim * block_heads;
-  const PackedTiles packed = p.deterministic ? PackedTiles{} : keys.packed;
-  return {TileSchedule(p.batch, heads, tiles, head_bytes, has_uneven_tiles(p), packed),
+  return {TileSchedule(p.batch, heads, tiles, in_turns ? head_bytes / 2 : head_bytes,
+                       in_turns || has_uneven_tiles(p), in_parts ? PackedTiles{} : keys.packed),
           block_heads,
-          p.deterministic ? tiles * block.keys : kUnlimited,
+          in_parts ? tiles * block.keys : kUnlimited,
           dq,
           dk,
           dv,
-          reinterpret_cast<RowTerms*>(dv.data + floats(dv))};
+          row_terms,
+          in_turns ? reinterpret_cast<int*>(row_terms + queries.count()) : nullptr};
 }
 
 template <typename Kernel>

@@ -11,6 +11,9 @@ inline constexpr int kPrepareThreads = 256;
 inline constexpr int kRoundThreads = 256;
 inline constexpr int kSinkThreads = 512;
 
+// How many of BackwardPlan::turns each tile of queries has.
+inline constexpr int kTileTurns = 8;
+
 // Numbers the rows of all sequences and heads so that each sequence has whole tiles to itself.
 // Kernels can then read and write whole tiles unchecked.
 struct PaddedRows {
@@ -46,7 +49,10 @@ struct PaddedRows {
   // For kernels that give one block to each tile of each head.
   FLASH_HOST_DEVICE int64_t blocks() const { return packed.batch > 0 ? head_tiles * heads : 0; }
 
+  // The last tiles come first. The main loop goes the other way, so each of the three kernels
+  // starts with what the one before it left in the L2 cache.
   FLASH_HOST_DEVICE Tile tile_of(uint32_t block) const {
+    block = blocks() - 1 - block;
     const int number = block / heads;
     const int head = block % heads;
     const Work work = packed.cu_seqlens ? packed.locate(number, head)
@@ -70,8 +76,9 @@ struct alignas(8) RowTerms {
 
 // A block takes one tile of keys through `block_heads` query heads of its group.
 //
-// Blocks add to dQ atomically, in any order. For a deterministic result there are fewer blocks,
-// each takes several tiles of keys in turn, and each adds to a part of dQ that is its own.
+// Blocks add to dQ atomically, in any order. There are two ways to a deterministic result. With
+// `turns`, the tiles of keys add to each tile of dQ in their own order. Without, there are fewer
+// blocks, each takes several tiles of keys, and each adds to a part of dQ that is its own.
 //
 // A block that takes a whole group writes dK and dV itself. If that would leave too few blocks,
 // several share the group, and each writes one part of dK and dV.
@@ -81,6 +88,7 @@ struct BackwardPlan {
   int key_step;  // From one tile of keys of a block to its next.
   GradientParts dq, dk, dv;
   RowTerms* row_terms;  // By padded row of dq.
+  int* turns;  // For each warp's share of each tile of dq, the next tile of keys. Optional.
 
   FLASH_HOST_DEVICE bool shares_groups() const { return dk.parts > 0; }
 };

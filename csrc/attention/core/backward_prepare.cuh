@@ -38,6 +38,10 @@ FLASH_DEVICE void prepare_rows(const BackwardParams& p, const BackwardPlan& plan
   if (first >= queries.length) return;
   const int64_t first_padded = padded.first(queries, head) + first;
 
+  if (plan.turns && threadIdx.x < kTileTurns) {
+    plan.turns[first_padded / padded.tile_rows() * kTileTurns + threadIdx.x] = 0;
+  }
+
   // Four lanes share a row.
 #pragma unroll 1
   for (int row = threadIdx.x / 4; row < padded.tile_rows(); row += kPrepareThreads / 4) {

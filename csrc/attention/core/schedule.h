@@ -68,13 +68,23 @@ class TileSchedule {
 
   // The tile may lie past the end of its sequence.
   FLASH_HOST_DEVICE Work operator[](uint32_t block) const {
-    const uint32_t first_head = block / (band_ * tiles_) * band_;
-    const uint32_t within = block - first_head * tiles_;
+    const Work work = in_bands(0, tiles_, block);
+    if (packed_.cu_seqlens) return packed_.locate(work.tile, work.head);
+    const uint32_t head = work.head;
+    return {static_cast<int>(head / heads_), static_cast<int>(head % heads_), work.tile};
+  }
+
+  // If this is not 0, so many sequences differ much in length. A kernel may then count the tiles
+  // of each for itself, and take them by in_bands().
+  FLASH_HOST_DEVICE int packed_sequences() const { return packed_.cu_seqlens ? packed_.batch : 0; }
+  FLASH_HOST_DEVICE int heads() const { return heads_; }
+
+  // One of the `tiles` tiles of every head.
+  FLASH_HOST_DEVICE Work in_bands(int batch, uint32_t tiles, uint32_t number) const {
+    const uint32_t first_head = number / (band_ * tiles) * band_;
+    const uint32_t within = number - first_head * tiles;
     const uint32_t width = lesser(band_, all_heads_ - first_head);
-    const uint32_t head = first_head + within % width;
-    const int tile = within / width;
-    if (packed_.cu_seqlens) return packed_.locate(tile, head);
-    return {static_cast<int>(head / heads_), static_cast<int>(head % heads_), tile};
+    return {batch, static_cast<int>(first_head + within % width), static_cast<int>(within / width)};
   }
 
  private:

@@ -27,41 +27,63 @@ class OnlineSoftmax {
   }
 
   // Replaces `scores`, whose logits are `factor` (positive) times their values, with weights. If
-  // the reference rises, calls `shrink_row(i, by)` for the weighted sum so far.
-  template <typename Scores, typename ShrinkRow>
+  // the reference rises, calls `shrink_row(i, by)` for the weighted sum so far. `kFirst` says that
+  // this is a row's first tile, where it nearly always does.
+  template <bool kFirst = false, typename Scores, typename ShrinkRow>
   FLASH_DEVICE void update(Scores& scores, float factor, ShrinkRow shrink_row) {
     float largest[kLaneRows];
-    bool overflows = false;
+    if (kFirst || may_overflow(scores, factor)) {
+      find_largest(scores, largest);
+      if (overflows(largest, factor)) {
+#pragma unroll
+        for (int i = 0; i < kLaneRows; ++i) raise(i, row_max(largest[i]) * factor, shrink_row);
+        // Round the logits as their maximum was rounded. For huge logits, a fused multiply-add
+        // below would differ from the reference by enough to overflow or underflow the whole row.
+        scores.scale(factor);
+        factor = 1;
+      }
+    }
+    scores.for_each([&](int i, int, float& x) {
+      x = ptx::exp2(fmaf(x, factor, -reference_[i]));
+      sum_[i] += x;
+    });
+  }
+
+  // The same for weights that are rounded to 8 bits. The largest of each row of the tile becomes
+  // 2^kTopExponent, and `scales[i]` times those of row i are the weights. `pause()` is called
+  // before the exponentials.
+  template <int kTopExponent, typename Scores, typename ShrinkRow, typename Pause>
+  FLASH_DEVICE void update_scaled(Scores& scores, float factor, float (&scales)[kLaneRows],
+                                  ShrinkRow shrink_row, Pause pause) {
+    float largest[kLaneRows], tops[kLaneRows];
+    find_largest(scores, largest);
+    bool huge = false;
 #pragma unroll
     for (int i = 0; i < kLaneRows; ++i) {
-      largest[i] = scores(i, 0);
-#pragma unroll
-      for (int j = 1; j < Scores::kLaneColumns; ++j) largest[i] = fmaxf(largest[i], scores(i, j));
-      overflows |= fmaf(largest[i], factor, -reference_[i]) > kHeadroom;
+      largest[i] = row_max(largest[i]);
+      tops[i] = largest[i] * factor;
+      if (largest[i] == -kInfinity) largest[i] = 0;
+      huge |= fabsf(largest[i] * factor) > kHugeLogit;
     }
-
-    if (__any_sync(ptx::kWholeWarp, overflows)) {
+    if (overflows(tops, 1)) {
 #pragma unroll
-      for (int i = 0; i < kLaneRows; ++i) {
-        const float reference = fmaxf(reference_[i], row_max(largest[i]) * factor);
-        const float shrink = ptx::exp2(reference_[i] - reference);
-        reference_[i] = reference;
-        sum_[i] *= shrink;
-        shrink_row(i, shrink);
-      }
-      // Round the logits as their maximum was rounded. For huge logits, a fused multiply-add below
-      // would differ from the reference by enough to overflow or underflow the whole row.
-      scores.scale(factor);
-      factor = 1;
+      for (int i = 0; i < kLaneRows; ++i) raise(i, tops[i], shrink_row);
     }
-
+    if (__any_sync(ptx::kWholeWarp, huge)) {
+      scores.for_each([&](int i, int, float& x) { x -= largest[i]; });
+#pragma unroll
+      for (float& each : largest) each = 0;
+    }
+    pause();
+    float sums[kLaneRows] = {};
+    scores.for_each([&](int i, int, float& x) {
+      x = ptx::exp2(fmaf(x, factor, fmaf(largest[i], -factor, kTopExponent)));
+      sums[i] += x;
+    });
 #pragma unroll
     for (int i = 0; i < kLaneRows; ++i) {
-#pragma unroll
-      for (int j = 0; j < Scores::kLaneColumns; ++j) {
-        scores(i, j) = ptx::exp2(fmaf(scores(i, j), factor, -reference_[i]));
-        sum_[i] += scores(i, j);
-      }
+      scales[i] = ptx::exp2(tops[i] - reference_[i] - kTopExponent);
+      sum_[i] = fmaf(sums[i], scales[i], sum_[i]);
     }
   }
 
@@ -85,6 +107,57 @@ class OnlineSoftmax {
  private:
   static constexpr float kHeadroom = 8;     // Weights stay far below the largest fp16.
   static constexpr float kLowest = -3e38f;  // Finite, so that -infinity minus it is not NaN.
+
+  static constexpr float kHugeLogit = 65536;  // Up to here, rounding moves a logit by under 2^-8.
+
+  template <typename Scores>
+  static FLASH_DEVICE void find_largest(const Scores& scores, float (&largest)[kLaneRows]) {
+#pragma unroll
+    for (int i = 0; i < kLaneRows; ++i) {
+      largest[i] = scores(i, 0);
+#pragma unroll
+      for (int j = 1; j < Scores::kLaneColumns; ++j) largest[i] = fmaxf(largest[i], scores(i, j));
+    }
+  }
+
+  FLASH_DEVICE bool overflows(const float (&largest)[kLaneRows], float factor) const {
+    bool any = false;
+#pragma unroll
+    for (int i = 0; i < kLaneRows; ++i)
+      any |= !(fmaf(largest[i], factor, -reference_[i]) <= kHeadroom);
+    return __any_sync(ptx::kWholeWarp, any);
+  }
+
+  // sm_90 finds the largest of three integers in one step. Floats that are not negative are in the
+  // order of their bits, so that gives a bound in half the steps of the maximum itself.
+  template <typename Scores>
+  FLASH_DEVICE bool may_overflow(const Scores& scores, float factor) const {
+#if __CUDA_ARCH__ == 900
+    float bounds[kLaneRows];
+#pragma unroll
+    for (int i = 0; i < kLaneRows; ++i) {
+      int bits[2] = {};
+#pragma unroll
+      for (int j = 0; j < Scores::kLaneColumns; j += 2) {
+        int& chain = bits[j / 2 % 2];
+        chain = __vimax3_s32(chain, __float_as_int(scores(i, j)), __float_as_int(scores(i, j + 1)));
+      }
+      bounds[i] = __int_as_float(greater(bits[0], bits[1]));
+    }
+    return overflows(bounds, factor);
+#else
+    return true;
+#endif
+  }
+
+  template <typename ShrinkRow>
+  FLASH_DEVICE void raise(int i, float logit, ShrinkRow shrink_row) {
+    const float reference = fmaxf(reference_[i], logit);
+    const float shrink = ptx::exp2(reference_[i] - reference);
+    reference_[i] = reference;
+    sum_[i] *= shrink;
+    shrink_row(i, shrink);
+  }
 
   float reference_[kLaneRows];
   float sum_[kLaneRows];  // This lane's share.

@@ -14,9 +14,9 @@ namespace flash {
 
 inline constexpr int kJobThreads = 128;
 
-// The elements of one 16-byte access.
+// The elements of one access.
 template <typename T>
-struct alignas(16) Chunk {
+struct alignas(8 * sizeof(T)) Chunk {
   static constexpr int kSize = 8;
   T at[kSize];
 };

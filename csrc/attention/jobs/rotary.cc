@@ -43,8 +43,8 @@ Rotate validate(const Attention& a, const KvCache& cache, const Params& p) {
 
 }  // namespace
 
-RotatedInputs::RotatedInputs(const Attention& a, const KvCache& cache, Params& p,
-                             Workspace& workspace, cudaStream_t stream) {
+void apply_rotary(const Attention& a, const KvCache& cache, Params& p, Scratch& scratch,
+                  cudaStream_t stream) {
   if (!cache.rotary_cos && !cache.rotary_sin) return;
   Rotate job = validate(a, cache, p);
   // As in flash-attn, queries that see every key all have the same position.
@@ -53,11 +53,7 @@ RotatedInputs::RotatedInputs(const Attention& a, const KvCache& cache, Params& p
   job.k = {p.new_k, {}, p.new_rows, p.kv_heads, 1};
   if (job.count() == 0) return;
 
-  const size_t elements = 2 * job.count();
-  if (a.q.device == kHost) on_host_.resize(elements);
-  uint16_t* memory = a.q.device == kHost
-                         ? on_host_.data()
-                         : static_cast<uint16_t*>(workspace.allocate(elements * sizeof(uint16_t)));
+  auto* memory = static_cast<uint16_t*>(scratch.allocate(2 * job.count() * sizeof(uint16_t)));
   for (Rotate::Part* part : {&job.q, &job.k}) {
     const int64_t row = int64_t{part->heads} * p.head_dim;
     part->to = {memory, part->rows * row, row, p.head_dim};

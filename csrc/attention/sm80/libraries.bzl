@@ -72,8 +72,6 @@ def portable_forward(name):
     kernel_library(
         name = name,
         archs = PORTABLE_ARCHS,
-        # These kernels take a causal mask, and narrower values, at run time.
-        name_only = ["causal", "value_dim"],
         namespace = "flash::" + name,
         points = [dict(point, value_dim = point["head_dim"]) for point in _forward_points(_FORWARD_TILES)],
         shared_bytes = "Tiles::kSharedBytes",

@@ -40,6 +40,7 @@ struct Tickets {
   TileSchedule schedule;
   uint32_t count;
   int blocks;
+  int dealt;  // So many tickets go to the blocks of their own numbers. All others are drawn.
   uint32_t* counter;  // Null if the tiles are dealt in turn.
 };
 

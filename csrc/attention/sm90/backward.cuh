@@ -11,20 +11,22 @@ template <typename Tiles>
 FLASH_DEVICE void draw_backward_tasks(const BackwardParams& p, const BackwardPlan& plan,
                                       const Tickets& tickets, TaskQueue<BackwardTask>& tasks) {
   uint32_t turn = 0;
-  for_each_ticket(tickets, [&](Work work) {
+  const auto tiles_of = [&](int batch) {
+    return ceil_div(key_sequences(p).span(batch).length, Tiles::kKeys);
+  };
+  for_each_ticket(tickets, tiles_of, [&](Work work) {
     const Span queries = query_span(p, work.batch);
     const Span keys = key_sequences(p).span(work.batch);
     const Mask mask = mask_of(p, queries.length, keys.length);
-#pragma unroll 1
-    for (int key = work.tile * Tiles::kKeys; key < keys.length; key += plan.key_step) {
-      const Range seeing = mask.queries_seeing(key, lesser(key + Tiles::kKeys, keys.length) - 1);
-      const int first = round_down(seeing.begin, Tiles::kQueries);
-      const int steps =
-          seeing.end > seeing.begin ? ceil_div(seeing.end - first, Tiles::kQueries) : 0;
-      tasks.publish({queries, keys, work.head * plan.block_heads, key, first, steps,
-                     p.deterministic ? work.tile : 0},
-                    turn);
-    }
+    const int key = work.tile * Tiles::kKeys;
+    if (key >= keys.length) return;
+    const Range seeing = mask.queries_seeing(key, lesser(key + Tiles::kKeys, keys.length) - 1);
+    const int first = round_down(seeing.begin, Tiles::kQueries);
+    const int steps = seeing.length() > 0 ? ceil_div(seeing.end - first, Tiles::kQueries) : 0;
+    const Range previous = key > 0 ? mask.queries_seeing(key - Tiles::kKeys, key - 1) : Range{};
+    tasks.publish({queries, keys, work.head * plan.block_heads, key, first, steps,
+                   previous.length() > 0 ? previous.end : 0},
+                  turn);
   });
   tasks.close();
 }
@@ -59,7 +61,7 @@ FLASH_DEVICE void load_query_rows(TileLoader loader, const TileSource& source,
         if (head == last_head && step == shared.tasks.release_step(task.head_steps)) {
           shared.tasks.release();
         }
-        const int query = task.first_query + step * Tiles::kQueries;
+        const int query = task.query<Tiles::kQueries>(step, plan.turns != nullptr);
         loader.load(kTerms ? shared.queries : shared.douts, ring, turn, source, task.queries, query,
                     head);
         if (kTerms && ptx::elect_one()) {
@@ -74,7 +76,7 @@ FLASH_DEVICE void load_query_rows(TileLoader loader, const TileSource& source,
   }
 }
 
-template <typename T, typename Tiles, bool kPlain>
+template <typename T, typename Tiles, bool kPlain, bool kOrdered>
 FLASH_DEVICE void run_backward_block(const BackwardSources& sources, const BackwardParams& p,
                                      const BackwardPlan& plan, const Tickets& tickets) {
   using Block = typename Tiles::Block;
@@ -96,7 +98,7 @@ FLASH_DEVICE void run_backward_block(const BackwardSources& sources, const Backw
           load_query_rows<Tiles, false>(loader, sources.dout, plan, shared);
         }
       },
-      [&](int warp) { BackwardWarp<T, Tiles, kPlain>(p, plan, shared, warp).run(); });
+      [&](int warp) { BackwardWarp<T, Tiles, kPlain, kOrdered>(p, plan, shared, warp).run(); });
 }
 
 }  // namespace flash::hopper

@@ -12,8 +12,15 @@ struct BackwardTask {
   int first_head;
   int first_key;
   int first_query;
-  int head_steps;  // Tiles of queries in each head. May be zero.
-  int dq_part;
+  int head_steps;    // Tiles of queries in each head. May be zero.
+  int previous_end;  // The tile of keys before this one adds to no later queries.
+
+  // The first query of a step. Blocks that take turns go backwards, where under a causal mask they
+  // all start with the same tile.
+  template <int kQueries>
+  FLASH_DEVICE int query(int step, bool backwards) const {
+    return first_query + kQueries * (backwards ? head_steps - 1 - step : step);
+  }
 };
 
 // Halves a matrix between two warpgroups: by rows if each then has 64, and otherwise by columns.
@@ -30,9 +37,10 @@ struct Halves {
 
 // A block holds `kKeyCount` keys and walks the queries `kQueryCount` at a time. `kStageCount` tiles
 // of queries and `kKeyStageCount` of keys are in shared memory or on their way. With `kBulkDq`,
-// dQ goes through shared memory and TMA adds it to the sums, in place of the warps.
+// dQ goes through shared memory and TMA adds it to the sums, in place of the warps. Without it, a
+// warp adds its last `kLateCount` columns while the next step's first products run.
 template <int kDim, int kQueryCount, int kKeyCount, int kStageCount, int kKeyStageCount,
-          bool kBulkDq>
+          bool kBulkDq, int kLateCount, bool kEarly>
 struct BackwardTiles {
   static constexpr int kHeadDim = kDim;
   static constexpr int kQueries = kQueryCount;
@@ -40,6 +48,8 @@ struct BackwardTiles {
   static constexpr int kStages = kStageCount;
   static constexpr int kKeyStages = kKeyStageCount;
   static constexpr bool kAddDqInBulk = kBulkDq;
+  static constexpr int kLateColumns = kLateCount;
+  static constexpr bool kEarlyValues = kEarly;
 
   using Block = Roles<2>;
   using ScoreHalves = Halves<kKeys, kQueries>;

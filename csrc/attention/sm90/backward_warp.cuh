@@ -8,19 +8,19 @@
 #include "csrc/attention/core/logits.cuh"
 #include "csrc/attention/core/query_rows.cuh"
 #include "csrc/attention/core/softmax.cuh"
-#include "csrc/attention/sm90/backward_tiles.cuh"
+#include "csrc/attention/sm90/query_gradient.cuh"
 
 namespace flash::hopper {
 
 // One computing warp, through all the tasks of its block. `kPlain` is is_plain().
-template <typename T, typename Tiles, bool kPlain>
+template <typename T, typename Tiles, bool kPlain, bool kOrdered>
 class BackwardWarp {
  public:
   using Shared = typename Tiles::Shared;
 
   FLASH_DEVICE BackwardWarp(const BackwardParams& p, const BackwardPlan& plan, Shared& shared,
                             int warp)
-      : p_(p), plan_(plan), shared_(shared), warp_(warp) {}
+      : p_(p), plan_(plan), shared_(shared), warp_(warp), dq_(plan, shared, warp) {}
 
   FLASH_DEVICE void run() {
 #pragma unroll 1
@@ -28,23 +28,20 @@ class BackwardWarp {
       dk_ = {};
       dv_ = {};
       shared_.key_ring.wait_until_full(task_turn_ - 1);
-      const int end_query = task_.first_query + task_.head_steps * Tiles::kQueries;
 #pragma unroll 1
       for (int head = task_.first_head; head < task_.first_head + plan_.block_heads; ++head) {
-        float* dq_sums =
-            Sums::at(plan_.dq, task_.dq_part,
-                     plan_.dq.rows.first(task_.queries, head) + QueryHalves::warp_row(warp_),
-                     QueryHalves::column(warp_));
+        const int64_t first_row = plan_.dq.rows.first(task_.queries, head);
 #pragma unroll 1
-        for (int query = task_.first_query; query < end_query; query += Tiles::kQueries) {
-          step(head, query, dq_sums + int64_t{query} * Tiles::kHeadDim);
+        for (int index = 0; index < task_.head_steps; ++index) {
+          const int query = task_.query<Tiles::kQueries>(index, dq_.takes_turns());
+          step(head, query, first_row + query);
         }
       }
       shared_.key_ring.release(task_turn_ - 1);
+      dq_.end_task(task_);
       store();
-      // Keeps the order of the additions, which a deterministic result depends on.
-      if (Tiles::kAddDqInBulk) ptx::wait_additions();
     }
+    dq_.end_block();
   }
 
  private:
@@ -61,7 +58,7 @@ class BackwardWarp {
   FLASH_DEVICE auto dscore_tile() const { return shared_.scores[turn_ % 2][0].tile(); }
   FLASH_DEVICE auto weight_tile() const { return shared_.scores[turn_ % 2][1].tile(); }
 
-  FLASH_DEVICE void step(int head, int first_query, float* dq_sums) {
+  FLASH_DEVICE void step(int head, int first_query, int64_t padded_row) {
     const auto keys = shared_.keys[key_stage()].tile();
     const auto queries = shared_.queries[stage()].tile();
     const auto douts = shared_.douts[stage()].tile();
@@ -70,25 +67,31 @@ class BackwardWarp {
     Scores scores, dscores;
     start_scores(scores, keys, queries);
     start_scores(dscores, shared_.values[key_stage()].tile(), douts);
+    dq_.add_late_columns();
     weigh(scores, dscores, head, first_query + ScoreHalves::column(warp_));
 
     Held weights, held_dscores;
     if constexpr (!Tiles::kOwnKeys) share(weight_tile(), scores);
+    constexpr bool kEarly = Tiles::kEarlyValues && Tiles::kOwnKeys && kPlain;
+    const auto start_values = [&] {
+      weights.template round<T>(scores);
+      start_key_gradient(dv_, weights, douts);
+    };
+    if constexpr (kEarly) start_values();
     if constexpr (kPlain) {
-      finish_products<0>(dscores);
+      finish_products<kEarly ? 1 : 0>(dscores);
       for_each_score([&](int i, int j, float2 terms) {
         dscores(i, j) = scores(i, j) * (dscores(i, j) + terms.y);
       });
     }
     if constexpr (Tiles::kOwnKeys) {
       held_dscores.template round<T>(dscores);
-      weights.template round<T>(scores);
-      start_key_gradient(dv_, weights, douts);
+      if constexpr (!kEarly) start_values();
     }
 
     // dQ sums over the keys of both warpgroups.
     share(dscore_tile(), dscores);
-    if (Tiles::kAddDqInBulk) ptx::wait_additions_read();  // The barrier tells the other lanes.
+    dq_.free_stage();
     ptx::fence_async_proxy();
     ptx::sync_named(1, 2 * kWarpgroupThreads);
     typename QueryHalves::Part dq;
@@ -102,24 +105,11 @@ class BackwardWarp {
       start_key_gradient(dv_, panel_operand<Sum::kAlongRows>(weight_tile(), 0), douts);
       start_key_gradient(dk_, panel_operand<Sum::kAlongRows>(dscore_tile(), 0), queries);
     }
+    dq_.take_turn(task_, first_query, padded_row);
     finish_products<Tiles::kOwnKeys ? 1 : 2>(dq);
-    add_query_gradient(dq_sums, dq);
+    dq_.add(padded_row, dq);
     finish_products<0>(dk_, dv_);
     shared_.query_ring.release_thread(turn_++);
-  }
-
-  FLASH_DEVICE void add_query_gradient(float* sums, const typename QueryHalves::Part& dq) const {
-    if constexpr (Tiles::kAddDqInBulk) {
-      auto& staged = shared_.dq[warp_];
-      Sums::store(&staged[0].x, dq);
-      ptx::fence_async_proxy();
-      ptx::sync_named(2 + warp_, 32);  // compute-sanitizer does not see a __syncwarp() here.
-      if (ptx::elect_one()) {
-        ptx::add_bytes_to_global(sums, ptx::shared_address(staged), sizeof(staged));
-      }
-    } else {
-      Sums::add(sums, dq);
-    }
   }
 
   FLASH_DEVICE void start_scores(Scores& scores, typename Tiles::KeyTile keys,
@@ -211,6 +201,7 @@ class BackwardWarp {
   const BackwardPlan& plan_;
   Shared& shared_;
   const int warp_;
+  QueryGradient<Tiles, kOrdered> dq_;
   uint32_t task_turn_ = 0;
   uint32_t turn_ = 0;
 

@@ -5,14 +5,13 @@
 
 #include "csrc/attention/core/dropout.cuh"
 #include "csrc/attention/core/logits.cuh"
-#include "csrc/attention/core/query_rows.cuh"
-#include "csrc/attention/core/softmax.cuh"
 #include "csrc/attention/sm90/forward_tiles.cuh"
 
 namespace flash::hopper {
 
-// One computing warp, through all the tasks of its block.
-template <typename T, typename Tiles, bool kCausal, Features kFeatures>
+// One computing warp, through all the tasks of its block. The values, and so the weights, have the
+// type `Value`.
+template <typename T, typename Tiles, Features kFeatures, typename Value = T>
 class ForwardWarp {
  public:
   using Shared = typename Tiles::Shared;
@@ -21,29 +20,31 @@ class ForwardWarp {
       : p_(p), shared_(shared), warp_(warp) {}
 
   FLASH_DEVICE void run() {
+    clear_gaps<typename Tiles::Block>(p_, warp_);
     if (!next_task()) return;
-    if (group() == Tiles::kGroups - 1) pass_turn();
+    turns().begin();
     {
       Scores scores;
       start_scores(scores);
       finish_scores<0>(scores);
-      weigh(scores, [](int, float) {});
+      weigh<true>(scores, [](int, float) {});
       hold_weights(scores);
     }
 #pragma unroll 1
     while (true) {
 #pragma unroll 1
       while (steps_left_ > 0) step_within_task();
-      const Results results = finish_task();
+      const Results results(p_, task_, warp_, softmax_,
+                            kPlain ? 1 : p_.output_scale(task_.queries.batch, task_.kv_head));
       if (!next_task()) {
         start_values();
         finish_values();
-        store(results);
+        results.store(p_, out_);
         break;
       }
       step_between_tasks(results);
     }
-    if (group() == 0) wait_for_turn();  // Takes up the last pass.
+    turns().end();
   }
 
  private:
@@ -51,30 +52,28 @@ class ForwardWarp {
   using Scores = Accumulator<16, Tiles::kKeys>;
   using Output = Accumulator<16, Tiles::kColumns>;
   using Softmax = OnlineSoftmax<16>;
-
-  // What store() needs of a task.
-  struct Results {
-    StridedRows<T> out;
-    int rows;
-    float normalisers[Output::kLaneRows];
-  };
+  using Results = TaskResults<T>;
 
   FLASH_DEVICE int group() const { return warp_ / 4; }
-  FLASH_DEVICE HeadRows rows() const { return {task_.first_query + 16 * warp_, task_.head}; }
-  FLASH_DEVICE Mask mask() const {
-    Mask mask = mask_of<kFeatures>(p_, task_.queries.length, task_.keys.length);
-    if (kCausal) mask.right = 0;
-    return mask;
+  FLASH_DEVICE HeadRows rows() const { return task_.rows(warp_); }
+  FLASH_DEVICE auto query_tile() const {
+    return shared_.queries[shared_.query_ring.stage(task_turn_ - 1)].tile();
   }
-  FLASH_DEVICE int kv_head() const { return task_.head / p_.group; }
+
+  // While one warpgroup has the tensor cores, the others compute their softmax.
+  FLASH_DEVICE auto turns() const { return Turns<Tiles::kGroups, Tiles::kTakeTurns>{group()}; }
 
   FLASH_DEVICE bool next_task() {
     if (!shared_.tasks.take(task_, task_turn_)) return false;
     key_ = task_.first_key;
     steps_left_ = task_.steps;
     softmax_ = Softmax();
-    if (!kPlain) descale_ = p_.score_descale(task_.queries.batch, kv_head());
+    if (!kPlain) descale_ = p_.score_descale(task_.queries.batch, task_.kv_head);
     shared_.query_ring.wait_until_full(task_turn_ - 1);
+    if constexpr (Tiles::kHoldQueries) {
+      queries_.load(query_tile(), 16 * warp_);
+      shared_.query_ring.release_thread(task_turn_ - 1);
+    }
     return true;
   }
 
@@ -84,7 +83,7 @@ class ForwardWarp {
     // The output is still being added to, so it shrinks afterwards.
     float shrink[Output::kLaneRows] = {1, 1};
     bool shrinks = false;
-    weigh(scores, [&](int i, float factor) {
+    weigh<false>(scores, [&](int i, float factor) {
       shrink[i] = factor;
       shrinks = true;
     });
@@ -99,43 +98,48 @@ class ForwardWarp {
   FLASH_DEVICE void step_between_tasks(const Results& finished) {
     Scores scores;
     start_step(scores);
-    weigh(scores, [](int, float) {});
+    weigh<true>(scores, [](int, float) {});
     finish_values(1);
     hold_weights(scores);
-    store(finished);
+    finished.store(p_, out_);
     out_ = {};
     __syncwarp();  // Lets ptxas prove that the loop is convergent, and use uniform registers in it.
   }
 
   // Returns with the scores finished and the values started.
   FLASH_DEVICE void start_step(Scores& scores) {
-    wait_for_turn();
+    turns().wait();
     start_scores(scores);
     start_values();
-    pass_turn();
+    turns().pass();
     finish_scores<1>(scores);
   }
 
   FLASH_DEVICE void start_scores(Scores& scores) {
     shared_.key_ring.wait_until_full(key_turn_);
-    const auto queries = shared_.queries[shared_.query_ring.stage(task_turn_ - 1)].tile();
-    const auto keys = shared_.keys[shared_.key_ring.stage(key_turn_)].tile();
-    start_product<T, Product::kAssign, Tiles::kHeadDim>(
-        scores, panel_operand<Sum::kAlongRows>(queries, group() * kWarpgroupRows),
-        panel_operand<Sum::kAlongRows>(keys, 0));
+    const auto start = [&](const auto& queries) {
+      const auto keys = shared_.keys[shared_.key_ring.stage(key_turn_)].tile();
+      start_product<T, Product::kAssign, Tiles::kHeadDim>(scores, queries,
+                                                          panel_operand<Sum::kAlongRows>(keys, 0));
+    };
+    if constexpr (Tiles::kHoldQueries) {
+      start(queries_);
+    } else {
+      start(panel_operand<Sum::kAlongRows>(query_tile(), group() * kWarpgroupRows));
+    }
   }
 
   template <int kPending>
   FLASH_DEVICE void finish_scores(Scores& scores) {
     finish_products<kPending>(scores);
     shared_.key_ring.release(key_turn_++);
-    if (--steps_left_ == 0) shared_.query_ring.release(task_turn_ - 1);
+    if (--steps_left_ == 0 && !Tiles::kHoldQueries) shared_.query_ring.release(task_turn_ - 1);
   }
 
   FLASH_DEVICE void start_values() {
     const auto tile = shared_.values[shared_.value_ring.stage(key_turn_ - 1)].tile();
-    start_product<T, Product::kAdd, Tiles::kKeys>(out_, weights_,
-                                                  panel_operand<Sum::kDownColumns>(tile, 0));
+    start_product<Value, Product::kAdd, Tiles::kKeys>(out_, weights_,
+                                                      panel_operand<Sum::kDownColumns>(tile, 0));
   }
 
   // `later_scores` tiles of scores were finished since the values were started.
@@ -144,12 +148,12 @@ class ForwardWarp {
     shared_.value_ring.release(key_turn_ - 1 - later_scores);
   }
 
-  template <typename Shrink>
+  template <bool kFirst, typename Shrink>
   FLASH_DEVICE void weigh(Scores& scores, Shrink shrink) {
-    const int batch = task_.queries.batch;
-    const float factor =
-        mask_scores<kFeatures>(scores, p_.logits, mask(), batch, rows(), key_, descale_);
-    softmax_.update(scores, factor, shrink);
+    const Mask mask = mask_of<kFeatures>(p_, task_.queries.length, task_.keys.length);
+    const float factor = mask_scores<kFeatures>(scores, p_.logits, mask, task_.queries.batch,
+                                                rows(), key_, descale_);
+    softmax_.template update<kFirst>(scores, factor, shrink);
     key_ += Tiles::kKeys;
     // The next step needs these values. Making this wait depend on the weights keeps ptxas from
     // moving the exponentials below the wait for the running product, which they should overlap.
@@ -157,44 +161,12 @@ class ForwardWarp {
   }
 
   FLASH_DEVICE void hold_weights(const Scores& scores) {
-    weights_.template round<T>(scores);
+    weights_.template round<Value>(scores);
     if constexpr (kFeatures == Features::kDropout) {
       drop_weights(weights_.blocks, p_.dropout, task_.queries.batch, task_.head, rows().first,
                    key_ - Tiles::kKeys);
       weights_.pin();
     }
-  }
-
-  // Writes the log-sum-exp, if it is wanted.
-  FLASH_DEVICE Results finish_task() const {
-    Results results{rows().template of<T>(p_.out, task_.queries), task_.end_query - rows().first};
-    const float sink = p_.sink(task_.queries.batch, task_.head);
-    const float scale = kPlain ? 1 : p_.output_scale(task_.queries.batch, kv_head());
-#pragma unroll
-    for (int i = 0; i < Output::kLaneRows; ++i) {
-      const RowTotal total = softmax_.total(i, sink);
-      results.normalisers[i] = total.normaliser * scale;
-      if (p_.lse.data && Output::row(i) < results.rows && Output::first_column() == 0) {
-        *rows().template of<float>(p_.lse, task_.queries).at(Output::row(i), 0) = total.lse * kLn2;
-      }
-    }
-    return results;
-  }
-
-  FLASH_DEVICE void store(const Results& results) {
-#pragma unroll
-    for (int i = 0; i < Output::kLaneRows; ++i) out_.scale_row(i, results.normalisers[i]);
-    store_rows<T>(results.out, results.rows, p_.value_dim, out_);
-  }
-
-  // While one warpgroup has the tensor cores, the others compute their softmax.
-  FLASH_DEVICE void wait_for_turn() const {
-    if (Tiles::kTakeTurns) ptx::sync_named(1 + group(), 2 * kWarpgroupThreads);
-  }
-
-  FLASH_DEVICE void pass_turn() const {
-    const int next = group() == Tiles::kGroups - 1 ? 0 : group() + 1;
-    if (Tiles::kTakeTurns) ptx::arrive_named(1 + next, 2 * kWarpgroupThreads);
   }
 
   const Params& p_;
@@ -208,6 +180,7 @@ class ForwardWarp {
   int steps_left_;
   float descale_ = 1;
   Softmax softmax_;
+  HeldOperand<Tiles::kHeadDim> queries_;
   HeldOperand<Tiles::kKeys> weights_;
   Output out_{};
 };

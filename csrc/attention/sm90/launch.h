@@ -40,13 +40,14 @@ inline bool map_like_k(TileSource& source, const View& view, int columns, const 
   return map_rows(source, view, columns, p, p.cache_batch, p.k_rows, p.kv_heads, tile_rows);
 }
 
-inline Tickets deal_tickets(const TileSchedule& schedule, const Params& p,
+// With `waits`, a tile may wait for those before it. A block that has not started then gets none.
+inline Tickets deal_tickets(const TileSchedule& schedule, const Params& p, bool waits,
                             const LaunchContext& context, Launcher& launcher) {
   const int64_t count = schedule.blocks();
   if (count > INT32_MAX) launcher.fail(cudaErrorInvalidConfiguration);
   const int blocks = lesser<int64_t>(count, context.multiprocessors);
-  Tickets tickets{schedule, static_cast<uint32_t>(count), blocks, nullptr};
-  if (has_uneven_tiles(p) && count > blocks) {
+  Tickets tickets{schedule, static_cast<uint32_t>(count), blocks, waits ? 0 : blocks, nullptr};
+  if (waits || (has_uneven_tiles(p) && count > blocks)) {
     tickets.counter = static_cast<uint32_t*>(context.workspace->allocate(sizeof(uint32_t)));
     launcher.clear(tickets.counter, sizeof(uint32_t));
   }
@@ -62,12 +63,30 @@ Problem output_columns(Problem p, int column) {
   return p;
 }
 
+template <typename Kernel>
+Geometry forward_geometry(const Kernel& kernel) {
+  const auto& axes = kernel.params;
+  return geometry(kernel, 64 * axes.warpgroups, axes.keys, axes.warpgroups);
+}
+
+// `loop` is a point or one of its siblings.
+template <typename Loop, typename Sources, typename Problem>
+cudaError_t launch_tasks(const Loop& loop, const Geometry& block, const Sources& sources,
+                         const Problem& p, const LaunchContext& context) {
+  Launcher launcher(context.stream);
+  const Tickets tickets =
+      deal_tickets(schedule_queries(p, block.queries), p, false, context, launcher);
+  const int clearing =
+      lesser(gap_blocks(query_sequences(p), block.threads), context.multiprocessors);
+  launcher.launch(loop, greater(tickets.blocks, clearing), block.threads, block.shared_bytes,
+                  sources, p, tickets);
+  return launcher.status();
+}
+
 template <typename KvSource = TileSource, typename Kernel>
 cudaError_t launch_forward(const Kernel& kernel, const typename KvSource::Problem& whole,
                            const LaunchContext& context) {
-  const auto& axes = kernel.params;
-  const Geometry block = geometry(kernel, 64 * axes.warpgroups, axes.keys, axes.warpgroups);
-  Launcher launcher(context.stream);
+  const Geometry block = forward_geometry(kernel);
   for (int column = 0; column < whole.value_dim; column += kMostOutputColumns) {
     const auto p = output_columns(whole, column);
     ForwardSources<KvSource> sources;
@@ -76,16 +95,12 @@ cudaError_t launch_forward(const Kernel& kernel, const typename KvSource::Proble
         !map_like_k(sources.v, p.v, p.value_dim, p, block.keys)) {
       return cudaErrorNotSupported;
     }
-    const Tickets tickets = deal_tickets(schedule_queries(p, block.queries), p, context, launcher);
-    const int clearing =
-        lesser(gap_blocks(query_sequences(p), block.threads), context.multiprocessors);
-    const auto launch_loop = [&](const auto& loop) {
-      launcher.launch(loop, greater(tickets.blocks, clearing), block.threads, block.shared_bytes,
-                      sources, p, tickets);
-    };
-    is_plain(p) ? launch_loop(kernel) : launch_loop(kernel.siblings.general);
+    const cudaError_t status =
+        is_plain(p) ? launch_tasks(kernel, block, sources, p, context)
+                    : launch_tasks(kernel.siblings.general, block, sources, p, context);
+    if (status != cudaSuccess) return status;
   }
-  return launcher.status();
+  return cudaSuccess;
 }
 
 template <typename Kernel>
@@ -106,15 +121,17 @@ cudaError_t launch_backward(const Kernel& kernel, const BackwardParams& p,
       !map_like_k(sources.v, p.v, p.value_dim, p, block.keys)) {
     return cudaErrorNotSupported;
   }
-  const BackwardPlan plan = plan_backward(p, block, context);
+  const BackwardPlan plan = plan_backward(p, block, true, context);
   Launcher launcher(context.stream);
-  const Tickets tickets = deal_tickets(plan.schedule, p, context, launcher);
+  const Tickets tickets = deal_tickets(plan.schedule, p, plan.turns != nullptr, context, launcher);
   const auto launch_loop = [&](const auto& loop) {
     launcher.launch(loop, tickets.blocks, block.threads, block.shared_bytes, sources, p, plan,
                     tickets);
   };
   launch_prepare(launcher, kernel, p, plan);
-  is_plain(p) ? launch_loop(kernel) : launch_loop(kernel.siblings.general);
+  !is_plain(p) ? launch_loop(kernel.siblings.general)
+  : plan.turns ? launch_loop(kernel.siblings.ordered)
+               : launch_loop(kernel);
   launch_round_gradients(launcher, kernel, p, plan);
   return launcher.status();
 }

@@ -5,21 +5,22 @@ load("//rules:defs.bzl", "kernel_library")
 
 visibility("//csrc/...")
 
-# By head_dim and value_dim: warpgroups, keys and stages.
-FORWARD_TILES = {
-    (64, 64): [(3, 128, 4), (2, 192, 3), (3, 96, 4)],
-    (128, 128): [(2, 128, 2), (2, 160, 2)],
-    (192, 128): [(2, 128, 2), (2, 96, 2), (2, 144, 2)],
-    (192, 192): [(2, 112, 2), (2, 96, 2)],
-    (256, 256): [(2, 80, 2), (2, 64, 2)],
-    (512, 512): [(2, 32, 2)],
+# By head_dim and value_dim: warpgroups, keys, stages and hold_queries.
+_FORWARD_TILES = {
+    (64, 64): [(3, 128, 4, False), (3, 96, 4, True), (3, 112, 4, True), (2, 192, 3, True), (2, 208, 3, True), (2, 144, 4, True)],
+    (80, 80): [(2, 128, 2, True), (3, 96, 2, False), (2, 144, 2, True), (2, 160, 2, True)],
+    (128, 128): [(2, 128, 2, False), (2, 128, 3, True), (2, 160, 2, False), (2, 176, 2, False), (2, 144, 2, True)],
+    (192, 128): [(2, 128, 2, False), (2, 96, 2, False), (2, 96, 2, True), (2, 112, 2, True)],
+    (192, 192): [(2, 112, 2, False), (2, 96, 2, False)],
+    (256, 256): [(2, 80, 2, False), (2, 64, 2, False)],
+    (512, 512): [(2, 32, 2, False)],
 }
 
-# By head_dim: queries, keys, stages, key_stages and bulk_dq.
+# By head_dim: queries, keys, stages, key_stages, bulk_dq and late_columns.
 _BACKWARD_TILES = {
-    64: [(128, 128, 2, 2, False), (128, 128, 3, 1, False)],
-    128: [(64, 128, 2, 1, True), (64, 128, 2, 2, False)],
-    256: [(64, 64, 2, 1, False)],
+    64: [(128, 128, 2, 2, False, 0, False), (128, 128, 2, 2, False, 32, False), (128, 128, 2, 1, True, 0, False), (128, 128, 2, 1, True, 0, True), (128, 128, 2, 2, False, 0, True)],
+    128: [(64, 128, 2, 1, True, 0, False), (64, 128, 2, 1, True, 0, True), (64, 128, 2, 2, False, 0, False), (64, 128, 2, 2, False, 0, True), (64, 128, 2, 2, False, 32, True), (64, 128, 3, 1, True, 0, True)],
+    256: [(64, 64, 2, 1, False, 0, False), (64, 64, 2, 1, False, 32, False), (64, 64, 2, 1, False, 64, False)],
 }
 
 def hopper_forward(name):
@@ -30,11 +31,11 @@ def hopper_forward(name):
         namespace = "flash::" + name,
         optional = True,
         points = [
-            dict(causal = causal, dtype = dtype, head_dim = head_dim, keys = keys, stages = stages, take_turns = True, value_dim = value_dim, warpgroups = warpgroups)
-            for (head_dim, value_dim), choices in FORWARD_TILES.items()
+            dict(causal = causal, dtype = dtype, head_dim = head_dim, hold_queries = hold_queries, keys = keys, stages = stages, take_turns = True, value_dim = value_dim, warpgroups = warpgroups)
+            for (head_dim, value_dim), choices in _FORWARD_TILES.items()
             for causal in [False, True]
             for dtype in DTYPES
-            for warpgroups, keys, stages in choices
+            for warpgroups, keys, stages, hold_queries in choices
         ],
         shared_bytes = "sizeof(Tiles::Shared)",
         siblings = {"general": signature},
@@ -69,13 +70,13 @@ def hopper_backward(name):
         namespace = "flash::" + name,
         optional = True,
         points = [
-            dict(bulk_dq = bulk_dq, dtype = dtype, head_dim = head_dim, key_stages = key_stages, keys = keys, queries = queries, stages = stages)
+            dict(bulk_dq = bulk_dq, dtype = dtype, early_values = early_values, head_dim = head_dim, key_stages = key_stages, keys = keys, late_columns = late_columns, queries = queries, stages = stages)
             for head_dim, choices in _BACKWARD_TILES.items()
             for dtype in DTYPES
-            for queries, keys, stages, key_stages, bulk_dq in choices
+            for queries, keys, stages, key_stages, bulk_dq, late_columns, early_values in choices
         ],
         shared_bytes = "sizeof(Tiles::Shared)",
-        siblings = BACKWARD_SIBLINGS | {"general": signature},
+        siblings = BACKWARD_SIBLINGS | {"general": signature, "ordered": signature},
         signature = signature,
         signature_includes = ["csrc/attention/core/backward_plan.h", "csrc/attention/sm90/arguments.h"],
         template = Label(":backward.cu.j2"),

@@ -9,8 +9,9 @@ namespace flash::hopper {
 inline constexpr int kMostSharedBytes = 227 * 1024;
 
 // The first warpgroup has three warps that load tiles and one that draws tasks. It gives most of
-// its registers to the `kGroups` warpgroups that compute.
-template <int kGroups>
+// its registers to the `kGroups` warpgroups that compute, or a little less if its warps `kConvert`
+// tiles.
+template <int kGroups, bool kConvert = false>
 class Roles {
  public:
   static_assert(kGroups == 2 || kGroups == 3, "the registers are divided for these counts");
@@ -19,7 +20,7 @@ class Roles {
   static constexpr int kTaskReaders = kLoaders + kComputeWarps;
   static constexpr int kThreads = (1 + kGroups) * kWarpgroupThreads;
 
-  // One thread calls `init()`. Then one calls `draw()`, three warps call `load(index, loader)`, and
+  // One thread calls `init()`. Then one warp calls `draw()`, three call `load(index, loader)`, and
   // the rest call `compute(warp)`, counting from 0. This object lives in shared memory.
   template <typename Init, typename Draw, typename Load, typename Compute>
   FLASH_DEVICE void run(Init init, Draw draw, Load load, Compute compute) {
@@ -34,20 +35,41 @@ class Roles {
 
     const int warp = warp_index();
     if (warp < 4) {
-      ptx::shrink_registers<kGroups == 2 ? 24 : 32>();
+      ptx::shrink_registers<kGroups == 3 ? 32 : kConvert ? 40 : 24>();
       if (warp < kLoaders) {
         load(warp, TileLoader(ptx::shared_address(&loader_barriers_[warp])));
-      } else if (lane_index() == 0) {
+      } else {
         draw();
       }
     } else {
-      ptx::grow_registers<kGroups == 2 ? 240 : 160>();
+      ptx::grow_registers<kGroups == 3 ? 160 : kConvert ? 232 : 240>();
       compute(warp - 4);
     }
   }
 
  private:
   uint64_t loader_barriers_[kLoaders];
+};
+
+// With `kOn`, the warpgroups pass one part of their steps round in a fixed order, so that each is
+// in another part. They must all take as many turns.
+template <int kGroups, bool kOn>
+struct Turns {
+  int group;
+
+  FLASH_DEVICE void begin() const {
+    if (group == kGroups - 1) pass();
+  }
+  FLASH_DEVICE void wait() const {
+    if (kOn) ptx::sync_named(1 + group, 2 * kWarpgroupThreads);
+  }
+  FLASH_DEVICE void pass() const {
+    if (kOn) ptx::arrive_named(group == kGroups - 1 ? 1 : 2 + group, 2 * kWarpgroupThreads);
+  }
+  // Takes up the last pass.
+  FLASH_DEVICE void end() const {
+    if (group == 0) wait();
+  }
 };
 
 }  // namespace flash::hopper

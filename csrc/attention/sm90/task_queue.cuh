@@ -8,17 +8,49 @@
 
 namespace flash::hopper {
 
-// One thread of each block calls this.
-template <typename Visit>
-FLASH_DEVICE void for_each_ticket(const Tickets& tickets, Visit visit) {
+// One warp of each block calls this. `tiles_of(batch)` counts the tiles of one head of a sequence.
+template <typename Count, typename Visit>
+FLASH_DEVICE void for_each_ticket(const Tickets& tickets, Count tiles_of, Visit visit) {
+  const TileSchedule& schedule = tickets.schedule;
+  const auto next = [&](uint32_t last) {
+    if (tickets.counter && lane_index() == 0) last = atomicAdd(tickets.counter, 1);
+    return tickets.dealt + __shfl_sync(ptx::kWholeWarp, last, 0);
+  };
+  // Where most sequences have few tiles or none, tickets number only the tiles that exist. They
+  // only grow, so one walk through the batch finds them all. It has passed `passed` tiles when it
+  // looks at the 32 sequences from `first` on.
+  int first = 0;
+  uint32_t passed = 0;
+  const auto find = [&](uint32_t ticket, Work& work) {
 #pragma unroll 1
-  for (uint32_t ticket = blockIdx.x; ticket < tickets.count;
-       ticket = tickets.blocks + (tickets.counter ? atomicAdd(tickets.counter, 1) : ticket)) {
-    visit(tickets.schedule[ticket]);
+    for (; first < schedule.packed_sequences(); first += 32) {
+      const int batch = first + lane_index();
+      const uint32_t tiles = batch < schedule.packed_sequences() ? tiles_of(batch) : 0;
+      const uint32_t count = tiles * schedule.heads(), start = passed + sum_before(count);
+      if (const uint32_t holders = __ballot_sync(ptx::kWholeWarp, ticket - start < count)) {
+        const int lane = __ffs(holders) - 1;
+        work = schedule.in_bands(first + lane, __shfl_sync(ptx::kWholeWarp, tiles, lane),
+                                 ticket - __shfl_sync(ptx::kWholeWarp, start, lane));
+        return true;
+      }
+      passed = __shfl_sync(ptx::kWholeWarp, start + count, 31);
+    }
+    return false;
+  };
+#pragma unroll 1
+  for (uint32_t ticket = tickets.dealt > 0 || !tickets.counter ? blockIdx.x : next(0);
+       ticket < tickets.count; ticket = next(ticket)) {
+    Work work;
+    if (schedule.packed_sequences() == 0) {
+      work = schedule[ticket];
+    } else if (!find(ticket, work)) {
+      return;
+    }
+    visit(work);
   }
 }
 
-// Passes tasks, one at a time, from one thread to all the other warps of its block. Lives in shared
+// Passes tasks, one at a time, from one warp to all the other warps of its block. Lives in shared
 // memory. Each side counts its own `turn` from 0.
 template <typename Task>
 class TaskQueue {
@@ -27,13 +59,17 @@ class TaskQueue {
 
   // Returns once every reader has released the task, so the next ticket is not drawn before then.
   FLASH_DEVICE void publish(const Task& task, uint32_t& turn) {
-    memcpy(words_, &task, sizeof(task));
-    words_[kTaskWords] = true;
-    ptx::arrive(ring_.full_barrier(0));
+    if (lane_index() == 0) {
+      memcpy(words_, &task, sizeof(task));
+      words_[kTaskWords] = true;
+      ptx::arrive(ring_.full_barrier(0));
+    }
     ring_.wait_until_free(++turn);
+    __syncwarp();  // No lane may still wait when the next task ends this phase of the barrier.
   }
 
   FLASH_DEVICE void close() {
+    if (lane_index() != 0) return;
     words_[kTaskWords] = false;
     ptx::arrive(ring_.full_barrier(0));
   }

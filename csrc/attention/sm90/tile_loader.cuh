@@ -71,7 +71,7 @@ class TileLoader {
     for (int at = row * Panel::kPitch + 16 * lane_index(); at < Panel::kBytes; at += 16 * 32) {
 #pragma unroll
       for (int panel = 0; panel < Tile::kPanels; ++panel) {
-        ptx::store_shared_zeros(tile.panel(panel).base + at);
+        ptx::store_shared(tile.panel(panel).base + at, uint4{});
       }
     }
   }

@@ -12,8 +12,7 @@ namespace flash {
 template <int kRowCount, int kColumnCount>
 struct PanelTile {
   static constexpr int kRows = kRowCount;
-  static constexpr int kColumns = kColumnCount;
-  static_assert(kColumns % kPanelColumns == 0, "a tile is made of whole panels");
+  static constexpr int kColumns = round_up(kColumnCount, kPanelColumns);
 
   using Panel = SharedTile<kRows, kPanelColumns>;
   using Origin = typename Panel::Origin;

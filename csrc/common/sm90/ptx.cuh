@@ -99,8 +99,18 @@ FLASH_DEVICE void wait_additions_read() {
 
 FLASH_DEVICE void wait_additions() { asm volatile("cp.async.bulk.wait_group 0;" ::: "memory"); }
 
-FLASH_DEVICE void store_shared_zeros(uint32_t address) {
-  asm volatile("st.shared.v4.b32 [%0], {0, 0, 0, 0};" ::"r"(address) : "memory");
+// Waits until `*flag` is at least `value`. What its writer did before set_flag is then visible.
+FLASH_DEVICE void wait_for_flag(const int* flag, int value) {
+  asm volatile(
+      "{ .reg .pred early; .reg .s32 seen;"
+      "  again: ld.acquire.gpu.global.s32 seen, [%0]; setp.lt.s32 early, seen, %1;"
+      "  @early bra.uni again; }" ::"l"(flag),
+      "r"(value)
+      : "memory");
+}
+
+FLASH_DEVICE void set_flag(int* flag, int value) {
+  asm volatile("st.release.gpu.global.s32 [%0], %1;" ::"l"(flag), "r"(value) : "memory");
 }
 
 // A whole warpgroup gives registers back to the block, or takes them.

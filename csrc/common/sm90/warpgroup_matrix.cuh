@@ -53,6 +53,15 @@ struct HeldOperand {
     pin();
   }
 
+  // Reads 16 rows of a tile, from `row` on.
+  template <typename Tile>
+  FLASH_DEVICE void load(Tile tile, int row) {
+    const auto source = left_operand<Sum::kAlongRows>(tile, row);
+#pragma unroll
+    for (int k = 0; k < kDepth / 16; ++k) source.load(blocks[k], 0, k);
+    pin();
+  }
+
   FLASH_DEVICE void pin() {
 #pragma unroll
     for (int k = 0; k < kDepth / 16; ++k) {

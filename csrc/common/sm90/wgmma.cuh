@@ -25,6 +25,7 @@ FLASH_DEVICE void pin(uint32_t& value) { asm volatile("" : "+r"(value)); }
 
 // `start` begins c (64 x kColumns) = a (64x16) * b (16 x kColumns), plus c if `kAdd`. An operand in
 // shared memory is a descriptor, and is transposed if the summed index runs down its columns.
+// A type T of one byte is e4m3, and two of its elements then count as one.
 template <int kColumns>
 struct Wgmma;
 
@@ -66,15 +67,18 @@ struct Wgmma;
 #define FLASH_SUMS_240 FLASH_SUMS_224, FLASH_EIGHT(28)
 #define FLASH_SUMS_256 FLASH_SUMS_240, FLASH_EIGHT(30)
 
-#define FLASH_WGMMA_OF(type, width, inputs, ...)                                          \
-  asm volatile("wgmma.mma_async.sync.aligned.m64n" #width "k16.f32." type "." type        \
+#define FLASH_WGMMA_OF(depth, type, width, inputs, ...)                                   \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n" #width depth ".f32." type "." type     \
                " {" FLASH_NAMES_##width "}, " inputs ";" : FLASH_SUMS_##width : __VA_ARGS__)
 
-#define FLASH_WGMMA(...)                 \
-  if constexpr (T::kIsBf16) {            \
-    FLASH_WGMMA_OF("bf16", __VA_ARGS__); \
-  } else {                               \
-    FLASH_WGMMA_OF("f16", __VA_ARGS__);  \
+#define FLASH_WGMMA(width, inputs, transposes, ...)                       \
+  if constexpr (sizeof(T) == 1) {                                         \
+    static_assert(!kTransposeB, "only 16-bit operands can be transposed"); \
+    FLASH_WGMMA_OF("k32", "e4m3", width, inputs, __VA_ARGS__);            \
+  } else if constexpr (T::kIsBf16) {                                      \
+    FLASH_WGMMA_OF("k16", "bf16", width, inputs transposes, __VA_ARGS__); \
+  } else {                                                                \
+    FLASH_WGMMA_OF("k16", "f16", width, inputs transposes, __VA_ARGS__);  \
   }
 
 // i0 to i6 are the numbers of the asm operands that follow the sums.
@@ -83,19 +87,20 @@ struct Wgmma;
   struct Wgmma<width> {                                                                            \
     template <typename T, bool kAdd, bool kTransposeA, bool kTransposeB>                           \
     static FLASH_DEVICE void start(float (&c)[width / 8][4], uint64_t a, uint64_t b) {             \
-      FLASH_WGMMA(width, "%" #i0 ", %" #i1 ", %" #i2 ", 1, 1, %" #i3 ", %" #i4,                    \
+      FLASH_WGMMA(width, "%" #i0 ", %" #i1 ", %" #i2 ", 1, 1", ", %" #i3 ", %" #i4,                \
                   "l"(a), "l"(b), "n"(int{kAdd}), "n"(int{kTransposeA}), "n"(int{kTransposeB}))    \
     }                                                                                              \
     template <typename T, bool kAdd, bool, bool kTransposeB>                                       \
     static FLASH_DEVICE void start(float (&c)[width / 8][4], const uint32_t (&a)[4], uint64_t b) { \
       FLASH_WGMMA(width,                                                                           \
-                  "{%" #i0 ", %" #i1 ", %" #i2 ", %" #i3 "}, %" #i4 ", %" #i5 ", 1, 1, %" #i6,     \
+                  "{%" #i0 ", %" #i1 ", %" #i2 ", %" #i3 "}, %" #i4 ", %" #i5 ", 1, 1", ", %" #i6, \
                   "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"(int{kAdd}),              \
                   "n"(int{kTransposeB}))                                                           \
     }                                                                                              \
   };
 
 FLASH_DEFINE_WGMMA(32, 16, 17, 18, 19, 20, 21, 22)
+FLASH_DEFINE_WGMMA(48, 24, 25, 26, 27, 28, 29, 30)
 FLASH_DEFINE_WGMMA(64, 32, 33, 34, 35, 36, 37, 38)
 FLASH_DEFINE_WGMMA(80, 40, 41, 42, 43, 44, 45, 46)
 FLASH_DEFINE_WGMMA(96, 48, 49, 50, 51, 52, 53, 54)
@@ -105,6 +110,7 @@ FLASH_DEFINE_WGMMA(144, 72, 73, 74, 75, 76, 77, 78)
 FLASH_DEFINE_WGMMA(160, 80, 81, 82, 83, 84, 85, 86)
 FLASH_DEFINE_WGMMA(176, 88, 89, 90, 91, 92, 93, 94)
 FLASH_DEFINE_WGMMA(192, 96, 97, 98, 99, 100, 101, 102)
+FLASH_DEFINE_WGMMA(208, 104, 105, 106, 107, 108, 109, 110)
 FLASH_DEFINE_WGMMA(256, 128, 129, 130, 131, 132, 133, 134)
 // clang-format on
 

@@ -11,6 +11,9 @@ TYPES = [{"dtype": dtype, "kv_dtype": kv_dtype} for dtype in DTYPES for kv_dtype
 
 POINTS = [dict(types, head_dim = head_dim) for types in TYPES for head_dim in [64, 128, 256, 512]]
 
+# Of the kernels whose queries have 8 bits too.
+FP8_KEYS = [{"head_dim": head_dim} for head_dim in [64, 128, 256]]
+
 LATENT_POINTS = [dict(types, head_dim = LATENT_DIM) for types in TYPES]
 
 # Arguments of kernel_library: for every library on a GPU, and for every one with a head_dim.

@@ -86,17 +86,6 @@ class ShareFinder {
     }
   }
 
-  // The sum over the lower lanes.
-  static FLASH_DEVICE int sum_before(int own) {
-    int sum = own;
-#pragma unroll
-    for (int distance = 1; distance < 32; distance *= 2) {
-      const int lower = __shfl_up_sync(ptx::kWholeWarp, sum, distance);
-      if (lane_index() >= distance) sum += lower;
-    }
-    return sum - own;
-  }
-
   // From the lane whose bit is set, or from any if none is.
   static FLASH_DEVICE Share broadcast(Share share, uint32_t owner) {
     int words[sizeof(Share) / sizeof(int)];

@@ -1,35 +1,71 @@
-"""The candidates of the Hopper back end, which reads only 16-bit caches."""
+"""The candidates of the Hopper back end. The tables in //csrc/tuning choose among them."""
 
-load("//csrc/attention/core:axes.bzl", "DEVICE_TYPES")
-load("//csrc/attention/sm90:libraries.bzl", "FORWARD_TILES")
-load("//csrc/paged/core:axes.bzl", "BY_HEAD_DIM", "DECODE", "FP8", "LATENT_POINTS", "ON_DEVICE", "POINTS")
+load("//csrc/attention/core:axes.bzl", "CANDIDATES", "DEVICE_TYPES")
+load("//csrc/paged/core:axes.bzl", "BY_HEAD_DIM", "DECODE", "FP8", "FP8_KEYS", "LATENT_POINTS", "ON_DEVICE", "POINTS")
 load("//rules:defs.bzl", "kernel_library")
 
 visibility("//csrc/paged")
 
-_SPELLINGS = {"spellings": {"dtype": DEVICE_TYPES, "kv_dtype": DEVICE_TYPES}}
+# By head_dim and whether the cache has 8 bits: warpgroups, keys, stages and hold_queries.
+_PREFILL_TILES = {
+    (64, False): [(3, 128, 4, False), (3, 96, 4, True), (2, 192, 3, True)],
+    (64, True): [(3, 128, 3, False), (2, 192, 2, True)],
+    (128, False): [(2, 128, 2, False), (2, 128, 3, True)],
+    (128, True): [(2, 128, 2, False), (2, 128, 2, True), (3, 64, 3, False)],
+    (256, False): [(2, 80, 2, False), (2, 64, 2, False)],
+    (256, True): [(2, 48, 2, False), (2, 64, 2, False)],
+    (512, False): [(2, 32, 2, False)],
+}
+
+# By head_dim: warpgroups, keys, stages and take_turns.
+_FP8_TILES = {
+    64: [(3, 128, 3, True), (3, 128, 3, False), (3, 160, 3, True), (2, 256, 2, True)],
+    128: [(2, 128, 3, True), (2, 192, 2, True), (2, 192, 2, False), (3, 96, 3, True), (3, 96, 3, False), (3, 128, 3, True)],
+    256: [(2, 128, 2, True), (2, 128, 2, False), (2, 96, 2, True)],
+}
+
+_SIGNATURE = "void(flash::hopper::ForwardSources<flash::hopper::PageSource>, flash::PagedParams, flash::hopper::Tickets)"
+
+_FORWARD = {
+    "archs": ["90a"],
+    "deps": [Label(":prefill")],
+    "memory_mb": 500,
+    "optional": True,
+    "shared_bytes": "sizeof(Tiles::Shared)",
+    "signature": _SIGNATURE,
+    "signature_includes": ["csrc/paged/sm90/page_source.h"],
+}
 
 def hopper_prefill(name):
-    signature = "void(flash::hopper::ForwardSources<flash::hopper::PageSource>, flash::PagedParams, flash::hopper::Tickets)"
     kernel_library(
         name = name,
-        archs = ["90a"],
-        memory_mb = 500,
         namespace = "flash::paged::" + name,
-        optional = True,
         points = [
-            dict(point, keys = keys, stages = stages, warpgroups = warpgroups)
+            dict(point, hold_queries = hold_queries, keys = keys, stages = stages, warpgroups = warpgroups)
             for point in POINTS
-            if point["kv_dtype"] not in FP8
-            for warpgroups, keys, stages in FORWARD_TILES[point["head_dim"], point["head_dim"]]
+            for warpgroups, keys, stages, hold_queries in _PREFILL_TILES.get((point["head_dim"], point["kv_dtype"] in FP8), [])
         ],
-        shared_bytes = "sizeof(Tiles::Shared)",
-        siblings = {"general": signature},
-        signature = signature,
-        signature_includes = ["csrc/paged/sm90/page_source.h"],
+        siblings = {"general": _SIGNATURE},
         template = Label(":prefill.cu.j2"),
-        deps = [Label(":page_loader"), Label("//csrc/attention/sm90:forward")],
-        **(ON_DEVICE | BY_HEAD_DIM | _SPELLINGS)
+        **(ON_DEVICE | BY_HEAD_DIM | _FORWARD)
+    )
+
+def hopper_fp8(name):
+    kernel_library(
+        name = name,
+        device_only = True,
+        key = ["head_dim"],
+        # The result's type and the inputs' are here for selections.
+        name_only = ["dtype", "kv_dtype"],
+        namespace = "flash::paged::" + name,
+        points = [
+            dict(key, dtype = "bf16", keys = keys, kv_dtype = "e4m3", stages = stages, take_turns = take_turns, warpgroups = warpgroups)
+            for key in FP8_KEYS
+            for warpgroups, keys, stages, take_turns in _FP8_TILES[key["head_dim"]]
+        ],
+        round_up = ["head_dim"],
+        template = Label(":fp8.cu.j2"),
+        **(CANDIDATES | _FORWARD)
     )
 
 def hopper_latent(name):
@@ -44,5 +80,5 @@ def hopper_latent(name):
         signature_includes = ["csrc/paged/core/decode_plan.h", "csrc/paged/sm90/page_source.h"],
         template = Label(":latent.cu.j2"),
         deps = [Label(":page_loader"), Label("//csrc/attention/sm90:latent"), Label("//csrc/paged/core:decode")],
-        **(DECODE | _SPELLINGS)
+        **(DECODE | {"spellings": {"dtype": DEVICE_TYPES, "kv_dtype": DEVICE_TYPES}})
     )

@@ -8,6 +8,7 @@ namespace flash::hopper {
 
 // Each lane finds the page of one box.
 FLASH_DEVICE int locate_tile(const PageSource& source, Span span, int first) {
+  if (!source.table) return source.packed ? 0 : span.batch;
   const int row = first + lane_index() * source.box_rows;
   const bool used = lane_index() < source.boxes && row < span.length;
   return used ? __ldg(source.table + span.batch * source.table_stride +
@@ -16,7 +17,8 @@ FLASH_DEVICE int locate_tile(const PageSource& source, Span span, int first) {
 }
 
 FLASH_DEVICE bool overruns(const PageSource& source, Span span) {
-  return (span.length & (source.box_rows - 1)) != 0;
+  return source.table ? (span.length & (source.box_rows - 1)) != 0
+                      : span.start + span.length < source.page_rows.value;
 }
 
 template <typename Tile>
@@ -28,7 +30,7 @@ FLASH_DEVICE void copy_tile(const PageSource& source, Tile tile, int lane_page, 
   for (int box = 0; box < source.boxes; ++box) {
     const int page = __shfl_sync(ptx::kWholeWarp, lane_page, box);
     const int down = box * source.box_rows;
-    const int row = source.page_rows.remainder(first + down);
+    const int row = source.table ? source.page_rows.remainder(first + down) : first;
     if (ptx::elect_one()) {
 #pragma unroll
       for (int panel = 0; panel < Tile::kPanels; ++panel) {

@@ -1,0 +1,90 @@
+// A task of a Hopper forward pass: how it is drawn, and how its results are written.
+#pragma once
+
+#include "csrc/attention/core/dropout.h"
+#include "csrc/attention/core/gaps.cuh"
+#include "csrc/attention/core/query_rows.cuh"
+#include "csrc/attention/core/softmax.cuh"
+#include "csrc/attention/sm90/roles.cuh"
+#include "csrc/attention/sm90/task_queue.cuh"
+
+namespace flash::hopper {
+
+// One tile of queries of one head.
+struct ForwardTask {
+  Span queries, keys;
+  int head, kv_head;
+  int first_query;
+  int end_query;  // The tile's rows from here on are computed, but not stored.
+  int first_key;
+  int steps;  // Tiles of keys. At least one, which the mask may hide completely.
+
+  FLASH_DEVICE HeadRows rows(int warp) const { return {first_query + 16 * warp, head}; }
+};
+
+template <typename Tiles, Features kFeatures, typename KvSource>
+FLASH_DEVICE void draw_forward_tasks(const KvSource& source, const typename KvSource::Problem& p,
+                                     const Tickets& tickets, TaskQueue<ForwardTask>& tasks) {
+  uint32_t turn = 0;
+  const auto tiles_of = [&](int batch) {
+    return ceil_div(prefill_span(p, batch).length, Tiles::kRows);
+  };
+  for_each_ticket(tickets, tiles_of, [&](Work work) {
+    const Span queries = prefill_span(p, work.batch);
+    const auto [first, end] =
+        tile_from_end(queries.length, Tiles::kRows, kWarpgroupRows, work.tile);
+    if (end <= first) return;
+    const Span keys = key_span(p, work.batch);
+    const Range seen = mask_of<kFeatures>(p, queries.length, keys.length).keys_seen(first, end - 1);
+    int first_key = seen.begin & -source.row_alignment();
+    if constexpr (kFeatures == Features::kDropout) first_key = align_for_dropout(p, first_key);
+    const int steps = greater(ceil_div(seen.end - first_key, Tiles::kKeys), 1);
+    tasks.publish({queries, keys, work.head, work.head / p.group, first, end, first_key, steps},
+                  turn);
+  });
+  tasks.close();
+}
+
+// The computing warps call this first, since they have nothing else to do until tiles arrive.
+template <typename Block>
+FLASH_DEVICE void clear_gaps(const Params& p, int warp) {
+  constexpr uint32_t kWarps = Block::kComputeWarps;
+  GapClearer{blockIdx.x * kWarps + warp, gridDim.x * kWarps}.clear_output(p);
+  __syncwarp();
+}
+
+// Ends one warp's softmax, and keeps what it takes to write its output later.
+template <typename T>
+class TaskResults {
+ public:
+  // Writes the log-sum-exp, if it is wanted. The output is multiplied by `scale`.
+  FLASH_DEVICE TaskResults(const Params& p, const ForwardTask& task, int warp,
+                           const OnlineSoftmax<16>& softmax, float scale)
+      : out_(task.rows(warp).of<T>(p.out, task.queries)),
+        rows_(task.end_query - task.rows(warp).first) {
+    using Layout = Accumulator<16, 16>;
+    const float sink = p.sink(task.queries.batch, task.head);
+#pragma unroll
+    for (int i = 0; i < Layout::kLaneRows; ++i) {
+      const RowTotal total = softmax.total(i, sink);
+      normalisers_[i] = total.normaliser * scale;
+      if (p.lse.data && Layout::row(i) < rows_ && Layout::first_column() == 0) {
+        *task.rows(warp).of<float>(p.lse, task.queries).at(Layout::row(i), 0) = total.lse * kLn2;
+      }
+    }
+  }
+
+  template <typename Output>
+  FLASH_DEVICE void store(const Params& p, Output& out) const {
+#pragma unroll
+    for (int i = 0; i < Output::kLaneRows; ++i) out.scale_row(i, normalisers_[i]);
+    store_rows<T>(out_, rows_, p.value_dim, out);
+  }
+
+ private:
+  StridedRows<T> out_;
+  int rows_;
+  float normalisers_[2];
+};
+
+}  // namespace flash::hopper
