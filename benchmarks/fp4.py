@@ -7,7 +7,7 @@ import argparse
 from functools import partial
 
 import torch
-from attention import Call, graphed, print_header, print_row, race
+from contest import Call, graphed, print_header, print_row, race
 
 from flash_kernels import dequantize_fp4, quantize_fp4
 
@@ -27,7 +27,7 @@ VARIANTS = {
 def shares(x: torch.Tensor, calls: dict[str, Call], moved: list[int]) -> list[str]:
     """`moved` is the bytes that each call reads and writes."""
     calls = {"copy": partial(torch.empty_like(x).copy_, x)} | calls
-    copy, *seconds = race({name: graphed(call) for name, call in calls.items()}, rounds=3)
+    copy, *seconds = race({name: graphed(call) for name, call in calls.items()}, rounds=3).values()
     bandwidth = 2 * x.nbytes / copy
     cells = (
         f"{size / each / bandwidth:.0%}, {1e6 * each:.0f}"

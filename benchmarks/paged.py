@@ -3,15 +3,14 @@
 Prints Markdown tables. docs/kernel-benchmarks.md gives the method.
 """
 
-import argparse
 import itertools
-import statistics
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import torch
-from attention import (
+from contest import (
+    CUDNN,
     DECODE_SHAPES,
     OURS,
     PORTABLE,
@@ -19,19 +18,17 @@ from attention import (
     backend,
     forward_call,
     graphed,
+    int32,
     print_header,
+    print_mean,
     print_row,
     race,
+    run_suites,
 )
 
 from flash_kernels import flash_attn_varlen_func, flash_attn_with_kvcache
 
-PEER = "cuDNN"
 KV_DTYPES = {"bf16": torch.bfloat16, "e4m3": torch.float8_e4m3fn, "e5m2": torch.float8_e5m2}
-
-
-def int32(values: Sequence[int]) -> torch.Tensor:
-    return torch.tensor(values, dtype=torch.int32, device="cuda")
 
 
 def paged_call(
@@ -60,20 +57,43 @@ def paged_call(
 
 
 def decode_grid() -> None:
-    columns = f"{PEER}, contiguous", "pages of 16", "pages of 1", "e4m3", "e5m2"
+    columns = f"{CUDNN}, contiguous", "pages of 16", "pages of 1", "e4m3", "e5m2", "batch_invariant"
     print_header("Paged decode, GB/s of 16-bit KV, or speed-up over it", "batch", "keys", *columns)
-    ratios = []
+    cells = []
     for batch, keys in DECODE_SHAPES:
         shape = Shape(batch, 1, keys, 32, 8, 128)
-        with backend(PEER):
-            calls = {PEER: graphed(forward_call(PEER, shape, shape.random_inputs()))}
+        with backend(CUDNN):
+            calls = {CUDNN: graphed(forward_call(CUDNN, shape, shape.random_inputs()))}
         calls |= {str(size): graphed(paged_call(shape, page_size=size)) for size in (16, 1)}
         calls |= {kv: graphed(paged_call(shape, kv=kv)) for kv in ("e4m3", "e5m2")}
-        peer, paged, single, *fp8 = race(calls)
-        rates = (f"{shape.kv_bytes() / each / 1e9:,.0f}" for each in (peer, paged, single))
-        print_row(batch, f"{keys:,}", *rates, *(f"{paged / each:.2f}" for each in fp8))
-        ratios.append(peer / paged)
-    print(f"\nPages of 16 / {PEER}: geometric mean {statistics.geometric_mean(ratios):.2f}")
+        calls["invariant"] = graphed(partial(paged_call(shape), batch_invariant=True))
+        peer, paged, single, *others = (shape.kv_bytes() / x / 1e9 for x in race(calls).values())
+        rates = (f"{each:,.0f}" for each in (peer, paged, single))
+        print_row(batch, f"{keys:,}", *rates, *(f"{each / paged:.2f}" for each in others))
+        cells.append({CUDNN: peer, OURS: paged})
+    print_mean("Pages of 16", cells, OURS, CUDNN)
+
+
+def latent_decodes() -> None:
+    title = "Latent decoding in pages of 64: GB/s, share of a copy's bandwidth, and TFLOP/s"
+    print_header(title, "batch", "keys", "queries", "16 heads", "64 heads", "128 heads")
+    for batch, keys, queries in (128, 4096, 1), (128, 4096, 2), (128, 16384, 1), (16, 16384, 1):
+        cache = torch.randn(batch * keys // 64, 64, 1, 576, dtype=torch.bfloat16, device="cuda")
+        table = torch.randperm(len(cache), dtype=torch.int32, device="cuda").view(batch, -1)
+        options: dict[str, Any] = {"block_table": table, "cache_seqlens": int32([keys] * batch)}
+        shapes = [Shape(batch, queries, keys, heads, 1, 576, False, 512) for heads in (16, 64, 128)]
+        calls = {"copy": graphed(partial(torch.empty_like(cache).copy_, cache))}
+        for shape in shapes:
+            q = cache.new_empty(batch, queries, shape.heads, 576).normal_()
+            attend = partial(flash_attn_with_kvcache, q, cache, cache[..., :512], **options)
+            calls[str(shape)] = graphed(attend)
+        copy, *seconds = race(calls).values()
+        cells = (
+            f"{cache.nbytes / each / 1e9:,.0f}, {copy / 2 / each:.0%}, "
+            f"{shape.operations() / each / 1e12:.0f}"
+            for shape, each in zip(shapes, seconds, strict=True)
+        )
+        print_row(batch, f"{keys:,}", queries, *cells)
 
 
 def other_decodes() -> None:
@@ -87,33 +107,26 @@ def other_decodes() -> None:
         shape = Shape(len(lengths), 1, 0, 32, 8, head_dim)
         wide, narrow = race(
             {kv: graphed(paged_call(shape, lengths, kv)) for kv in ("bf16", "e4m3")}
-        )
+        ).values()
         gigabytes = Shape(1, 1, sum(lengths), 32, 8, head_dim).kv_bytes() / 1e9
         print_row(label, head_dim, f"{gigabytes / wide:,.0f}", f"{gigabytes / 2 / narrow:,.0f}")
 
 
 def prefill() -> None:
-    columns = "contiguous", "pages of 16", f"pages of 16, {PORTABLE}", "e4m3"
+    columns = "contiguous", "pages of 16", PORTABLE, "e4m3 pages", "e4m3 pages and queries"
     print_header("Causal prefill, 32 heads on 8, TFLOP/s", "head_dim", "batch", "seq", *columns)
-    ratios = []
-    for head_dim in 64, 128, 256:
-        for batch, length in (16, 1024), (2, 8192):
-            shape = Shape(batch, length, length, 32, 8, head_dim, causal=True)
-            paged = paged_call(shape)
-            contiguous = forward_call(OURS, shape, shape.random_inputs())
-            seconds = race(
-                {
-                    "contiguous": contiguous,
-                    OURS: paged,
-                    PORTABLE: paged,
-                    "e4m3": paged_call(shape, kv="e4m3"),
-                }
-            )
-            rates = (f"{shape.operations(False) / each / 1e12:.0f}" for each in seconds)
-            print_row(head_dim, batch, f"{length:,}", *rates)
-            ratios.append(seconds[0] / seconds[1])
-    mean = statistics.geometric_mean(ratios)
-    print(f"\nPages of 16 / contiguous: geometric mean {mean:.2f}, least {min(ratios):.2f}")
+    cells = []
+    for head_dim, (batch, length) in itertools.product((64, 128, 256), [(16, 1024), (2, 8192)]):
+        shape = Shape(batch, length, length, 32, 8, head_dim, causal=True)
+        paged, narrow = paged_call(shape), paged_call(shape, kv="e4m3")
+        q, *caches = narrow.args
+        fp8 = partial(narrow.func, q.to(KV_DTYPES["e4m3"]), *caches, **narrow.keywords)
+        calls = forward_call(OURS, shape, shape.random_inputs()), paged, paged, narrow, fp8
+        seconds = race(dict(zip(columns, calls, strict=True)))
+        cells.append({name: shape.operations() / each / 1e12 for name, each in seconds.items()})
+        print_row(head_dim, batch, f"{length:,}", *(f"{x:,.0f}" for x in cells[-1].values()))
+    for ours, peer in (1, 0), (3, 1), (4, 1):
+        print_mean("Prefill", cells, columns[ours], columns[peer])
 
 
 def mixed_batches() -> None:
@@ -142,19 +155,17 @@ def mixed_batches() -> None:
             table = whole.keywords["block_table"][part]
             attend: Callable[..., Any] = flash_attn_varlen_func
             calls[name] = graphed(partial(attend, *arguments, causal=True, block_table=table))
-        cells = (f"{1e6 * each:,.0f}" for each in race(calls))
+        cells = (f"{1e6 * each:,.0f}" for each in race(calls).values())
         print_row(f"{decoding} of 2,048", f"{chunk:,} on 4,096", *cells)
 
 
-def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    print(torch.cuda.get_device_name())
-    torch.manual_seed(0)
-    decode_grid()
-    other_decodes()
-    prefill()
-    mixed_batches()
-
+SUITES = {
+    "decode": decode_grid,
+    "lengths": other_decodes,
+    "latent": latent_decodes,
+    "prefill": prefill,
+    "mixed": mixed_batches,
+}
 
 if __name__ == "__main__":
-    main()
+    run_suites(__doc__, SUITES)

@@ -10,6 +10,7 @@ print(json.dumps({
     "sites": [folder for folder in sys.path if folder.endswith("-packages")],
     "jax": importlib.util.find_spec("jax_tvm_ffi") and importlib.metadata.version("jax"),
     "torch": importlib.util.find_spec("torch") and importlib.metadata.version("torch"),
+    "transformers": importlib.util.find_spec("transformers") and importlib.metadata.version("transformers"),
 }))
 """
 
@@ -29,7 +30,7 @@ def _machine_impl(rctx):
         fail("could not run the python3 on PATH:\n" + described.stderr)
     python = json.decode(described.stdout)
     for site in python["sites"]:
-        for file in ["torch/version.py", "jax/version.py", "jax_tvm_ffi/__init__.py"]:
+        for file in ["torch/version.py", "jax/version.py", "jax_tvm_ffi/__init__.py", "transformers/__init__.py"]:
             rctx.watch(site + "/" + file)
     versions = [
         version
@@ -44,6 +45,7 @@ def _machine_impl(rctx):
         "jax": python["jax"] != None,
         "second_python": len(versions) > 1,
         "torch": python["torch"] != None,
+        "transformers": python["transformers"] != None,
     }
     rctx.file("BUILD.bazel")
     rctx.file("found.bzl", "FOUND = {}\nPYTHON = {}\n".format(repr(found), repr(python)))
@@ -52,7 +54,8 @@ machine = repository_rule(
     doc = """Writes `found.bzl`.
 
 In it, `FOUND` says whether each need of `pytest_test` is met. `PYTHON` has the `version` of the
-python3 on PATH, its package folders as `sites`, and the versions of its `torch` and its `jax`.
+python3 on PATH, its package folders as `sites`, and the versions of its `torch`, `jax` and
+`transformers`.
 """,
     implementation = _machine_impl,
     environ = ["PATH"],

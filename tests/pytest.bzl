@@ -8,7 +8,7 @@ visibility("//tests/...")
 _SKIPPED = ["@platforms//:incompatible"]
 
 def _frameworks(needs):
-    return [need for need in needs if need in ["jax", "torch"]]
+    return [need for need in needs if need in ["jax", "torch", "transformers"]]
 
 def _compatibility(name, needs):
     for need in needs:
@@ -34,8 +34,8 @@ def pytest_test(*, name, srcs, args = [], deps = [], env = {}, needs = [], tags 
         args: Options for pytest.
         deps: What they import, besides pytest, torch and JAX.
         env: For py_test.
-        needs: What the machine must have, or Bazel skips the test: "torch", or "jax" with jax-tvm-ffi,
-            in the python3 on PATH, a "gpu", "bwrap", "clang" or a "second_python" on PATH, or "cuda12", a toolkit that
+        needs: What the machine must have, or Bazel skips the test: "torch", "transformers", or "jax" with
+            jax-tvm-ffi, in the python3 on PATH, a "gpu", "bwrap", "clang" or a "second_python" on PATH, or "cuda12", a toolkit that
             KERNELGEN_TEST_CUDA12 names. Such a test always runs locally.
         tags: For py_test.
         **kwargs: For py_test.

@@ -25,7 +25,8 @@ def link_targets(*, name, public_name, deps, common, terms = [], usage = None):
     repeatable_flag(name = public_name + ".select", build_setting_default = [], **flag)
     native.label_flag(name = public_name + ".usage", build_setting_default = NO_USAGE, **flag)
 
-    # The tag lets several cc_shared_library of one program each have a subset of one library.
+    # Bazel lets only one cc_shared_library of a program link a given target, unless it has this tag.
+    # With it, each can link its own subset of one kernel library.
     attrs = common if name == public_name else helper
     kernel_link(
         name = name,

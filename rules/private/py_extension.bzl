@@ -79,7 +79,7 @@ def py_extension(*, name, ops = [], srcs = [], deps = [], copts = [], module = N
         linkopts = [
             "-Wl,-z,defs",
             "-Wl,--version-script=$(location {})".format(EXPORTS),
-            # Without a name of its own, the library holds the path that it was linked to.
+            # Without a soname, the gold linker writes the output's path into the library.
             "-Wl,-soname," + library.rpartition("/")[2],
         ],
         linkshared = True,

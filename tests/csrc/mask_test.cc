@@ -9,6 +9,8 @@ namespace {
 
 bool sees(const Mask& mask, int query, int key) {
   const int ahead = (key - mask.keys) - (query - mask.queries);
+  const int diagonal = key - ahead, chunk = mask.chunk.value;
+  if (chunk > 0 && (diagonal < 0 || diagonal / chunk != key / chunk)) return false;
   return -mask.left <= ahead && ahead <= mask.right;
 }
 
@@ -58,6 +60,15 @@ void test_the_longest_sequences_do_not_overflow() {
   EXPECT(one.begin == 0 && one.end == 1);
 }
 
+void test_a_divisor_is_exact() {
+  for (int value : {1, 2, 3, 7, 48, 131, 8192, 1000003, (1 << 30) - 1, 1 << 30}) {
+    const int last_multiple = INT32_MAX / value * value;
+    for (int number : {0, value - 1, value, last_multiple - 1, last_multiple, INT32_MAX}) {
+      EXPECT(Divisor::of(value).quotient(number) == number / value, number, value);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace flash
 
@@ -66,10 +77,15 @@ int main() {
   for (int queries : {0, 1, 4, 9}) {
     for (int keys : {0, 1, 4, 9}) {
       for (int left : {0, 2, kUnlimited}) {
-        for (int right : {0, 3, kUnlimited}) test_every_tile({queries, keys, left, right});
+        for (int right : {0, 3, kUnlimited}) {
+          for (Divisor chunk : {Divisor{}, Divisor::of(1), Divisor::of(3)}) {
+            test_every_tile({queries, keys, left, right, chunk});
+          }
+        }
       }
     }
   }
+  test_a_divisor_is_exact();
   test_causal_is_aligned_bottom_right();
   test_the_longest_sequences_do_not_overflow();
   return expect::exit_status();

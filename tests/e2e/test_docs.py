@@ -86,6 +86,10 @@ def test_the_cmake_example(ruleset, tmp_path):
 
     template = tmp_path / "scale.cc.j2"
     template.write_text("int {{ symbol }} = {{ width }};\n")
+    shutil.copy(template, tmp_path / "scale.cu.j2")
+    [command] = [text for language, _, _, text in blocks if language == "sh"]
+    files = subprocess.check_output(["sh", "-c", command], cwd=tmp_path, env=environment)
+    assert len(files.split()) == 4
     cmake("-B", "build")
     assert cmake("--build", "build").count(b"Building CXX") == 4
     template.write_text("int {{ symbol }} = {{ width if width > 64 else 0 }};\n")

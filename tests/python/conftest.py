@@ -40,11 +40,11 @@ def hopper_gpu(gpu):
 
 
 def hopper_may_decline(test):
-    """It also declines small pages and 8-bit caches."""
+    """It also declines small pages, and has no points for 8-bit keys of 512."""
     params = test.callspec.params
     return (
         params.get("page_size", 16) % 8
-        or params.get("kv")
+        or params.get("head_dim") == 512
         or test.get_closest_marker("hopper_may_decline")
     )
 

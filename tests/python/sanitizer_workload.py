@@ -19,6 +19,7 @@ from flash_kernels import (
 )
 
 DTYPES = torch.float16, torch.bfloat16
+E4M3 = torch.float8_e4m3fn
 HOPPER = os.environ.get("FLASH_KERNELS_BACKEND") == "hopper"
 
 
@@ -106,7 +107,7 @@ def run_attention():
         run_jobs(dtype)
         for causal in False, True:
             run_point(dtype, 192, causal, value_dim=128)
-    head_dims = (64, 128, 192, 256, 512) if HOPPER else [*range(32, 257, 32), 512]
+    head_dims = (64, 80, 128, 192, 256, 512) if HOPPER else [*range(32, 257, 32), 512]
     for dtype, head_dim, causal in itertools.product(DTYPES, head_dims, (False, True)):
         run_point(dtype, head_dim - 8 * causal, causal)
     run_several_key_tiles_in_one_block()
@@ -116,11 +117,13 @@ def run_attention():
 
 def run_paged():
     """Some page indices are out of range."""
-    kv_dtypes = [None] if HOPPER else [None, torch.float8_e4m3fn, torch.float8_e5m2]
+    kv_dtypes = None, E4M3, torch.float8_e5m2
     table = torch.arange(-1, 41, dtype=torch.int32, device="cuda").view(2, 21)
     for dtype, kv_dtype in itertools.product(DTYPES, kv_dtypes):
         run_latent(dtype, kv_dtype, table)
     for dtype, kv_dtype, head_dim in itertools.product(DTYPES, kv_dtypes, (48, 128, 256, 512)):
+        if HOPPER and kv_dtype and head_dim == 512:
+            continue
         q, new = (torch.randn(2, 35, heads, head_dim, device="cuda").to(dtype) for heads in (2, 1))
         caches = [
             torch.randn(40, 16, 1, head_dim, device="cuda").to(kv_dtype or dtype) for _ in range(2)
@@ -130,6 +133,9 @@ def run_paged():
             flash_attn_varlen_func(
                 q.flatten(0, 1), *caches, *packing, block_table=table, causal=True, **options
             )
+        if kv_dtype == E4M3 and dtype == torch.bfloat16:
+            flash_attn_varlen_func(q.flatten(0, 1).to(E4M3), *caches, *packing, block_table=table)
+            flash_attn_func(q.to(E4M3), *(x.view(2, 320, 1, head_dim)[:, :300] for x in caches))
         flash_attn_with_kvcache(
             q[:, :1], *caches, new, new, cache_seqlens=int32(3, 301), block_table=table
         )

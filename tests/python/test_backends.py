@@ -9,12 +9,17 @@ from torch_reference import random_qkv, torch
 from flash_kernels import flash_attn_func
 
 
+def launched(function, *arguments):
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        function(*arguments)
+        torch.cuda.synchronize()
+    return [event.name for event in profile.events()]
+
+
 def main_kernels(q, k, v):
     """The libraries whose kernels run in one forward and one backward pass."""
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-        flash_attn_func(q.requires_grad_(), k, v).sum().backward()
-        torch.cuda.synchronize()
-    matches = (re.match(r"kg_flash_([a-z]+_[a-z]+)_", event.name) for event in profile.events())
+    names = launched(lambda: flash_attn_func(q.requires_grad_(), k, v).sum().backward())
+    matches = (re.match(r"kg_flash_([a-z]+_[a-z]+)_", name) for name in names)
     return {match[1] for match in matches if match}
 
 
@@ -60,6 +65,15 @@ def test_portable_serves_what_hopper_declines(hopper_gpu, monkeypatch):
         flash_attn_func(q, expanded, v)
 
 
+@pytest.mark.parametrize(
+    ("q_dtype", "expected"), [(torch.float8_e4m3fn, "hopper_fp8"), (torch.half, "hopper_prefill")]
+)
+def test_hopper_serves_8_bit_keys(hopper_gpu, q_dtype, expected):
+    q, *cache = random_qkv(hopper_gpu, 8, 900, 900, 8, 8, 128)
+    names = launched(flash_attn_func, q.to(q_dtype), *(x.to(torch.float8_e4m3fn) for x in cache))
+    assert any(expected in name for name in names)
+
+
 def test_unknown_backend(gpu, monkeypatch):
     monkeypatch.setenv("FLASH_KERNELS_BACKEND", "ampere")
     with pytest.raises(ValueError, match='is "ampere"; expected hopper or portable'):
@@ -68,7 +82,7 @@ def test_unknown_backend(gpu, monkeypatch):
 
 @pytest.mark.parametrize("causal", [False, True])
 @pytest.mark.parametrize("keys", [40, 300, 700])
-@pytest.mark.parametrize("head_dim", [64, 128, 192, 256])
+@pytest.mark.parametrize("head_dim", [64, 80, 128, 192, 256])
 def test_many_more_tiles_than_multiprocessors(cuda, head_dim, keys, causal):
     """A persistent block then passes through many tasks, of one step or of several."""
     check_dense(*random_qkv(cuda, 23, 450, keys, 14, 7, head_dim), causal=causal)

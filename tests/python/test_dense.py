@@ -107,6 +107,14 @@ def test_deterministic_gradients_are_bit_identical(cuda, causal, kv_heads, head_
         assert all(map(torch.equal, gradients(run, inputs, dout), first))
 
 
+@pytest.mark.parametrize("head_dim", [64, 72, 80])
+@pytest.mark.parametrize("length", [197, 257, 400, 577])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_the_lengths_of_vision_models(cuda, dtype, length, head_dim):
+    """The tuning table has tiles of their own for these."""
+    check_dense(*random_qkv(cuda, 9, length, length, 16, 16, head_dim, dtype))
+
+
 def test_gradient_through_the_log_sum_exp(device):
     inputs = random_qkv(device, 2, 70, 90)
     dlse = torch.randn(2, 4, 70, device=device)

@@ -252,3 +252,16 @@ BAD_VALUES = {
 def test_bad_value(message):
     with pytest.raises(ValueError, match=re.escape(message)):
         BAD_VALUES[message]()
+
+
+@pytest.mark.torch
+@pytest.mark.parametrize("format", BLOCK_SIZES)
+def test_flushing_subnormal_numbers_changes_nothing(format):
+    torch = pytest.importorskip("torch")
+    x = torch.tensor([0.5, 6, -0.5, 1] * 8).half()[None]
+    assert torch.set_flush_denormal(True)
+    try:
+        decoded = dequantize_fp4(quantize_fp4(x, format), torch.float16)
+    finally:
+        torch.set_flush_denormal(False)
+    assert torch.equal(decoded, x)

@@ -66,6 +66,13 @@ def test_one_long_sequence_among_short_ones(gpu, kv, num_splits):
     cache.check_padded(1, lengths, num_splits=num_splits)
 
 
+def test_a_few_prefills_among_many_decodes(cuda):
+    """Hopper's blocks look for tiles in 32 sequences at a time."""
+    q_lengths = [{5: 700, 31: 129, 96: 2000, 139: 70}.get(index, index % 2) for index in range(140)]
+    k_lengths = [length + index for index, length in enumerate(q_lengths)]
+    PagedCache(cuda, k_lengths, heads=12).check_packed(q_lengths, k_lengths, causal=True)
+
+
 def test_a_batch_of_several_sections(gpu):
     """The plan cuts 128 sequences at a time."""
     lengths = [index * 37 % 600 for index in range(300)]

@@ -14,7 +14,8 @@ WRAPPER_ATTRS = {
 def memory_claim(memory_mb):
     """The `resource_set` of an action. It is no part of the action's key."""
 
-    # Bazel calls resource_set(os, input count), and takes no closure: a dict's `get` stands in.
+    # Bazel calls resource_set(os, input count), but refuses a closure, so a function could not
+    # carry memory_mb. A dict's bound `get` takes the same two arguments, and is accepted.
     return {os: {"cpu": 1, "memory": memory_mb} for os in ["linux", "osx"]}.get if memory_mb else None
 
 def _scan_request(job, source, code):

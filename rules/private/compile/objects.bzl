@@ -83,7 +83,7 @@ def _kinds(ctx, sources, declared, cuda):
     tools = depset(transitive = [cc["cc_toolchain"].all_files, cuda.files])
     shared = _shared(ctx, sources, declared.keys(), cc["cc_toolchain"].all_files)
 
-    # Most recipes of a library have the same answers.
+    # Caches for the loop below. Most recipes of a library have the same archs and the same compiler.
     known_codes = {}
     fingerprints = {}
     all_headers = None

@@ -12,7 +12,8 @@ load("//rules/private/support:cc.bzl", "linking_info")
 
 visibility("//rules/private")
 
-# In the name of every recipe, and of the helpers that its macro declares.
+# This text is in the name of every recipe target, and of any helper target that a user's `compile`
+# macro declares for one.
 RECIPE_MARK = ".compile/"
 
 _KINDS_OF_FOLDER = ["external_includes", "includes", "quote_includes", "system_includes"]

@@ -10,7 +10,7 @@ load(":recipe.bzl", "RECIPE_MARK")
 
 visibility("//rules/private")
 
-# These reach the library's users too, so they go to a cc_library that the points depend on.
+# Attributes that must reach the library's users too. They go to a cc_library that the points depend on.
 _EXPORTED = [
     "additional_linker_inputs",
     "data",
@@ -25,7 +25,7 @@ _EXPORTED = [
     "textual_hdrs",
 ]
 
-# These only change how the points are compiled.
+# Attributes that only change how the points are compiled.
 _LOCAL = ["cxxopts", "host_copts", "host_local_defines", "local_defines", "ptxasopts", "rdc"]
 
 CC_ATTRS = _EXPORTED + _LOCAL + ["additional_compiler_inputs", "alwayslink", "implementation_deps", "linkstatic"]
@@ -93,10 +93,12 @@ def declare_recipes(*, name, plan, language, compile, attrs, copts, deps, virtua
     for unit, own_copts in zip(plan.units, plan.copts):
         recipe = name + RECIPE_MARK + unit.path.rpartition("/")[2].rpartition(".")[0]
 
-        # What a user's macro makes of each name and source is not known.
+        # Units with the same options form a group, of which only one recipe is analysed. A user's
+        # `compile` macro might treat each name or source differently, so there each unit is a group.
         group = recipe if compile else repr((unit.archs, unit.arch_options, own_copts))
         if group not in groups:
-            # The compile stage replaces these, so a cuda_library does without the ones that it would refuse.
+            # The compile stage writes the arch options itself. So archs that rules_cuda does not know,
+            # and would refuse, can be left out of the recipe.
             taken = [arch for arch in unit.archs or [] if compile or arch in cuda_archs]
             codes = declared_codes(taken, None if is_select(virtual_arch) else virtual_arch)
             own = {"copts": copts + own_copts, "deps": deps} | ({"archs": arch_specs(codes)} if codes else {})

@@ -14,14 +14,14 @@ visibility(["//rules/private/...", "//tests/starlark"])
 
 _ANY_LATER = 9999
 
-# This GPU, which CUDA 13 calls 110, is not of the family that its number suggests.
+# sm_101, which CUDA 13 renames sm_110, does not run the family code of sm_100, despite its number.
 _OWN_FAMILY = 101
 
 def gpu_of(arch):
     """The first GPU that runs code for `arch`."""
     return int(arch.rstrip("af"))
 
-# CUDA 13 knows some that rules_cuda 0.3 does not.
+# The archs that rules_cuda lists, and those that CUDA 13 has added since rules_cuda 0.3.
 ARCHS = sorted(distinct(cuda_archs + ["88", "110", "110a", "110f"]), key = lambda arch: (gpu_of(arch), arch))
 
 _GPUS = distinct([gpu_of(arch) for arch in ARCHS])
@@ -155,7 +155,7 @@ def intersect(declared, requested):
     for wanted in requested:
         kept += [best_code(declared, gpu) for gpu in wanted_gpus(wanted)]
         if wanted.arch.endswith("f"):
-            # For the members of the family that do not exist yet.
+            # A request for a family also covers its future GPUs, so keep the machine code that they would run.
             kept.append(best_code([code for code in declared if code.kind == "sm"], _last_gpu(wanted)))
         if _last_gpu(wanted) == _ANY_LATER:
             kept += [code for code in declared if _last_gpu(code) == _ANY_LATER]

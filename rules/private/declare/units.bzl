@@ -25,7 +25,7 @@ def _without(params, axes):
     return {axis: value for axis, value in params.items() if axis not in axes} if axes else params
 
 def _claim_problem(owners, file, params):
-    # Objects are named after the part before the extension.
+    # An object is named after its source without the extension, so those stems must differ.
     owner = owners.setdefault(file.rpartition(".")[0], params)
     if owner == params:
         return None

@@ -26,7 +26,7 @@ def _job(ctx, identity, interface, shared_bytes):
     generator = ctx.attr.generator and ctx.attr.generator[GeneratorInfo]
     templates = ctx.files.template + ctx.files.template_includes
     return struct(
-        # A set of strings has another order under each seed.
+        # With a random hash seed, a user's generator that walks a set would write another source each time.
         env = {"PYTHONHASHSEED": "0"} if generator else {},
         inputs = depset(templates),
         request = {

@@ -14,7 +14,8 @@ def _unreachable(share):
     compiled = share.library.compiled
     interface = compiled.sources.interface
 
-    # With any of these, a point may leave its key to the next.
+    # A point that may decline, be rejected or need too much shared memory passes its key on to the
+    # next candidate. In such a library, no point is sure to be unreachable.
     if not interface or interface.declined or compiled.may_fail or compiled.sources.has_shared_bytes:
         return []
     if [each for each in share.filters if each.kind == "tuning"]:

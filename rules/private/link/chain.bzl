@@ -79,7 +79,8 @@ def _merged_interface(interfaces):
         axes[axis] = _common_type(axis, interfaces) or "text" + "?" * int(any([kind == "none" or kind.endswith("?") for kind in kinds]))
     first = interfaces[0]
 
-    # Only device-only back ends may differ. Each is then started by a launcher: see launch.h.
+    # Only device-only back ends may differ in their signatures. The caller then passes a launcher for
+    # each: see rules/runtime/kernelgen/launch.h.
     alike = all([_signature(interface) == _signature(first) for interface in interfaces])
     return InterfaceInfo(
         axes = axes,
@@ -118,7 +119,8 @@ def _chain_impl(ctx):
     order = ctx.attr.orders.get(choice) or [name.strip() for name in choice.split(",") if name.strip()]
     check(flag, order_problem(order, sets.keys(), ctx.attr.orders))
 
-    # A back end that is a chain stands for its libraries, which decline in its way and in this one's.
+    # A back end that is itself a chain is replaced by its libraries. Each of them declines a call if
+    # the `declined` of either chain says so.
     own = [ctx.attr.declined] if ctx.attr.declined else []
     declines = distinct(own + [each for dispatcher in dispatchers.values() for each in dispatcher.declines + _own_declines(dispatcher)])
     routes = [(name, library, own + inner + _own_declines(dispatchers[name])) for name in order for library, inner in dispatchers[name].routes]

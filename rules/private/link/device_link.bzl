@@ -33,7 +33,8 @@ def _device_link(ctx, tools, target, name, objects):
         toolchain = None,
     )
 
-    # The called objects come first on the link line, so their own libraries are left alone.
+    # The archive also holds the objects that the points call. It comes first on the link line, so the
+    # linker takes them from here and not again from their own libraries.
     return DeviceLinkInfo(files = [output] + called, input = linker_input(ctx, archive(tools, name, [output] + called)))
 
 def device_links(ctx, tools, target, shares, earlier):

@@ -102,7 +102,8 @@ def _link(ctx, tools, shares, devices, replaced):
     """Returns the archive that `bazel build` makes, in a list that may be empty, and the CcInfo."""
     dispatching = [share for share in shares if share.library.table]
 
-    # Without a dispatcher the source is empty, but writing it still lists the rejected points.
+    # A library without a dispatcher gets an empty source. The action still runs, since it also prints
+    # the points that the compiler rejected.
     selections = compile_tables(ctx, tools, [_selection_source(ctx, share) for share in shares if share.library.table or share.library.compiled.may_fail])
     objects = selections + [share.library.table for share in dispatching]
     inputs = [linker_input(ctx, archive(tools, ctx.label.name + ".selections", selections))] if selections else []

@@ -47,7 +47,8 @@ def _parse_values(axis, text, valid):
     longest = max([value.count(",") for value in spaceless]) + 1
     pieces = _pieces(text)
 
-    # From the back, so that the longest value is taken only if what follows it can be read too.
+    # A value may itself hold commas. Reading from the back lets the longest value win only where the
+    # rest of the text is a list of values too.
     ends = {len(pieces): None}
     for start in range(len(pieces) - 1, -1, -1):
         for end in range(start + 1, min(start + longest, len(pieces)) + 1):
@@ -139,7 +140,8 @@ def select_points(shares, texts, kind, name):
                 kept = [index for index in kept if (column[index] in listed) != excludes]
         selected[label] = narrowed(share, kept, kind = kind, name = name, terms = terms)
 
-    # A library that lacks an axis must not hide that a term has found none of the values it asks for.
+    # A term does not apply to a library that lacks its axis, so that library keeps all its points.
+    # They must not count as matches, or a term that matches nothing would raise no error.
     for axis, _, excludes in terms:
         if not [label for label, share in selected.items() if share.chosen and (excludes or axis in columns[label])]:
             return shares, "no point matches {}; the points that can be selected have {}".format(

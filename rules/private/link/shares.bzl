@@ -39,7 +39,8 @@ def merge_kernel_sets(sets):
     for label, new in [item for info in sets for item in info.shares.items()]:
         old = shares.setdefault(label, new)
         if old.chosen != new.chosen:
-            # A point outside the union was dropped on every path, so any path's filters explain it.
+            # The library is reached by two paths, and gets the points of both. A point that is still
+            # missing was dropped on each path, so one path's filters are enough to explain a miss.
             shares[label] = ShareInfo(chosen = sorted(distinct(old.chosen + new.chosen)), filters = old.filters, library = old.library)
     return KernelSetInfo(
         device_links = {key: link for info in sets for key, link in info.device_links.items()},

@@ -27,7 +27,7 @@ load({bzl}, "usage_records")
 usage_records(name = {name}, records = {records}, warnings = {warnings}, visibility = ["//visibility:public"])
 """.format(
         bzl = repr(str(Label("//rules:usage_repository.bzl"))),
-        # The name that the user gave ends the canonical one.
+        # A repository's canonical name ends with the name that the user gave it.
         name = repr(rctx.name.replace("~", "+").split("+")[-1]),
         records = repr(json.encode(merged.values())),
         warnings = repr(_few(warnings)),
@@ -51,7 +51,7 @@ Call it from MODULE.bazel, through `use_repo_rule`; the result is the target `@<
 )
 
 def _usage_records_impl(ctx):
-    # Said here, since a repository is not fetched again for each build.
+    # The repository rule found these warnings, but it runs only once. This rule repeats them in later builds.
     for warning in ctx.attr.warnings:
         warn("@" + ctx.label.name, warning)
     return [UsageInfo(records = [RecordInfo(**fields) for fields in json.decode(ctx.attr.records)])]

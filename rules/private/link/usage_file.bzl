@@ -6,7 +6,7 @@ visibility(["//rules/private/...", "//tests/starlark"])
 
 _VERSION = 1
 
-# How dispatchers start a record.
+# Every record that a dispatcher writes starts with this text.
 _START = "{\"version\""
 
 RecordInfo = provider(

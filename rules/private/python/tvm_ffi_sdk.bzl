@@ -19,7 +19,8 @@ def _tvm_ffi_sdk_impl(ctx):
         _LIBRARY,
     ))
 
-    # Under these paths, the same headers from another Python version's wheel compile nothing again.
+    # The package's own path has the version of Python in it. Linking its files to fixed paths means
+    # that a change of Python recompiles no binding.
     root = libraries[0].path.removesuffix(_LIBRARY) + "tvm_ffi/"
     links = {}
     for file in libraries + [file for file in files if file.path.startswith(root + "include/")]:

@@ -5,7 +5,7 @@ visibility(["//rules/private/...", "//tests/starlark"])
 _BOM = "\357\273\277"
 _LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
-# JSON has lists for tuples.
+# A tuple that has been through JSON comes back as a list.
 _SEQUENCES = ("tuple", "list")
 
 def flattened(value):

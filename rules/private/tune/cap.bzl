@@ -24,7 +24,8 @@ def _gains(needs, chosen):
     for need, now in zip(needs, _costs(needs, chosen)):
         for point, cost in need.items():
             if cost < now:
-                # Apart, since a float that holds the first would lose the second.
+                # Count newly met needs apart from saved time. _UNMET is so large that a float sum with it
+                # would lose the time.
                 met, saved = gains.get(point, (0, 0))
                 gains[point] = (met + 1, saved - cost) if now == _UNMET else (met, saved + now - cost)
     return gains

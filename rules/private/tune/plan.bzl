@@ -60,7 +60,7 @@ def plan_tuning(*, rows, fields, sizes, libraries, available, default, max_point
     usable = [entry for entry in entries if is_usable(entry)]
     contests = slowdowns_of(usable)
 
-    # Points with other archs cannot stand in for each other.
+    # Points that run on different GPUs cannot stand in for each other, so each set of archs needs its own.
     keys = {}
     for point in _all_rounders_first(available, contests):
         ranges = available[point]

@@ -30,7 +30,7 @@ load({bzl}, "table_rows")
 table_rows(name = {name}, file = "table.txt", path = {path}, rows = {rows}, visibility = ["//visibility:public"])
 """.format(
         bzl = repr(str(Label("//rules:table_repository.bzl"))),
-        # The name that the user gave ends the canonical one.
+        # A repository's canonical name ends with the name that the user gave it.
         name = repr(rctx.name.replace("~", "+").split("+")[-1]),
         path = repr("/".join([part for part in [source.repo_name and "..", source.package, source.name] if part])),
         rows = repr(json.encode(rows)),

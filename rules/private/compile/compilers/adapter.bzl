@@ -2,7 +2,8 @@
 
 visibility(["//rules/private/...", "//tests/starlark"])
 
-# Compilers take the working directory from PWD, and this name for it is the same everywhere.
+# Compilers write the working directory into objects, and take it from PWD. Setting PWD to this path
+# keeps the sandbox's own path, which differs for each action, out of them.
 WORKING_DIRECTORY = "/proc/self/cwd"
 
 # A compiler falls back to the real path where /proc is not mounted, as on some remote workers.

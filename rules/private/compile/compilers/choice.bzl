@@ -39,7 +39,8 @@ def adapter_for(argv, source, compilers):
     if kind == "clang" and language in ["cu", "cuda"]:
         return CLANG
 
-    # The C++ toolchain's own dependency files are good for host code, or Bazel could not use them.
+    # For host code, the C++ toolchain's list of the files that it read can be trusted, since Bazel's
+    # own C++ rules rely on it.
     return HOST if (kind or argv[0] in compilers) and language in _HOST_LANGUAGES else OTHER
 
 def split_arch_options(copts):

@@ -5,7 +5,7 @@ load(":adapter.bzl", "AdapterInfo", "ArchOptionsInfo", "RELATIVE_PATHS", "last_v
 
 visibility(["//rules/private/...", "//tests/starlark"])
 
-# The kind of code that each option adds or takes away.
+# clang's options for archs, and whether each is about machine code ("sm") or PTX ("compute").
 _ADDS = {"--cuda-gpu-arch": "sm", "--cuda-include-ptx": "compute", "--offload-arch": "sm"}
 _REMOVES = {"--no-cuda-gpu-arch": "sm", "--no-cuda-include-ptx": "compute", "--no-offload-arch": "sm"}
 

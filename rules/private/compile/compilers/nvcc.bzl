@@ -6,7 +6,7 @@ load(":adapter.bzl", "AdapterInfo", "ArchOptionsInfo", "RELATIVE_PATHS", "last_v
 
 visibility(["//rules/private/...", "//tests/starlark"])
 
-# The short name of each.
+# Every spelling of nvcc's options for archs, with the short form that stands for it below.
 _ARCH_OPTIONS = {
     "--generate-code": "-gencode",
     "--gpu-architecture": "-arch",

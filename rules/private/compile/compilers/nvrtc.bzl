@@ -7,7 +7,8 @@ load(":adapter.bzl", "SearchOptionInfo", "split_options")
 
 visibility(["//rules/private/...", "//tests/starlark"])
 
-# These, with their values, are for the host's compiler or name files.
+# Options that NVRTC has no use for, because they name files or are for the host's compiler.
+# The argument after each is its value, and is dropped too.
 _DROPPED_WITH_VALUE = ["-MF", "-Xcompiler", "--compiler-options", "-Xlinker", "-c", "-ccbin", "-o", "-x"]
 _DROPPED = ("-O", "--dopt", "-dopt", "--expt-", "--extended-lambda", "--frandom-seed", "--allow-unsupported", "-allow-unsupported")
 
