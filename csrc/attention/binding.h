@@ -64,7 +64,9 @@ inline void read_tensors(ArgumentReader& read, Attention& attention) {
 
 // Every function of a module ends with the options.
 inline void read_options(ArgumentReader& read, Arguments& a) {
-  for_each_option(a, read);
+  for_each_option(a, [&](std::string_view name, auto& field) {
+    if (!read.has_ended_early()) read(name, field);
+  });
   read.expect_end();
   if (a.cu_seqlens_q.has_value() != a.cu_seqlens_k.has_value()) {
     reject("only one of cu_seqlens_q and cu_seqlens_k is given; expected both");

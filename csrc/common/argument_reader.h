@@ -14,8 +14,11 @@ namespace flash {
 
 class ArgumentReader {
  public:
-  explicit ArgumentReader(tvm::ffi::PackedArgs arguments)
-      : arguments_(arguments), call_(peek<FfiTensor>("the first argument")) {}
+  // With `may_end_early`, the fields of the arguments that are left out keep their values.
+  explicit ArgumentReader(tvm::ffi::PackedArgs arguments, bool may_end_early = false)
+      : arguments_(arguments),
+        may_end_early_(may_end_early),
+        call_(peek<FfiTensor>("the first argument")) {}
 
   // The stream and the temporary memory of the first argument's device.
   FfiCall& call() { return call_; }
@@ -39,6 +42,8 @@ class ArgumentReader {
       (*this)(name, field.emplace());
     }
   }
+
+  bool has_ended_early() const { return may_end_early_ && next_ == arguments_.size(); }
 
   void expect_end() const {
     if (next_ == arguments_.size()) return;
@@ -65,9 +70,24 @@ class ArgumentReader {
   }
 
   tvm::ffi::PackedArgs arguments_;
+  bool may_end_early_;
   int next_ = 0;
   FfiCall call_;
 };
+
+// Returns false for arguments that `function` refuses. That costs far less than a Python exception.
+template <typename Function>
+bool attempt(tvm::ffi::PackedArgs arguments, Function function) {
+  ArgumentReader read(arguments, true);
+  return read.call().run([&] {
+    try {
+      function(read);
+      return true;
+    } catch (const std::invalid_argument&) {
+      return false;
+    }
+  });
+}
 
 // XLA can pass no None, and puts scalars, inputs and results in that order. So its first value is
 // an int64 array that gives the place of each argument among the values, or 0 for None.
@@ -91,6 +111,16 @@ inline std::vector<TVMFFIAny> reorder_from_xla(const TVMFFIAny* values) {
     flash::ArgumentReader read({reinterpret_cast<const tvm::ffi::AnyView*>(arguments), count}); \
     read.call().run([&] { function(read); });                                                   \
     TVM_FFI_SAFE_CALL_END();                                                                    \
+  }
+
+// Exports an attempt() at `function` as try_`name`.
+#define FLASH_EXPORT_ATTEMPT(name, function)                                                      \
+  extern "C" TVM_FFI_DLL_EXPORT int __tvm_ffi_try_##name(void*, const TVMFFIAny* arguments,       \
+                                                         int32_t count, TVMFFIAny* result) {      \
+    TVM_FFI_SAFE_CALL_BEGIN();                                                                    \
+    *reinterpret_cast<tvm::ffi::Any*>(result) =                                                   \
+        flash::attempt({reinterpret_cast<const tvm::ffi::AnyView*>(arguments), count}, function); \
+    TVM_FFI_SAFE_CALL_END();                                                                      \
   }
 
 // Exports a function that is already exported as `name` again, as `name`_for_xla.

@@ -94,8 +94,9 @@ def has_aligned_rows(array: Array) -> bool:
     if array.ndim == 0:
         return True
     if is_torch(array):
-        *outer, last = array.stride()
-        return bool(last == 1 and (math.gcd(*outer) * array.itemsize | array.data_ptr()) % 16 == 0)
+        strides = array.stride()
+        steps = math.gcd(*strides[:-1]) * array.itemsize
+        return bool(strides[-1] == 1 and (steps | array.data_ptr()) % 16 == 0)
     *outer, last = array.strides
     aligned = (math.gcd(*outer) | array.ctypes.data) % 16 == 0
     return bool(last == array.itemsize and aligned and array.flags.writeable)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flash_kernels._arrays import Array, check_array, with_dense_rows
+from flash_kernels._arrays import Array, check_array, is_torch, with_dense_rows
 from flash_kernels._attention_arguments import (
     cache_lengths,
     integer,
@@ -12,7 +12,7 @@ from flash_kernels._attention_arguments import (
     window,
 )
 from flash_kernels._attention_options import Options
-from flash_kernels._attention_steps import attend, attend_cache, backend
+from flash_kernels._attention_steps import attend, attend_cache, backend, direct
 
 
 def flash_attn_func(
@@ -71,6 +71,16 @@ def flash_attn_func(
         without dropout, and otherwise the matrix that flash-attn's tests read.
     """
     left, right = window(window_size)
+    # For a small call, even making the record of options takes as long as the launch.
+    if (
+        alibi_slopes is sinks is seqused_q is seqused_k is out is None
+        and q_descale is k_descale is v_descale is None
+        and not (dropout_p or return_attn_probs or attention_chunk or batch_invariant)
+        and is_torch(q)
+    ):
+        result = direct().try_forward(q, k, v, (softmax_scale, bool(causal), left, right, softcap))
+        if result is not None:
+            return result
     options = Options(
         softmax_scale=softmax_scale,
         causal=bool(causal),

@@ -24,7 +24,9 @@ def integer(value: Any) -> Any:
 def window(window_size: Any) -> tuple[int, int]:
     if len(window_size) != 2:
         raise ValueError(f"window_size is {window_size}; expected (left, right)")
-    left, right = integer(window_size[0]), integer(window_size[1])
+    left, right = window_size
+    if not type(left) is type(right) is int:
+        left, right = integer(left), integer(right)
     return (-1 if left < 0 else left), (-1 if right < 0 else right)
 
 

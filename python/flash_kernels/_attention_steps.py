@@ -16,6 +16,13 @@ def backend(array: Array) -> Any:
     return ops
 
 
+def direct() -> Any:
+    """For torch tensors only."""
+    import flash_kernels._attention_direct as module
+
+    return module
+
+
 def attend(q: Array, k: Array, v: Array, options: Options, want_probs: bool, out: Array) -> Any:
     """Returns what `flash_attn_func` does."""
     check_array("q", q)
@@ -29,6 +36,9 @@ def attend(q: Array, k: Array, v: Array, options: Options, want_probs: bool, out
         out, lse = attend_cache(q, k, v, None, None, options, want_probs, out)
         return (out, lse, empty(out, (0,))) if want_probs else out
 
+    only_out = out is None and not want_probs and options.dropout_p == 0 and options.sinks is None
+    if only_out and is_torch(q) and (result := direct().try_forward(q, k, v, options)) is not None:
+        return result
     if options.dropout_p != 0:
         seeds = random_int32(q, (_attention_calls.batch_size(q, options), 2))
         options = options._replace(dropout_seeds=seeds)
@@ -55,6 +65,11 @@ def attend_cache(
     want_lse: bool,
     out: Array,
 ) -> tuple[Array, Array]:
+    if out is None and not want_lse and is_torch(q):
+        result = direct().try_forward_kvcache(q, k_cache, v_cache, k, v, options)
+        if result is not None:
+            return result, None
+
     forward = backend(q).forward_kvcache
     multiple = 16 if k_cache.dtype.itemsize == 1 else 8
     if not _needs_padding(q, k_cache, v_cache, multiple):

@@ -25,7 +25,8 @@ class MacroCheck {
         for (size_t h = 0; h < all_.size(); ++h) reach_.back()[h] |= reach[h];
       }
     }
-    // What a header that is read once includes is read once there, whoever else includes it.
+    // A header with an include guard is read only for the first point. So are the includes inside
+    // it, even those of files that have no guard. Such files are marked as frozen.
     is_frozen_ = graph_.none();
     for (size_t h = 0; h < all_.size(); ++h) {
       for (const Directive& each : all_[h].file.directives()) {

@@ -156,7 +156,8 @@ class SymbolRewriter {
     return starts_with(symbol, "DW.ref.") || (!group.is_writable && !has_guard(symbol));
   }
 
-  // A constant is there for its value or for its address, and only its looks tell which.
+  // Code uses a constant for its value, or for its address as a tag. The object does not say which,
+  // so this guesses from the constant's size and contents.
   Fate fate_of_constant(size_t variable, const Name& name) {
     const std::vector<Pointer> pointers = groups_.pointers_in(variable);
     const bool is_zero = groups_.bytes_of(variable).empty();
@@ -202,8 +203,8 @@ class SymbolRewriter {
     return fates_[group] < kChecked;
   }
 
-  // That is the function that initialises a private thread_local variable, or an ordinary
-  // definition of the template's that no header offers to other code.
+  // Two kinds of symbol outside COMDAT groups are private: the function that initialises a private
+  // thread_local variable, and an ordinary definition in the template that no header declares.
   bool is_private_outside_groups(size_t index) {
     const std::string symbol = elf_.name(index);
     const Name name = name_of(symbol);

@@ -33,7 +33,8 @@ namespace internal {
 
 inline constexpr int kCurrentArch = -1;
 
-// A point, and its way in. `row` is null for a miss, and `entry` for a point that is not linked.
+// A point and its entry function. `row` is null for a miss, and `entry` for a point that is not
+// linked.
 struct Found {
   const Table* table = nullptr;
   const Row* row = nullptr;

@@ -97,7 +97,8 @@ std::string undo(const Filter& filter, const Table& table, const Row& row) {
   if (filter.kind == Filter::kUsage) {
     return "run this call with KERNELGEN_USAGE_FILE set, and add the record to " + name;
   }
-  // Terms intersect, so a further one would not do: these replace the ones that were given.
+  // A point must match every term, so adding a term cannot bring one back. The advice therefore
+  // repeats all the terms that were given, each widened.
   const bool is_flag = filter.kind == Filter::kFlag;
   std::string terms;
   for (const Term& term : filter.terms) {

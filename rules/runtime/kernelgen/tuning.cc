@@ -108,8 +108,8 @@ class Search {
   }
 
   bool precedes(const Choice& a, const Choice& b) const {
-    // What another arch has found is a guide among the points of a back end, but not among back
-    // ends.
+    // Timings from another arch may order the points of one back end. The back ends themselves keep
+    // the chain's order.
     if (a.reason == Reason::kLinked && b.reason == a.reason && a.route != b.route) {
       return a.route < b.route;
     }

@@ -96,7 +96,7 @@ int guarded(op::Body* body, const TVMFFIAny* values, int count, bool abstract) {
 
 std::string_view Tensor::dtype_name() const { return present_ ? name_of(dtype()) : ""; }
 
-// Bytes may be read as anything, and anything as bytes.
+// Checks the type of pointer that a tensor is passed as. A byte type on either side always passes.
 void Tensor::check_element(size_t bytes, bool is_float) const {
   if (!present_ || bytes == 1 || itemsize() == 1) return;
   const bool is_integer = dtype().code == kDLInt || dtype().code == kDLUInt;
