@@ -9,6 +9,7 @@
 #include "csrc/attention/jobs/rotary.h"
 #include "csrc/attention/portable_backward.dispatch.h"
 #include "csrc/attention/portable_forward.dispatch.h"
+#include "csrc/attention/portable_latent.dispatch.h"
 #include "csrc/attention/sm80/launch.h"
 #include "csrc/attention/sm90/launch.h"
 #include "csrc/attention/validate.h"
@@ -46,27 +47,28 @@ bool prefers_portable_backward(const Params& p) {
   return width != 128 && width != 256 && p.max_queries <= 3 * width;
 }
 
-cudaError_t launch_split_kv(const Params& p, std::string_view dtype, std::string_view backend,
-                            const LaunchContext& context) {
-  if (p.head_dim > kMaxValueDim && backend != "portable") {
+cudaError_t launch_latent(const Params& p, std::string_view dtype, std::string_view backend,
+                          const LaunchContext& context) {
+  if (backend != "portable") {
     if (const auto kernel = hopper_latent::find({dtype, p.head_dim})) {
       const cudaError_t status = hopper::launch_latent(*kernel, p, context);
       if (status != cudaErrorNotSupported) return status;
     }
   }
-  const auto kernel =
-      tuned::split_kv::get({p.window_right == 0, dtype, p.widest_dim(), tuned_keys(p)});
-  return portable::launch_split_kv(kernel, p, context);
+  return portable::launch_split_kv(portable_latent::get({dtype, p.head_dim}), p, context);
 }
 
 cudaError_t launch_forward(const Params& p, bool cached, std::string_view dtype,
                            const LaunchContext& context) {
   std::string_view backend = forced_backend();
-  // Only the split-KV family appends, splits and takes latent keys. It has no dropout.
-  if (p.new_rows > 0 || p.splits > 1 || p.head_dim > kMaxValueDim ||
+  if (p.head_dim > kMaxValueDim) return launch_latent(p, dtype, backend, context);
+  // Only the split-KV family appends and splits. It has no dropout.
+  if (p.new_rows > 0 || p.splits > 1 ||
       (backend != "hopper" && !p.dropout.seeds &&
        prefers_split_kv(p, cached, context.multiprocessors))) {
-    return launch_split_kv(p, dtype, backend, context);
+    const auto kernel =
+        tuned::split_kv::get({p.window_right == 0, dtype, p.widest_dim(), tuned_keys(p)});
+    return portable::launch_split_kv(kernel, p, context);
   }
   if (backend.empty() && prefers_portable_forward(p)) backend = "portable";
   // Only 192 with 128 has points of its own, so other pairs take the point of the wider.

@@ -44,13 +44,14 @@ void host_quantize(const Params& p, bool transform, bool transpose) {
       p.scale(row, block) = 0;
       const int column = block * kBlock;
       if (row >= p.rows || column >= p.columns) continue;
-      const Run first = run(row, column);
-      const Run last = run(row, column + kBlock - kRun);
-      const BlockScale scale =
-          scaler.choose(first, larger_magnitude(first.largest(), last.largest()));
-      const PackedRun packed[] = {scale.pack(first), scale.pack(last)};
-      memcpy(p.run_values(row, column), packed, kBlock / 2);
-      p.scale(row, block) = scale.code;
+      const Run runs[] = {run(row, column), run(row, column + kBlock - kRun)};
+      const float largest = larger_magnitude(runs[0].largest(), runs[1].largest());
+      for (int part = 0; part < kBlock / kRun; ++part) {
+        const EncodedRun encoded = adapts(p.rule) ? scaler.template encode<true>(runs[part], largest)
+                                                  : scaler.template encode<false>(runs[part], largest);
+        p.scale(row, block) = encoded.scale;
+        memcpy(p.run_values(row, column + part * kRun), &encoded.values, sizeof(PackedRun));
+      }
     }
   }
 }

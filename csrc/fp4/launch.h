@@ -14,7 +14,8 @@ cudaError_t launch_quantize(const Kernel& kernel, const Params& p, cudaStream_t 
     launcher.clear(p.amax, sizeof(float));
     launcher.launch(kernel.siblings.amax, tiles, kTileThreads, 0, p);
   }
-  launcher.launch(kernel, tiles, kTileThreads, 0, p);
+  adapts(p.rule) ? launcher.launch(kernel.siblings.adaptive, tiles, kTileThreads, 0, p)
+ : launcher.launch(kernel, tiles, kTileThreads, 0, p);
   return launcher.status();
 }
 

@@ -55,45 +55,34 @@ FLASH_HOST_DEVICE float exact_quotient(float a, float b) {
 #endif
 }
 
-// Clamps to [0, 1]. On the device this is a free modifier of the instruction before.
-FLASH_HOST_DEVICE float saturate(float x) {
-#ifdef __CUDA_ARCH__
-  return __saturatef(x);
-#else
-  return fminf(fmaxf(x, 0), 1);
-#endif
-}
-
-// A magnitude rounded to E2M1, which has four steps of 0.5, two of 1 and one of 2. Counting the
-// steps onto 2^23 lets the float adder round each stretch to nearest, with ties to the even code.
-class RoundedE2m1 {
- public:
-  static constexpr float kBase = 8388608;
-  static constexpr uint32_t kBaseBits = 0x4b000000;
-
-  FLASH_HOST_DEVICE explicit RoundedE2m1(float x)
-      : to_two_(fmaf(saturate(0.5f * fabsf(x)), 4, kBase)),
-        to_four_(fmaf(saturate(fmaf(0.5f, fabsf(x), -1)), 2, to_two_)),
-        to_six_(saturate(fmaf(0.5f, fabsf(x), -2)) + to_four_) {}
-
-  // The code, plus kBaseBits.
-  FLASH_HOST_DEVICE uint32_t biased_code() const { return bits_of(to_six_); }
-
- private:
-  float to_two_, to_four_, to_six_;
-};
-
-// The value of RoundedE2m1(x), in fewer steps. The last bit of 2^22 times `size` is one step of
-// E2M1 there, so the float adder rounds to it.
-FLASH_HOST_DEVICE float rounded_e2m1_magnitude(float x) {
-  const float magnitude = fminf(fabsf(x), 6), size = fmaxf(magnitude, 1.5f);
+// Rounds a magnitude below 7 to E2M1. The last bit of 2^22 times `size` is one step of E2M1
+// there, so the float adder rounds to nearest, with ties to the even code.
+FLASH_HOST_DEVICE float round_to_e2m1(float magnitude) {
+  const float size = fmaxf(magnitude, 1.5f);
   return fmaf(size, 0x1p22f, fmaf(size, -0x1p22f, magnitude));
 }
 
-// Rounds eight products x[i] * factor to E2M1. The first takes the lowest four bits.
+// Packs eight magnitudes of E2M1, with the signs of `x`. The first takes the lowest four bits.
+FLASH_HOST_DEVICE uint32_t pack_rounded(const float* magnitudes, const float* x) {
+  const auto code_at_bit_22 = [&](int i) { return bits_of(exact_product(magnitudes[i], 0x1p-126f)); };
+  uint32_t codes = 0, signs = 0;
+  for (int i = 6; i >= 0; i -= 2) {
+    codes = 256 * codes + ((16 * code_at_bit_22(i + 1) + code_at_bit_22(i)) >> 22);
+  }
+  for (int i = 7; i >= 0; --i) {
+#ifdef __CUDA_ARCH__
+    signs = __funnelshift_l(bits_of(x[i]), signs, 4);
+#else
+    signs = signs << 4 | bits_of(x[i]) >> 28;
+#endif
+  }
+  return codes | (signs & 0x88888888u);
+}
+
+// Rounds eight products x[i] * factor to E2M1, and packs them.
 FLASH_HOST_DEVICE uint32_t pack_e2m1(const float* x, float factor) {
-  uint32_t codes = 0;
 #ifdef __CUDA_ARCH_FEAT_SM100_ALL
+  uint32_t codes = 0;
   for (int i = 6; i >= 0; i -= 2) {
     uint32_t pair;
     asm("{ .reg .b8 pair; cvt.rn.satfinite.e2m1x2.f32 pair, %1, %2; cvt.u32.u8 %0, pair; }"
@@ -103,12 +92,9 @@ FLASH_HOST_DEVICE uint32_t pack_e2m1(const float* x, float factor) {
   }
   return codes;
 #else
-  uint32_t signs = 0;
-  for (int i = 7; i >= 0; --i) {
-    codes = 16 * codes + RoundedE2m1(x[i] * factor).biased_code();
-    signs = signs << 4 | bits_of(x[i]) >> 28;
-  }
-  return (codes - 0x11111111u * RoundedE2m1::kBaseBits) | (signs & 0x88888888u);
+  float magnitudes[8];
+  for (int i = 0; i < 8; ++i) magnitudes[i] = round_to_e2m1(fminf(fabsf(x[i] * factor), 6));
+  return pack_rounded(magnitudes, x);
 #endif
 }
 

@@ -20,6 +20,10 @@ FLASH_HOST_DEVICE constexpr int block_size(Format format) {
   return format == Format::kNvfp4 ? 16 : 32;
 }
 
+FLASH_HOST_DEVICE bool adapts(ScaleRule rule) {
+  return rule != ScaleRule::kStatic6 && rule != ScaleRule::kStatic4;
+}
+
 struct Params {
   void* matrix;  // The input of quantisation, not yet transposed, or the output of its inverse.
   int64_t matrix_stride;

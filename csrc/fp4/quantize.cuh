@@ -25,7 +25,7 @@ FLASH_DEVICE void find_amax(const Params& p) {
   if (threadIdx.x == 0) atomicMax(reinterpret_cast<uint32_t*>(p.amax), of_block);
 }
 
-template <typename Tile, Format kFormat>
+template <typename Tile, Format kFormat, bool kAdapts>
 FLASH_DEVICE void quantize_tile(const Params& p) {
   constexpr int kBlock = block_size(kFormat);
   const Tile tile(p, blockIdx.x);
@@ -38,13 +38,13 @@ FLASH_DEVICE void quantize_tile(const Params& p) {
     if (kBlock > kRun) {
       largest = larger_magnitude(largest, __shfl_xor_sync(ptx::kWholeWarp, largest, 1));
     }
-    const BlockScale scale = scaler.choose(run, largest);
+    const EncodedRun encoded = scaler.template encode<kAdapts>(run, largest);
     const int row = tile.row(index);
     if (row < p.rows && column < p.columns) {
-      *reinterpret_cast<PackedRun*>(p.run_values(row, column)) = scale.pack(run);
+      *reinterpret_cast<PackedRun*>(p.run_values(row, column)) = encoded.values;
     }
     if (column % kBlock == 0 && column / kBlock < p.scale_columns) {
-      p.scale(row, column / kBlock) = scale.code;
+      p.scale(row, column / kBlock) = encoded.scale;
     }
   }
 }

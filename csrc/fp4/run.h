@@ -36,14 +36,24 @@ struct alignas(8) PackedRun {
   uint32_t words[2];
 };
 
+// A run, and the stored scale of its block.
+struct EncodedRun {
+  PackedRun values;
+  uint8_t scale;
+};
+
 // A block's stored scale, and what multiplies its elements. A factor of 0 makes all codes 0.
 struct BlockScale {
   uint8_t code;
   float factor;
 
-  FLASH_HOST_DEVICE PackedRun pack(const Run& run) const {
+  FLASH_HOST_DEVICE EncodedRun encode(const Run& run) const {
+    return with_words(pack_e2m1(run.x, factor), pack_e2m1(run.x + 8, factor));
+  }
+
+  FLASH_HOST_DEVICE EncodedRun with_words(uint32_t low, uint32_t high) const {
     const uint32_t keep = factor == 0 ? 0 : ~0u;
-    return {{pack_e2m1(run.x, factor) & keep, pack_e2m1(run.x + 8, factor) & keep}};
+    return {{{low & keep, high & keep}}, code};
   }
 };
 
@@ -58,10 +68,11 @@ class Scaler<Format::kMxfp4> {
  public:
   FLASH_HOST_DEVICE explicit Scaler(const Params& p) : target_(block_target(p.rule)) {}
 
-  // `largest` is that of the whole block.
-  FLASH_HOST_DEVICE BlockScale choose(const Run&, float largest) const {
+  // `largest` is that of the whole block. `kAdapts` is adapts() of the rule.
+  template <bool kAdapts>
+  FLASH_HOST_DEVICE EncodedRun encode(const Run& run, float largest) const {
     const uint8_t code = encode_e8m0(exact_quotient(largest, target_));
-    return {code, code == kE8m0Nan ? 0 : decode_e8m0(254 - code)};
+    return BlockScale{code, code == kE8m0Nan ? 0 : decode_e8m0(254 - code)}.encode(run);
   }
 
   FLASH_HOST_DEVICE float decode(uint32_t value, uint8_t scale) const {
@@ -77,24 +88,37 @@ class Scaler<Format::kNvfp4> {
  public:
   FLASH_HOST_DEVICE explicit Scaler(const Params& p)
       : rule_(p.rule), target_(block_target(p.rule)) {
-    const float range = target_ * (adapts() ? 256 : 448);
+    const float range = target_ * (adapts(rule_) ? 256 : 448);
     encode_ = exact_quotient(range, *p.amax);
     decode_ = exact_quotient(*p.amax, range);
     inverse_ = exact_quotient(1, encode_);
   }
 
-  FLASH_HOST_DEVICE BlockScale choose(const Run& run, float largest) const {
-    if (!(encode_ > 0 && encode_ <= kLargestFloat)) return {0, 0};
+  template <bool kAdapts>
+  FLASH_HOST_DEVICE EncodedRun encode(const Run& run, float largest) const {
+    if (!(encode_ > 0 && encode_ <= kLargestFloat)) return {};
     const float exact = exact_quotient(largest, target_) * encode_;
     const BlockScale plain = rounded(exact);
-    if (!adapts()) return plain;
+    if (!kAdapts) return plain.encode(run);
+
+    // A scale is rounded down by a third at most, so the wide one leaves nothing to saturate.
     const BlockScale wide = rounded(exact * 1.5f);
-    const auto better = [&](auto add) {
-      return error(run, wide, add) < error(run, plain, add) ? wide : plain;
+    Run by_plain, by_wide;
+    for (int i = 0; i < kRun; ++i) {
+      by_plain.x[i] = round_to_e2m1(fminf(fabsf(run.x[i] * plain.factor), 6));
+      by_wide.x[i] = round_to_e2m1(fabsf(run.x[i] * wide.factor));
+    }
+    const auto wide_wins = [&](auto add) {
+      return error(run, by_wide, wide, add) < error(run, by_plain, plain, add);
     };
-    if (rule_ == ScaleRule::kMse) return better([](float sum, float x) { return fmaf(x, x, sum); });
-    if (rule_ == ScaleRule::kMae) return better([](float sum, float x) { return sum + x; });
-    return better([](float most, float x) { return fmaxf(most, x); });
+    const bool widens =
+        rule_ == ScaleRule::kMse   ? wide_wins([](float sum, float x) { return fmaf(x, x, sum); })
+        : rule_ == ScaleRule::kMae ? wide_wins([](float sum, float x) { return sum + x; })
+                                   : wide_wins([](float most, float x) { return fmaxf(most, x); });
+    Run chosen;
+    for (int i = 0; i < kRun; ++i) chosen.x[i] = widens ? by_wide.x[i] : by_plain.x[i];
+    return (widens ? wide : plain)
+        .with_words(pack_rounded(chosen.x, run.x), pack_rounded(chosen.x + 8, run.x + 8));
   }
 
   FLASH_HOST_DEVICE float decode(uint32_t value, uint8_t scale) const {
@@ -102,10 +126,6 @@ class Scaler<Format::kNvfp4> {
   }
 
  private:
-  FLASH_HOST_DEVICE bool adapts() const {
-    return rule_ != ScaleRule::kStatic6 && rule_ != ScaleRule::kStatic4;
-  }
-
   FLASH_HOST_DEVICE BlockScale rounded(float exact) const {
     const uint8_t code = encode_e4m3(exact);
     return {code, code == 0 ? 0
@@ -115,12 +135,11 @@ class Scaler<Format::kNvfp4> {
 
   // In units of the global scale, where no square overflows or vanishes.
   template <typename Add>
-  FLASH_HOST_DEVICE float error(const Run& run, BlockScale scale, Add add) const {
+  FLASH_HOST_DEVICE float error(const Run& run, const Run& magnitudes, BlockScale scale, Add add) const {
     const float step = decode_e4m3(scale.code);
     float total = 0;
     for (int i = 0; i < kRun; ++i) {
-      const float rounded = rounded_e2m1_magnitude(run.x[i] * scale.factor);
-      total = add(total, fabsf(fmaf(rounded, step, -fabsf(run.x[i] * encode_))));
+      total = add(total, fabsf(fmaf(magnitudes.x[i], step, -fabsf(run.x[i] * encode_))));
     }
     return total;
   }

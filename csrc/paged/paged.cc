@@ -9,6 +9,7 @@
 #include "csrc/paged/hopper_latent.dispatch.h"
 #include "csrc/paged/hopper_prefill.dispatch.h"
 #include "csrc/paged/host.dispatch.h"
+#include "csrc/paged/portable_latent.dispatch.h"
 #include "csrc/paged/portable_prefill.dispatch.h"
 #include "csrc/paged/sm80/launch.h"
 #include "csrc/paged/sm90/launch.h"
@@ -25,19 +26,34 @@ struct Types {
   std::string_view dtype, kv_dtype, backend;
 };
 
-cudaError_t launch_decode(const PagedParams& p, const Types& types, const LaunchContext& context) {
-  if (p.head_dim > kMaxValueDim && types.backend != "portable" && types.dtype == types.kv_dtype) {
+cudaError_t launch_latent(const PagedParams& p, const Types& types, const LaunchContext& context) {
+  if (types.backend != "portable" && types.dtype == types.kv_dtype) {
     if (const auto kernel = paged::hopper_latent::find({types.dtype, p.head_dim, types.kv_dtype})) {
       const cudaError_t status = hopper::launch_latent_decode(*kernel, p, context);
       if (status != cudaErrorNotSupported) return status;
     }
   }
+  const auto kernel = paged::portable_latent::get({types.dtype, p.head_dim, types.kv_dtype});
+  return portable::launch_decode(kernel, p, context);
+}
+
+cudaError_t launch_decode(const PagedParams& p, const Types& types, const LaunchContext& context) {
+  if (p.head_dim > kMaxValueDim) return launch_latent(p, types, context);
   const auto kernel =
       tuned::decode::get({types.dtype, p.widest_dim(), types.kv_dtype, tuned_keys(p)});
   return portable::launch_decode(kernel, p, context);
 }
 
 cudaError_t launch_prefill(const PagedParams& p, const Types& types, const LaunchContext& context) {
+  // A build may have left out the points for 16-bit caches.
+  if (types.kv_dtype != types.dtype && is_worth_widening(p) &&
+      tuned::prefill::find({types.dtype, p.widest_dim(), types.dtype, tuned_keys(p)})) {
+    WideCache wide;
+    const auto kernel = paged::append::get({types.dtype, types.kv_dtype});
+    const cudaError_t status = portable::launch_gather(kernel, p, wide, context);
+    if (status != cudaSuccess) return status;
+    return launch_prefill(reading(wide, p), {types.dtype, types.dtype, types.backend}, context);
+  }
   const tuned::prefill::Key key{types.dtype, p.widest_dim(), types.kv_dtype, tuned_keys(p)};
   const auto on_hopper = [&](const paged::hopper_prefill::Kernel& kernel) {
     return hopper::launch_prefill(kernel, p, context);

@@ -133,6 +133,9 @@ def run_paged():
             flash_attn_varlen_func(
                 q.flatten(0, 1), *caches, *packing, block_table=table, causal=True, **options
             )
+        if kv_dtype and head_dim == 48:
+            many = q.flatten(0, 1).repeat(1, 32, 1)  # These read a wide copy of the cache.
+            flash_attn_varlen_func(many, *caches, *packing, block_table=table)
         if kv_dtype == E4M3 and dtype == torch.bfloat16:
             flash_attn_varlen_func(q.flatten(0, 1).to(E4M3), *caches, *packing, block_table=table)
             flash_attn_func(q.to(E4M3), *(x.view(2, 320, 1, head_dim)[:, :300] for x in caches))

@@ -97,13 +97,13 @@ def far_apart(cuda):
     """Copies tensors into one buffer, so that one of their dimensions spans over 2**32 elements."""
     if torch.cuda.mem_get_info()[0] < 12 << 30:
         pytest.skip("needs 12 GB of free device memory")
-    buffer = torch.empty(2**32 + 2**28, dtype=torch.float16, device=cuda)
+    buffer = torch.empty(2**32 + 5 * 2**28, dtype=torch.float16, device=cuda)
 
     def place(tensors, dimension):
         views = []
         for index, x in enumerate(tensors):
             strides = list(x.stride())
-            strides[dimension] = (2**32 // (x.shape[dimension] - 1) // 2**20 + 1) * 2**20
+            strides[dimension] = (2**32 // (x.shape[dimension] - 1) // 2**23 + 1) * 2**23
             views.append(buffer.as_strided(x.shape, strides, index * 2**20).copy_(x))
         return views
 

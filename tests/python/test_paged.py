@@ -73,6 +73,16 @@ def test_a_few_prefills_among_many_decodes(cuda):
     PagedCache(cuda, k_lengths, heads=12).check_packed(q_lengths, k_lengths, causal=True)
 
 
+@pytest.mark.parametrize("head_dim", [48, 128, 256, 512])
+@pytest.mark.parametrize("kv", FP8)
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_many_queries_read_a_wide_copy_of_the_cache(cuda, dtype, kv, head_dim):
+    lengths = [700, 411, 0, 300]
+    cache = PagedCache(cuda, lengths, 9, kv=kv, dtype=dtype, heads=32, head_dim=head_dim)
+    cache.check_packed([1, 400, 70, 300], lengths, causal=True)
+    cache.check_padded(130, lengths, 9, attention_chunk=200)
+
+
 def test_a_batch_of_several_sections(gpu):
     """The plan cuts 128 sequences at a time."""
     lengths = [index * 37 % 600 for index in range(300)]

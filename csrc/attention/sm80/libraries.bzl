@@ -34,7 +34,6 @@ _SPLIT_KV_TILES = {
     224: [(4, 16, 32, 2, False, 2), (4, 16, 16, 4, False, 2)],
     256: [(4, 16, 32, 2, False, 2), (4, 16, 16, 4, False, 2)],
     512: [(4, 16, 16, 2, False, 2), (4, 16, 32, 1, False, 2)],
-    LATENT_DIM: [(4, 16, 16, 3, False, 2)],
 }
 
 # The arguments of BackwardTiles: warps, queries, keys, stages, rows of a pass, warps down the
@@ -83,20 +82,34 @@ def portable_forward(name):
         **FORWARD
     )
 
+_SPLIT_KV = SPLIT_KV | {
+    "archs": PORTABLE_ARCHS,
+    "deps": [Label(":forward_loop")],
+    "shared_bytes": "Tiles::kSharedBytes",
+    "signature": "void(flash::Params, flash::TileSchedule, flash::Partials)",
+    "signature_includes": ["csrc/attention/core/partials.h", "csrc/attention/core/schedule.h"],
+    "template": Label(":split_kv.cu.j2"),
+}
+
 def split_kv(name):
     kernel_library(
         name = name,
-        archs = PORTABLE_ARCHS,
         key = ["causal", "dtype", "head_dim"],
         name_only = ["causal"],
         namespace = "flash::" + name,
         points = _forward_points(_SPLIT_KV_TILES),
-        shared_bytes = "Tiles::kSharedBytes",
-        signature = "void(flash::Params, flash::TileSchedule, flash::Partials)",
-        signature_includes = ["csrc/attention/core/partials.h", "csrc/attention/core/schedule.h"],
-        template = Label(":split_kv.cu.j2"),
-        deps = [Label(":forward_loop")],
-        **SPLIT_KV
+        **_SPLIT_KV
+    )
+
+def portable_latent(name):
+    """Its points read no `v`, so they are kept apart, where no narrower call can round up to them."""
+    kernel_library(
+        name = name,
+        key = ["dtype", "head_dim"],
+        namespace = "flash::" + name,
+        optional = True,
+        points = [dict(forward_tiles(4, 16, 16, 3, False, 2), dtype = dtype, head_dim = LATENT_DIM) for dtype in DTYPES],
+        **_SPLIT_KV
     )
 
 def portable_backward(name):

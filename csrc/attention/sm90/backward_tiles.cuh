@@ -40,7 +40,7 @@ struct Halves {
 // dQ goes through shared memory and TMA adds it to the sums, in place of the warps. Without it, a
 // warp adds its last `kLateCount` columns while the next step's first products run.
 template <int kDim, int kQueryCount, int kKeyCount, int kStageCount, int kKeyStageCount,
-          bool kBulkDq, int kLateCount, bool kEarly>
+          bool kBulkDq, int kLateCount>
 struct BackwardTiles {
   static constexpr int kHeadDim = kDim;
   static constexpr int kQueries = kQueryCount;
@@ -49,7 +49,6 @@ struct BackwardTiles {
   static constexpr int kKeyStages = kKeyStageCount;
   static constexpr bool kAddDqInBulk = kBulkDq;
   static constexpr int kLateColumns = kLateCount;
-  static constexpr bool kEarlyValues = kEarly;
 
   using Block = Roles<2>;
   using ScoreHalves = Halves<kKeys, kQueries>;

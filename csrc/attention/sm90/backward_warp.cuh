@@ -72,21 +72,16 @@ class BackwardWarp {
 
     Held weights, held_dscores;
     if constexpr (!Tiles::kOwnKeys) share(weight_tile(), scores);
-    constexpr bool kEarly = Tiles::kEarlyValues && Tiles::kOwnKeys && kPlain;
-    const auto start_values = [&] {
-      weights.template round<T>(scores);
-      start_key_gradient(dv_, weights, douts);
-    };
-    if constexpr (kEarly) start_values();
     if constexpr (kPlain) {
-      finish_products<kEarly ? 1 : 0>(dscores);
+      finish_products<0>(dscores);
       for_each_score([&](int i, int j, float2 terms) {
         dscores(i, j) = scores(i, j) * (dscores(i, j) + terms.y);
       });
     }
     if constexpr (Tiles::kOwnKeys) {
       held_dscores.template round<T>(dscores);
-      if constexpr (!kEarly) start_values();
+      weights.template round<T>(scores);
+      start_key_gradient(dv_, weights, douts);
     }
 
     // dQ sums over the keys of both warpgroups.

@@ -7,10 +7,10 @@ visibility("//csrc/...")
 
 # By head_dim and value_dim: warpgroups, keys, stages and hold_queries.
 _FORWARD_TILES = {
-    (64, 64): [(3, 128, 4, False), (3, 96, 4, True), (3, 112, 4, True), (2, 192, 3, True), (2, 208, 3, True), (2, 144, 4, True)],
+    (64, 64): [(3, 128, 4, False), (3, 96, 4, True), (3, 112, 4, True), (2, 208, 3, True)],
     (80, 80): [(2, 128, 2, True), (3, 96, 2, False), (2, 144, 2, True), (2, 160, 2, True)],
-    (128, 128): [(2, 128, 2, False), (2, 128, 3, True), (2, 160, 2, False), (2, 176, 2, False), (2, 144, 2, True)],
-    (192, 128): [(2, 128, 2, False), (2, 96, 2, False), (2, 96, 2, True), (2, 112, 2, True)],
+    (128, 128): [(2, 128, 3, True), (2, 176, 2, False)],
+    (192, 128): [(2, 128, 2, False), (2, 96, 2, True)],
     (192, 192): [(2, 112, 2, False), (2, 96, 2, False)],
     (256, 256): [(2, 80, 2, False), (2, 64, 2, False)],
     (512, 512): [(2, 32, 2, False)],
@@ -18,9 +18,9 @@ _FORWARD_TILES = {
 
 # By head_dim: queries, keys, stages, key_stages, bulk_dq and late_columns.
 _BACKWARD_TILES = {
-    64: [(128, 128, 2, 2, False, 0, False), (128, 128, 2, 2, False, 32, False), (128, 128, 2, 1, True, 0, False), (128, 128, 2, 1, True, 0, True), (128, 128, 2, 2, False, 0, True)],
-    128: [(64, 128, 2, 1, True, 0, False), (64, 128, 2, 1, True, 0, True), (64, 128, 2, 2, False, 0, False), (64, 128, 2, 2, False, 0, True), (64, 128, 2, 2, False, 32, True), (64, 128, 3, 1, True, 0, True)],
-    256: [(64, 64, 2, 1, False, 0, False), (64, 64, 2, 1, False, 32, False), (64, 64, 2, 1, False, 64, False)],
+    64: [(128, 128, 2, 2, False, 32), (128, 128, 2, 1, True, 0)],
+    128: [(64, 128, 2, 1, True, 0), (64, 128, 2, 2, False, 32)],
+    256: [(64, 64, 2, 1, False, 32), (64, 64, 2, 1, False, 0)],
 }
 
 def hopper_forward(name):
@@ -70,10 +70,10 @@ def hopper_backward(name):
         namespace = "flash::" + name,
         optional = True,
         points = [
-            dict(bulk_dq = bulk_dq, dtype = dtype, early_values = early_values, head_dim = head_dim, key_stages = key_stages, keys = keys, late_columns = late_columns, queries = queries, stages = stages)
+            dict(bulk_dq = bulk_dq, dtype = dtype, head_dim = head_dim, key_stages = key_stages, keys = keys, late_columns = late_columns, queries = queries, stages = stages)
             for head_dim, choices in _BACKWARD_TILES.items()
             for dtype in DTYPES
-            for queries, keys, stages, key_stages, bulk_dq, late_columns, early_values in choices
+            for queries, keys, stages, key_stages, bulk_dq, late_columns in choices
         ],
         shared_bytes = "sizeof(Tiles::Shared)",
         siblings = BACKWARD_SIBLINGS | {"general": signature, "ordered": signature},

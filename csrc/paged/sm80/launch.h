@@ -3,6 +3,7 @@
 
 #include "csrc/attention/sm80/launch.h"
 #include "csrc/paged/core/decode_launch.h"
+#include "csrc/paged/core/wide_cache.h"
 
 namespace flash::portable {
 
@@ -23,6 +24,22 @@ cudaError_t launch_append(const Kernel& kernel, const PagedParams& p,
                           const LaunchContext& context) {
   Launcher launcher(context.stream);
   launcher.launch(kernel, append_blocks(p), kAppendThreads, 0, p);
+  return launcher.status();
+}
+
+// Allocates a WideCache and fills it. `kernel` is a point of the library `append`.
+template <typename Kernel>
+cudaError_t launch_gather(const Kernel& kernel, const PagedParams& p, WideCache& wide,
+                          const LaunchContext& context) {
+  const auto allocate = [&](int columns) {
+    const int64_t row = int64_t{p.kv_heads} * columns, entry = row * p.max_keys;
+    return View{context.workspace->allocate(p.batch * entry * sizeof(uint16_t)), entry, row, columns};
+  };
+  wide = {allocate(p.head_dim), allocate(p.value_dim),
+          static_cast<int32_t*>(context.workspace->allocate(p.batch * sizeof(int32_t)))};
+  Launcher launcher(context.stream);
+  launcher.launch(kernel.siblings.gather, int64_t{2} * p.batch * ceil_div(p.max_keys, kGatherRows),
+                  kGatherThreads, 0, p, wide);
   return launcher.status();
 }
 

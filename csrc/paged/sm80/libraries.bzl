@@ -16,8 +16,6 @@ _DECODE_TILES = {
     (256, True): [(1, 16, 16, 2, False, 8), (1, 16, 32, 2, False, 4)],
     (512, False): [(2, 16, 16, 2, False, 2)],
     (512, True): [(2, 16, 16, 2, False, 4)],
-    (576, False): [(2, 16, 16, 2, False, 4)],
-    (576, True): [(2, 16, 16, 3, False, 4)],
 }
 
 _PREFILL_TILES = {
@@ -27,23 +25,37 @@ _PREFILL_TILES = {
     512: [(4, 16, 32, 1, False, 2)],
 }
 
+_DECODE = DECODE | {
+    "archs": PORTABLE_ARCHS,
+    "deps": [Label(":paged_kv"), Label("//csrc/attention/sm80:forward_loop"), Label("//csrc/paged/core:decode")],
+    "shared_bytes": "Tiles::kSharedBytes",
+    "signature": "void(flash::PagedParams, flash::DecodePlan, flash::DecodeResults)",
+    "signature_includes": ["csrc/paged/core/decode_plan.h", "csrc/paged/core/params.h"],
+    "template": Label(":decode.cu.j2"),
+}
+
 def decode(name):
     kernel_library(
         name = name,
-        archs = PORTABLE_ARCHS,
         file_name = name + "_blocks{blocks}_{dtype}_head_dim{head_dim}{hold_queries:_hold_queries}_keys{keys}_{kv_dtype}_stages{stages}",
         namespace = "flash::paged::" + name,
         points = [
             point | forward_tiles(*tiles)
-            for point in POINTS + LATENT_POINTS
+            for point in POINTS
             for tiles in _DECODE_TILES[point["head_dim"], point["kv_dtype"] in FP8]
         ],
-        shared_bytes = "Tiles::kSharedBytes",
-        signature = "void(flash::PagedParams, flash::DecodePlan, flash::DecodeResults)",
-        signature_includes = ["csrc/paged/core/decode_plan.h", "csrc/paged/core/params.h"],
-        template = Label(":decode.cu.j2"),
-        deps = [Label(":paged_kv"), Label("//csrc/attention/sm80:forward_loop"), Label("//csrc/paged/core:decode")],
-        **DECODE
+        **_DECODE
+    )
+
+def portable_latent(name):
+    """As its namesake in //csrc/attention."""
+    kernel_library(
+        name = name,
+        file_name = name + "_{dtype}_{kv_dtype}",
+        namespace = "flash::paged::" + name,
+        optional = True,
+        points = [point | forward_tiles(2, 16, 16, 3 if point["kv_dtype"] in FP8 else 2, False, 4) for point in LATENT_POINTS],
+        **_DECODE
     )
 
 def portable_prefill(name):
@@ -68,8 +80,9 @@ def append(name):
         archs = PORTABLE_ARCHS,
         namespace = "flash::paged::" + name,
         points = TYPES,
+        siblings = {"gather": "void(flash::PagedParams, flash::WideCache)"},
         signature = "void(flash::PagedParams)",
-        signature_includes = ["csrc/paged/core/params.h"],
+        signature_includes = ["csrc/paged/core/wide_cache.h"],
         template = Label(":append.cu.j2"),
         deps = [Label(":append")],
         **ON_DEVICE

@@ -10,6 +10,9 @@ namespace flash {
 // ptx::copy_async for data that should leave the L2 cache first. The table, the lengths and the
 // kernel's own code then stay in it.
 FLASH_DEVICE void copy_async_once(uint32_t destination, const void* source, bool valid) {
+  // ptxas 13.0 writes an illegal instruction if it can fold a uniform register into the address of
+  // a copy with a policy. It cannot through this, and the source's low bits are zero.
+  destination |= reinterpret_cast<uintptr_t>(source) % 16;
   uint64_t policy;
   asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
   asm volatile(

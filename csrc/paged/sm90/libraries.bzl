@@ -8,12 +8,12 @@ visibility("//csrc/paged")
 
 # By head_dim and whether the cache has 8 bits: warpgroups, keys, stages and hold_queries.
 _PREFILL_TILES = {
-    (64, False): [(3, 128, 4, False), (3, 96, 4, True), (2, 192, 3, True)],
-    (64, True): [(3, 128, 3, False), (2, 192, 2, True)],
-    (128, False): [(2, 128, 2, False), (2, 128, 3, True)],
-    (128, True): [(2, 128, 2, False), (2, 128, 2, True), (3, 64, 3, False)],
+    (64, False): [(3, 128, 4, False), (3, 96, 4, True)],
+    (64, True): [(3, 128, 3, False)],
+    (128, False): [(2, 128, 3, True), (2, 128, 2, False)],
+    (128, True): [(3, 64, 3, False), (2, 128, 2, True)],
     (256, False): [(2, 80, 2, False), (2, 64, 2, False)],
-    (256, True): [(2, 48, 2, False), (2, 64, 2, False)],
+    (256, True): [(2, 48, 2, False)],
     (512, False): [(2, 32, 2, False)],
 }
 

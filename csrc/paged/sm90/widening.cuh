@@ -52,7 +52,7 @@ FLASH_DEVICE void widen_tile(From from, To to) {
 template <int kDim, int kGroups, int kKeys, int kStages, bool kHold>
 struct WideningTiles {
   using NarrowTile = PanelTile<kKeys, kDim / 2>;
-  static constexpr int kNarrowStages = kDim == 256 && kKeys > 48 ? 1 : 2;  // As many as fit.
+  static constexpr int kNarrowStages = 2;
   static constexpr int kNarrowBytes = 2 * kNarrowStages * NarrowTile::kBytes;
   using Wide = ForwardTiles<kDim, kDim, kGroups, kKeys, kStages, true, kHold, kNarrowBytes + 1024>;
   using Block = typename Wide::Block;
