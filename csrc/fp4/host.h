@@ -47,8 +47,9 @@ void host_quantize(const Params& p, bool transform, bool transpose) {
       const Run runs[] = {run(row, column), run(row, column + kBlock - kRun)};
       const float largest = larger_magnitude(runs[0].largest(), runs[1].largest());
       for (int part = 0; part < kBlock / kRun; ++part) {
-        const EncodedRun encoded = adapts(p.rule) ? scaler.template encode<true>(runs[part], largest)
-                                                  : scaler.template encode<false>(runs[part], largest);
+        const EncodedRun encoded = adapts(p.rule)
+                                       ? scaler.template encode<true>(runs[part], largest)
+                                       : scaler.template encode<false>(runs[part], largest);
         p.scale(row, block) = encoded.scale;
         memcpy(p.run_values(row, column + part * kRun), &encoded.values, sizeof(PackedRun));
       }

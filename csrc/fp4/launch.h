@@ -15,7 +15,7 @@ cudaError_t launch_quantize(const Kernel& kernel, const Params& p, cudaStream_t 
     launcher.launch(kernel.siblings.amax, tiles, kTileThreads, 0, p);
   }
   adapts(p.rule) ? launcher.launch(kernel.siblings.adaptive, tiles, kTileThreads, 0, p)
- : launcher.launch(kernel, tiles, kTileThreads, 0, p);
+                 : launcher.launch(kernel, tiles, kTileThreads, 0, p);
   return launcher.status();
 }
 

@@ -64,7 +64,9 @@ FLASH_HOST_DEVICE float round_to_e2m1(float magnitude) {
 
 // Packs eight magnitudes of E2M1, with the signs of `x`. The first takes the lowest four bits.
 FLASH_HOST_DEVICE uint32_t pack_rounded(const float* magnitudes, const float* x) {
-  const auto code_at_bit_22 = [&](int i) { return bits_of(exact_product(magnitudes[i], 0x1p-126f)); };
+  const auto code_at_bit_22 = [&](int i) {
+    return bits_of(exact_product(magnitudes[i], 0x1p-126f));
+  };
   uint32_t codes = 0, signs = 0;
   for (int i = 6; i >= 0; i -= 2) {
     codes = 256 * codes + ((16 * code_at_bit_22(i + 1) + code_at_bit_22(i)) >> 22);

@@ -135,7 +135,8 @@ class Scaler<Format::kNvfp4> {
 
   // In units of the global scale, where no square overflows or vanishes.
   template <typename Add>
-  FLASH_HOST_DEVICE float error(const Run& run, const Run& magnitudes, BlockScale scale, Add add) const {
+  FLASH_HOST_DEVICE float error(const Run& run, const Run& magnitudes, BlockScale scale,
+                                Add add) const {
     const float step = decode_e4m3(scale.code);
     float total = 0;
     for (int i = 0; i < kRun; ++i) {

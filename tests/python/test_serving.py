@@ -65,7 +65,8 @@ def test_extreme_sinks(device, queries, num_splits):
 @pytest.mark.parametrize("queries", [2, 150])
 @pytest.mark.parametrize("kv", [None, "e4m3"])
 def test_descales_for_each_sequence(device, kv, queries, kind, options):
-    heads = 4 if device == "cpu" or "softcap" in options else 32  # Many heads widen the cache first.
+    # With many heads, an 8-bit cache is widened first.
+    heads = 4 if device == "cpu" or "softcap" in options else 32
     q, k, v = random_qkv(device, 3, queries, 160, heads)
     k, v = (x.to(FP8.get(kv, x.dtype)) for x in (k, v))
     # Powers of two, so that the reference can hold the same numbers in 16 bits.

@@ -39,7 +39,9 @@ FLASH_DEVICE void gather_rows(const PagedParams& p, const WideCache& wide) {
     for (int i = 0; i < kInFlight; ++i) {
       const uint32_t index = first + i * kLanes;
       if (index >= count || !from.exists) continue;
-      narrow[i] = __ldg(reinterpret_cast<const uint2*>(from.data + index / chunks * cache.head_stride) + index % chunks);
+      narrow[i] =
+          __ldg(reinterpret_cast<const uint2*>(from.data + index / chunks * cache.head_stride) +
+                index % chunks);
     }
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {

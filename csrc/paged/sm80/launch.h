@@ -33,7 +33,8 @@ cudaError_t launch_gather(const Kernel& kernel, const PagedParams& p, WideCache&
                           const LaunchContext& context) {
   const auto allocate = [&](int columns) {
     const int64_t row = int64_t{p.kv_heads} * columns, entry = row * p.max_keys;
-    return View{context.workspace->allocate(p.batch * entry * sizeof(uint16_t)), entry, row, columns};
+    return View{context.workspace->allocate(p.batch * entry * sizeof(uint16_t)), entry, row,
+                columns};
   };
   wide = {allocate(p.head_dim), allocate(p.value_dim),
           static_cast<int32_t*>(context.workspace->allocate(p.batch * sizeof(int32_t)))};

@@ -12,14 +12,16 @@
 
 namespace flash::hopper {
 
-// As ForwardTiles. With `kTurns` the warpgroups compute their exponentials in a fixed rotation.
-template <int kDim, int kGroupCount, int kKeyCount, int kStages, bool kTurns>
+// As ForwardTiles. With `kLate` a tile's values are multiplied during the next tile's softmax,
+// which takes more registers.
+template <int kDim, int kGroupCount, int kKeyCount, int kStages, bool kTurns, bool kLate>
 struct Fp8Tiles {
   static constexpr int kHeadDim = kDim;
   static constexpr int kGroups = kGroupCount;
   static constexpr int kRows = kGroups * kWarpgroupRows;
   static constexpr int kKeys = kKeyCount;
   static constexpr bool kTakeTurns = kTurns;
+  static constexpr bool kLateValues = kLate;
   static_assert(kKeys % 32 == 0, "a product sums over 32 keys at a time");
 
   using Block = Roles<kGroups, (kDim < 256)>;
@@ -29,10 +31,11 @@ struct Fp8Tiles {
     typename PanelTile<kRows, kDim / 2>::Storage queries[kDim < 256 ? 2 : 1];
     typename KeyTile::Storage keys[kStages], staged_values[2];
     // wgmma cannot transpose 8-bit operands, so these have a column of the values in each row.
-    typename PanelTile<kDim, kKeys / 2>::Storage values[2];
+    typename PanelTile<kDim, kKeys / 2>::Storage values[2 + kLate];
     Ring<sizeof(queries) / sizeof(queries[0])> query_ring;
     Ring<kStages> key_ring;
-    Ring<2> staged_ring, value_ring;
+    Ring<2> staged_ring;
+    Ring<2 + kLate> value_ring;
     TaskQueue<ForwardTask> tasks;
     Block block;
   };
@@ -101,8 +104,13 @@ class Fp8Warp {
       out_ = {};
       softmax_ = {};
       shared_.query_ring.wait_until_full(task_turn_ - 1);
+      if constexpr (Tiles::kLateValues) weigh<false>(0, descale);
 #pragma unroll 1
-      for (int index = 0; index < task_.steps; ++index, ++turn_) step(index, descale);
+      for (int index = Tiles::kLateValues; index < task_.steps; ++index) {
+        weigh<Tiles::kLateValues>(index, descale);
+        if constexpr (!Tiles::kLateValues) add_values();
+      }
+      if constexpr (Tiles::kLateValues) add_values();
       TaskResults<Bf16>(p_, task_, warp_, softmax_, p_.output_scale(batch, task_.kv_head))
           .store(p_, out_);
       __syncwarp();  // Lets ptxas prove that the loop is convergent.
@@ -116,18 +124,27 @@ class Fp8Warp {
   static constexpr int kTopExponent = 8;  // e4m3 ends at 448.
   static constexpr int kPartColumns = lesser(Tiles::kHeadDim, Tiles::kGroups == 2 ? 128 : 64);
 
+  using Part = Accumulator<16, kPartColumns>;
+  static_assert(!Tiles::kLateValues || kPartColumns == Tiles::kHeadDim, "only one part can wait");
+
   FLASH_DEVICE auto turns() const { return Turns<Tiles::kGroups, Tiles::kTakeTurns>{warp_ / 4}; }
 
-  FLASH_DEVICE void step(int index, float descale) {
+  // Makes the weights of a tile. With `kWithValues`, also adds the values of the tile before it.
+  template <bool kWithValues>
+  FLASH_DEVICE void weigh(int index, float descale) {
     const auto queries = shared_.queries[shared_.query_ring.stage(task_turn_ - 1)].tile();
     const auto keys = shared_.keys[shared_.key_ring.stage(turn_)].tile();
     Scores scores;
+    Part part;
     shared_.key_ring.wait_until_full(turn_);
+    turns().wait();
     start_product<E4m3, Product::kAssign, Tiles::kHeadDim / 2>(
         scores, panel_operand<Sum::kAlongRows>(queries, warp_ / 4 * kWarpgroupRows),
         panel_operand<Sum::kAlongRows>(keys, 0));
+    if constexpr (kWithValues) start_part(part, 0);
+    turns().pass();
     shared_.value_ring.wait_until_full(turn_);
-    finish_products<0>(scores);
+    finish_products<kWithValues>(scores);
     shared_.key_ring.release(turn_);
     if (index == task_.steps - 1) shared_.query_ring.release(task_turn_ - 1);
 
@@ -135,13 +152,15 @@ class Fp8Warp {
     const float factor = mask_scores<Features::kGeneral>(
         scores, p_.logits, mask, task_.queries.batch, task_.rows(warp_),
         task_.first_key + index * Tiles::kKeys, descale);
-    float scales[Scores::kLaneRows];
-    softmax_.template update_scaled<kTopExponent>(
-        scores, factor, scales, [&](int i, float by) { out_.scale_row(i, by); },
-        [&] { turns().wait(); });
-    const Weights weights = rounded(scores);
-    turns().pass();
-    add_values(weights, scales);
+    const auto shrink_row = [&](int i, float by) {
+      out_.scale_row(i, by);
+      if constexpr (kWithValues) scales_[i] *= by;
+    };
+    softmax_.template update_scaled<kTopExponent>(scores, factor, scales_, shrink_row, [&] {
+      if constexpr (kWithValues) add_part(part, 0);
+    });
+    weights_ = rounded(scores);
+    ++turn_;
   }
 
   static FLASH_DEVICE Weights rounded(const Scores& scores) {
@@ -159,21 +178,30 @@ class Fp8Warp {
     return weights;
   }
 
-  FLASH_DEVICE void add_values(const Weights& weights, const float (&scales)[Scores::kLaneRows]) {
-    const auto values = shared_.values[shared_.value_ring.stage(turn_)].tile();
+  // Of the last tile that was weighed.
+  FLASH_DEVICE void add_values() {
 #pragma unroll
     for (int column = 0; column < Tiles::kHeadDim; column += kPartColumns) {
-      Accumulator<16, kPartColumns> part;
-      start_product<E4m3, Product::kAssign, Tiles::kKeys / 2>(
-          part, weights, panel_operand<Sum::kAlongRows>(values, column));
-      finish_products<0>(part);
-      if (column + kPartColumns == Tiles::kHeadDim) shared_.value_ring.release(turn_);
-      part.for_each([&](int i, int j, float x) {
-        float& sum = out_(i, column / 4 + j);
-        sum = fmaf(x, scales[i], sum);
-        ptx::pin(sum);
-      });
+      Part part;
+      start_part(part, column);
+      add_part(part, column);
+      pin(out_);
     }
+  }
+
+  FLASH_DEVICE void start_part(Part& part, int column) const {
+    const auto values = shared_.values[shared_.value_ring.stage(turn_ - 1)].tile();
+    start_product<E4m3, Product::kAssign, Tiles::kKeys / 2>(
+        part, weights_, panel_operand<Sum::kAlongRows>(values, column));
+  }
+
+  FLASH_DEVICE void add_part(Part& part, int column) {
+    finish_products<0>(part);
+    if (column + kPartColumns == Tiles::kHeadDim) shared_.value_ring.release(turn_ - 1);
+    part.for_each([&](int i, int j, float x) {
+      float& sum = out_(i, column / 4 + j);
+      sum = fmaf(x, scales_[i], sum);
+    });
   }
 
   const Params& p_;
@@ -184,6 +212,8 @@ class Fp8Warp {
 
   ForwardTask task_;
   OnlineSoftmax<16> softmax_;
+  Weights weights_;
+  float scales_[Scores::kLaneRows];
   Accumulator<16, Tiles::kHeadDim> out_;
 };
 
