@@ -21,6 +21,7 @@ CONFIG: dict[str, Any] = {
     "num_hidden_layers": 16,
     "num_attention_heads": 32,
     "num_key_value_heads": 8,
+    "max_position_embeddings": 8192,
     "tie_word_embeddings": True,
     "eos_token_id": None,
     "pad_token_id": 0,

@@ -77,19 +77,22 @@ def decode_grid() -> None:
 def latent_decodes() -> None:
     title = "Latent decoding in pages of 64: GB/s, share of a copy's bandwidth, and TFLOP/s"
     print_header(title, "batch", "keys", "queries", "16 heads", "64 heads", "128 heads")
+    source = torch.randn(2**28, dtype=torch.bfloat16, device="cuda")
+    copying = graphed(partial(torch.empty_like(source).copy_, source))
     for batch, keys, queries in (128, 4096, 1), (128, 4096, 2), (128, 16384, 1), (16, 16384, 1):
         cache = torch.randn(batch * keys // 64, 64, 1, 576, dtype=torch.bfloat16, device="cuda")
         table = torch.randperm(len(cache), dtype=torch.int32, device="cuda").view(batch, -1)
         options: dict[str, Any] = {"block_table": table, "cache_seqlens": int32([keys] * batch)}
         shapes = [Shape(batch, queries, keys, heads, 1, 576, False, 512) for heads in (16, 64, 128)]
-        calls = {"copy": graphed(partial(torch.empty_like(cache).copy_, cache))}
+        calls = {"copy": copying}
         for shape in shapes:
             q = cache.new_empty(batch, queries, shape.heads, 576).normal_()
             attend = partial(flash_attn_with_kvcache, q, cache, cache[..., :512], **options)
             calls[str(shape)] = graphed(attend)
         copy, *seconds = race(calls).values()
+        bandwidth = 2 * source.nbytes / copy
         cells = (
-            f"{cache.nbytes / each / 1e9:,.0f}, {copy / 2 / each:.0%}, "
+            f"{cache.nbytes / each / 1e9:,.0f}, {cache.nbytes / each / bandwidth:.0%}, "
             f"{shape.operations() / each / 1e12:.0f}"
             for shape, each in zip(shapes, seconds, strict=True)
         )

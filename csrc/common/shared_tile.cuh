@@ -11,7 +11,7 @@ template <int kRowCount, int kColumnCount>
 struct SharedTile {
   static constexpr int kRows = kRowCount;
   static constexpr int kColumns = kColumnCount;
-  static_assert(kRows % 16 == 0, "mma.sync takes 16 rows at a time");
+  static_assert(kRows % 8 == 0, "eight rows are permuted together");
   static_assert(kColumns % 32 == 0, "at least four chunks are permuted together");
 
   static constexpr int kPitch = 2 * kColumns;

@@ -16,7 +16,7 @@ template <int kRowCount, int kColumnCount>
 struct Accumulator {
   static constexpr int kRows = kRowCount;
   static constexpr int kColumns = kColumnCount;
-  static_assert(kRows % 16 == 0 && kColumns % 16 == 0, "operands come as 16x16 blocks");
+  static_assert(kRows % 16 == 0 && kColumns % 8 == 0, "results come as 16x8 blocks");
   static constexpr int kLaneRows = kRows / 8;
   static constexpr int kLaneColumns = kColumns / 4;
 
@@ -74,6 +74,11 @@ struct Accumulator {
 FLASH_DEVICE float row_max(float x) {
   x = fmaxf(x, __shfl_xor_sync(ptx::kWholeWarp, x, 1));
   return fmaxf(x, __shfl_xor_sync(ptx::kWholeWarp, x, 2));
+}
+
+FLASH_DEVICE int row_max(int x) {
+  x = greater(x, __shfl_xor_sync(ptx::kWholeWarp, x, 1));
+  return greater(x, __shfl_xor_sync(ptx::kWholeWarp, x, 2));
 }
 
 FLASH_DEVICE float row_sum(float x) {

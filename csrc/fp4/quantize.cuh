@@ -30,6 +30,12 @@ FLASH_DEVICE void quantize_tile(const Params& p) {
   constexpr int kBlock = block_size(kFormat);
   const Tile tile(p, blockIdx.x);
   const Scaler<kFormat> scaler(p);
+  // A scale takes a division, and the adaptive rules try two for each run.
+  __shared__ BlockScale scales[kAdapts ? 128 : 1];
+  if constexpr (kAdapts) {
+    if (threadIdx.x < 128) scales[threadIdx.x] = scaler.scale(threadIdx.x);
+    __syncthreads();
+  }
   const int column = tile.column();
 #pragma unroll
   for (int index = 0; index < kThreadRuns; ++index) {
@@ -38,7 +44,13 @@ FLASH_DEVICE void quantize_tile(const Params& p) {
     if (kBlock > kRun) {
       largest = larger_magnitude(largest, __shfl_xor_sync(ptx::kWholeWarp, largest, 1));
     }
-    const EncodedRun encoded = scaler.template encode<kAdapts>(run, largest);
+    EncodedRun encoded;
+    if constexpr (kAdapts) {
+      encoded =
+          scaler.template encode<true>(run, largest, [](uint8_t code) { return scales[code]; });
+    } else {
+      encoded = scaler.template encode<false>(run, largest);
+    }
     const int row = tile.row(index);
     if (row < p.rows && column < p.columns) {
       *reinterpret_cast<PackedRun*>(p.run_values(row, column)) = encoded.values;

@@ -43,9 +43,10 @@ struct EncodedRun {
 };
 
 // A block's stored scale, and what multiplies its elements. A factor of 0 makes all codes 0.
-struct BlockScale {
+struct alignas(16) BlockScale {
   uint8_t code;
   float factor;
+  float step;  // The number that NVFP4's code stands for.
 
   FLASH_HOST_DEVICE EncodedRun encode(const Run& run) const {
     return with_words(pack_e2m1(run.x, factor), pack_e2m1(run.x + 8, factor));
@@ -94,31 +95,30 @@ class Scaler<Format::kNvfp4> {
     inverse_ = exact_quotient(1, encode_);
   }
 
-  template <bool kAdapts>
-  FLASH_HOST_DEVICE EncodedRun encode(const Run& run, float largest) const {
+  // `scale_of` gives the same as scale(), perhaps from a table.
+  template <bool kAdapts, typename ScaleOf>
+  FLASH_HOST_DEVICE EncodedRun encode(const Run& run, float largest, ScaleOf scale_of) const {
     if (!(encode_ > 0 && encode_ <= kLargestFloat)) return {};
     const float exact = exact_quotient(largest, target_) * encode_;
-    const BlockScale plain = rounded(exact);
+    const BlockScale plain = scale_of(encode_e4m3(exact));
     if (!kAdapts) return plain.encode(run);
 
-    // A scale is rounded down by a third at most, so the wide one leaves nothing to saturate.
-    const BlockScale wide = rounded(exact * 1.5f);
-    Run by_plain, by_wide;
-    for (int i = 0; i < kRun; ++i) {
-      by_plain.x[i] = round_to_e2m1(fminf(fabsf(run.x[i] * plain.factor), 6));
-      by_wide.x[i] = round_to_e2m1(fabsf(run.x[i] * wide.factor));
-    }
-    const auto wide_wins = [&](auto add) {
-      return error(run, by_wide, wide, add) < error(run, by_plain, plain, add);
-    };
-    const bool widens =
-        rule_ == ScaleRule::kMse   ? wide_wins([](float sum, float x) { return fmaf(x, x, sum); })
-        : rule_ == ScaleRule::kMae ? wide_wins([](float sum, float x) { return sum + x; })
-                                   : wide_wins([](float most, float x) { return fmaxf(most, x); });
-    Run chosen;
-    for (int i = 0; i < kRun; ++i) chosen.x[i] = widens ? by_wide.x[i] : by_plain.x[i];
-    return (widens ? wide : plain)
-        .with_words(pack_rounded(chosen.x, run.x), pack_rounded(chosen.x + 8, run.x + 8));
+    const BlockScale wide = scale_of(encode_e4m3(exact * 1.5f));
+    const auto by = [&](auto add) { return better(run, plain, wide, add); };
+    return rule_ == ScaleRule::kMse   ? by([](float sum, float x) { return fmaf(x, x, sum); })
+           : rule_ == ScaleRule::kMae ? by([](float sum, float x) { return sum + x; })
+                                      : by([](float most, float x) { return fmaxf(most, x); });
+  }
+
+  template <bool kAdapts>
+  FLASH_HOST_DEVICE EncodedRun encode(const Run& run, float largest) const {
+    return encode<kAdapts>(run, largest, [this](uint8_t code) { return scale(code); });
+  }
+
+  FLASH_HOST_DEVICE BlockScale scale(uint8_t code) const {
+    const float step = decode_e4m3(code);
+    const float factor = fminf(exact_quotient(1, exact_product(inverse_, step)), kLargestFloat);
+    return {code, code == 0 ? 0 : factor, step};
   }
 
   FLASH_HOST_DEVICE float decode(uint32_t value, uint8_t scale) const {
@@ -126,23 +126,25 @@ class Scaler<Format::kNvfp4> {
   }
 
  private:
-  FLASH_HOST_DEVICE BlockScale rounded(float exact) const {
-    const uint8_t code = encode_e4m3(exact);
-    return {code, code == 0 ? 0
-                            : fminf(exact_quotient(1, exact_product(inverse_, decode_e4m3(code))),
-                                    kLargestFloat)};
-  }
-
-  // In units of the global scale, where no square overflows or vanishes.
+  // The errors are in units of the global scale, where no square overflows or vanishes.
   template <typename Add>
-  FLASH_HOST_DEVICE float error(const Run& run, const Run& magnitudes, BlockScale scale,
-                                Add add) const {
-    const float step = decode_e4m3(scale.code);
-    float total = 0;
+  FLASH_HOST_DEVICE EncodedRun better(const Run& run, BlockScale plain, BlockScale wide,
+                                      Add add) const {
+    Run by_plain, by_wide;
+    float plain_error = 0, wide_error = 0;
     for (int i = 0; i < kRun; ++i) {
-      total = add(total, fabsf(fmaf(magnitudes.x[i], step, -fabsf(run.x[i] * encode_))));
+      // A scale is rounded down by a third at most, so the wide one leaves nothing to saturate.
+      by_plain.x[i] = round_to_e2m1(fminf(fabsf(run.x[i] * plain.factor), 6));
+      by_wide.x[i] = round_to_e2m1(fabsf(run.x[i] * wide.factor));
+      const float exact = fabsf(run.x[i] * encode_);
+      plain_error = add(plain_error, fabsf(fmaf(by_plain.x[i], plain.step, -exact)));
+      wide_error = add(wide_error, fabsf(fmaf(by_wide.x[i], wide.step, -exact)));
     }
-    return total;
+    const bool widens = wide_error < plain_error;
+    Run chosen;
+    for (int i = 0; i < kRun; ++i) chosen.x[i] = widens ? by_wide.x[i] : by_plain.x[i];
+    return (widens ? wide : plain)
+        .with_words(pack_rounded(chosen.x, run.x), pack_rounded(chosen.x + 8, run.x + 8));
   }
 
   ScaleRule rule_;

@@ -108,8 +108,16 @@ def _drop_earlier_chunks(keys: Flags, pattern: Pattern, q_offset: int, kv_offset
         raise refusal("a chunk whose first token is padding, or is no longer in the cache")
 
 
+def make_layout(*, attention_mask: Tensor | Layout | None = None, **arguments: Any) -> Layout:
+    """For transformers' AttentionMaskInterface. generate() makes the layout of a compiled step."""
+    if isinstance(attention_mask, Layout):
+        return attention_mask
+    layout: Layout = _read_layout(attention_mask=attention_mask, **arguments)
+    return layout
+
+
 @torch.compiler.disable  # type: ignore[untyped-decorator]
-def make_layout(
+def _read_layout(
     *,
     batch_size: int,
     q_length: int,
@@ -117,13 +125,11 @@ def make_layout(
     mask_function: Callable[..., Any],
     q_offset: int | Tensor = 0,
     kv_offset: int | Tensor = 0,
-    attention_mask: Tensor | Layout | None = None,
+    attention_mask: Tensor | None,
     device: Any = "cpu",
     **_: Any,
 ) -> Layout:
-    """For transformers' AttentionMaskInterface. An offset is the position of a first row."""
-    if isinstance(attention_mask, Layout):
-        return attention_mask
+    """An offset is the position of a first row."""
     pattern = narrowed(Pattern(), mask_function)
     fixed_cache = isinstance(q_offset, Tensor)
     q_offset, kv_offset = int(q_offset), int(kv_offset)

@@ -31,7 +31,7 @@ void expect_each_tile_once(const TileSchedule& schedule, int heads, const std::v
 
 void test_padded_batches() {
   for (int batch : {0, 1, 5}) {
-    for (int tiles : {0, 1, 7}) {
+    for (int tiles : {0, 1, 7, 90}) {
       for (int64_t head_bytes : {0, 1 << 20, 5 << 20, 1 << 30}) {
         for (bool uneven : {false, true}) {
           const TileSchedule schedule(batch, 3, tiles, head_bytes, uneven);
@@ -53,6 +53,16 @@ void test_even_tiles_of_a_head_run_together() {
 void test_long_tiles_start_first() {
   const TileSchedule schedule(2, 2, 3, 1, true);
   for (int block = 0; block < 12; ++block) EXPECT(schedule[block].tile == block / 4, block);
+}
+
+void test_the_last_band_fills_the_card() {
+  // Three heads fit the cache, which would leave one of these alone at the end.
+  const TileSchedule schedule(1, 16, 128, 8 << 20, true);
+  int last_long_tile = 0;
+  for (int block = 0; block < schedule.blocks(); ++block) {
+    if (schedule[block].tile == 0) last_long_tile = block;
+  }
+  EXPECT(schedule.blocks() - last_long_tile > 2 * 132, last_long_tile);
 }
 
 void test_short_sequences_do_not_pay_for_a_long_one() {
@@ -100,6 +110,7 @@ int main() {
   flash::test_padded_batches();
   flash::test_even_tiles_of_a_head_run_together();
   flash::test_long_tiles_start_first();
+  flash::test_the_last_band_fills_the_card();
   flash::test_short_sequences_do_not_pay_for_a_long_one();
   flash::test_tiles_count_from_the_end();
   flash::test_splits_are_even_and_cover_the_keys();

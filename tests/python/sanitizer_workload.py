@@ -72,7 +72,7 @@ def run_several_key_tiles_in_one_block():
     for head_dim in 64, 128, 256:
         q, k, v = (
             torch.randn(1, rows, 1, head_dim, device="cuda").half().requires_grad_()
-            for rows in (200, 2100, 2100)
+            for rows in (200, 3000, 3000)
         )
         flash_attn_func(q, k, v, deterministic=True).sum().backward()
 
@@ -82,6 +82,13 @@ def run_several_tasks_in_one_block():
     for head_dim, causal in (64, True), (128, False), (256, True):
         qkv = torch.randn(3, 70, 200, 1, head_dim, device="cuda").half().requires_grad_()
         flash_attn_func(*qkv, causal=causal).sum().backward()
+
+
+def run_the_points_of_other_lengths():
+    """The tuning tables give these lengths tiles of their own."""
+    for head_dim, keys in itertools.product((64, 80, 128, 256), (257, 400, 577, 1000, 3000)):
+        q, k = (torch.randn(1, rows, 1, head_dim, device="cuda").bfloat16() for rows in (70, keys))
+        flash_attn_func(q.requires_grad_(), k, k).sum().backward()
 
 
 def run_latent(dtype, kv_dtype=None, table=None):
@@ -113,6 +120,7 @@ def run_attention():
     run_several_key_tiles_in_one_block()
     if HOPPER:
         run_several_tasks_in_one_block()
+        run_the_points_of_other_lengths()
 
 
 def run_paged():

@@ -62,6 +62,18 @@ def test_many_more_tiles_than_multiprocessors(cuda, head_dim):
     check(random_fp8(cuda, 23, 450, 700, 14, 7, head_dim), causal=True)
 
 
+@pytest.mark.parametrize("head_dim", [64, 128, 256])
+def test_logits_that_are_all_negative(cuda, head_dim):
+    q, k, v = random_qkv(cuda, 2, 331, 707, head_dim=head_dim)
+    q[:, ::2, :, -1], k[..., -1] = -16, 8
+    check([x.to(E4M3) for x in (q, k, v)], softmax_scale=0.04)
+
+
+def test_asking_for_the_log_sum_exp_leaves_the_output_alone(cuda):
+    inputs = random_fp8(cuda, 2, 331, 707)
+    assert flash_attn_func(*inputs).equal(flash_attn_func(*inputs, return_attn_probs=True)[0])
+
+
 def test_narrower_values(cuda):
     check(random_fp8(cuda, 2, 331, 707, head_dim=192, value_dim=128), causal=True)
 

@@ -148,17 +148,21 @@ def generation(models, ids, mask, **options):
 @pytest.mark.parametrize("kind", ["none", "left"])
 @pytest.mark.parametrize("cache", ["dynamic", "static"])
 def test_generation(device, name, cache, kind):
+    if (name, cache) == ("llama4_text", "static"):
+        pytest.importorskip("transformers", "5.27")  # In 5.17 this fails with eager attention too.
     models = language_models(name, device)
     options = {"cache_implementation": cache, "disable_compile": True}
     assert_agree(models, generation(models, tokens(device), padding(kind, device), **options))
 
 
-def test_compiled_generation(gpu):
+def test_compiled_generation(device):
     torch.compiler.reset()
-    ours = language_models("llama", gpu)[0]
-    ids, mask = tokens(gpu), padding("left", gpu)
+    ours = language_models("llama", device)[0]
+    ids, mask = tokens(device), padding("left", device)
     options = {"attention_mask": mask, "max_new_tokens": 8, "cache_implementation": "static"}
-    compiled = transformers.CompileConfig(fullgraph=True)
+    on_cpu = {"backend": "eager", "mode": None} if device == "cpu" else {}
+    compiled = transformers.CompileConfig(fullgraph=True, **on_cpu)
+    compiled._compile_all_devices = True
     expected = ours.generate(ids, disable_compile=True, **options)
     assert (ours.generate(ids, compile_config=compiled, **options) == expected).float().mean() > 0.9
 

@@ -65,6 +65,10 @@ FLASH_DEVICE void apply_mask(Scores& scores, const Mask& mask, Rows rows, int fi
   }
 }
 
+FLASH_DEVICE bool only_scales(const Logits& logits, float descale) {
+  return logits.plain && logits.scale * descale > 0;
+}
+
 // Makes and masks the logits of a forward pass. Returns a positive factor that they still lack.
 template <Features kFeatures, typename Scores, typename Rows>
 FLASH_DEVICE float mask_scores(Scores& scores, const Logits& logits, const Mask& mask, int batch,
@@ -72,7 +76,7 @@ FLASH_DEVICE float mask_scores(Scores& scores, const Logits& logits, const Mask&
   float factor = logits.scale;
   if constexpr (kFeatures != Features::kPlain) {
     factor *= descale;
-    if (!logits.plain || !(factor > 0)) {
+    if (!only_scales(logits, descale)) {
       make_logits(scores, logits, mask, batch, rows, first_key, descale, [](int, int, float) {});
       factor = 1;
     }

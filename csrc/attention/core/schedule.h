@@ -44,7 +44,8 @@ struct PackedTiles {
 
 // Tiles of one head read the same data, so they should run together. But when tiles differ in
 // work, the long ones should all start early, or the card idles at the end. So the heads of all
-// batch entries are cut into bands whose data fits the L2 cache, and a band runs tile by tile.
+// batch entries are cut into bands whose data fits the L2 cache, and a band runs tile by tile. The
+// last band must also have enough short tiles to keep the card busy while its long ones run.
 class TileSchedule {
  public:
   // `tiles` is the count for the longest sequence, and `head_bytes` is what the tiles of one head
@@ -58,9 +59,10 @@ class TileSchedule {
       tiles_ = packed.count();
     }
     constexpr int64_t kBandBytes = 24 << 20;
+    constexpr uint32_t kLastBandTiles = 320;
     if (uneven && all_heads_ > 0) {
-      const int64_t most = greater<int64_t>(kBandBytes / greater<int64_t>(head_bytes, 1), 1);
-      band_ = ceil_div(all_heads_, ceil_div(all_heads_, most));
+      band_ = clamp<int64_t>(kBandBytes / greater<int64_t>(head_bytes, 1), 1, all_heads_);
+      last_band_ = clamp(ceil_div(kLastBandTiles, greater(tiles_, 1u)), band_, all_heads_);
     }
   }
 
@@ -81,9 +83,11 @@ class TileSchedule {
 
   // One of the `tiles` tiles of every head.
   FLASH_HOST_DEVICE Work in_bands(int batch, uint32_t tiles, uint32_t number) const {
-    const uint32_t first_head = number / (band_ * tiles) * band_;
+    const uint32_t early = all_heads_ - last_band_;
+    const bool last = number >= early * tiles;
+    const uint32_t first_head = last ? early : number / (band_ * tiles) * band_;
     const uint32_t within = number - first_head * tiles;
-    const uint32_t width = lesser(band_, all_heads_ - first_head);
+    const uint32_t width = last ? last_band_ : lesser(band_, early - first_head);
     return {batch, static_cast<int>(first_head + within % width), static_cast<int>(within / width)};
   }
 
@@ -92,6 +96,7 @@ class TileSchedule {
   uint32_t all_heads_;
   uint32_t tiles_;
   uint32_t band_ = 1;
+  uint32_t last_band_ = 1;
   PackedTiles packed_{};
 };
 

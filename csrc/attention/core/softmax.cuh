@@ -51,40 +51,53 @@ class OnlineSoftmax {
 
   // The same for weights that are rounded to 8 bits. The largest of each row of the tile becomes
   // 2^kTopExponent, and `scales[i]` times those of row i are the weights. `pause()` is called
-  // before the exponentials.
+  // before `scales` are written. They count towards total() only through add_scaled().
   template <int kTopExponent, typename Scores, typename ShrinkRow, typename Pause>
   FLASH_DEVICE void update_scaled(Scores& scores, float factor, float (&scales)[kLaneRows],
                                   ShrinkRow shrink_row, Pause pause) {
-    float largest[kLaneRows], tops[kLaneRows];
-    find_largest(scores, largest);
-    bool huge = false;
+    float tops[kLaneRows], offsets[kLaneRows];
+    int bits[kLaneRows];
+    bool usual = true;
 #pragma unroll
     for (int i = 0; i < kLaneRows; ++i) {
-      largest[i] = row_max(largest[i]);
-      tops[i] = largest[i] * factor;
-      if (largest[i] == -kInfinity) largest[i] = 0;
-      huge |= fabsf(largest[i] * factor) > kHugeLogit;
+      bits[i] = row_max(largest_bits(scores, i));
+      tops[i] = __int_as_float(bits[i]) * factor;
+      offsets[i] = fmaf(__int_as_float(bits[i]), -factor, kTopExponent);
+      usual &= bits[i] >= 0 && tops[i] <= fminf(reference_[i] + kHeadroom, kHugeLogit);
     }
-    if (overflows(tops, 1)) {
+    if (!__all_sync(ptx::kWholeWarp, usual)) {
+      float largest[kLaneRows];
+      bool huge = false;
 #pragma unroll
-      for (int i = 0; i < kLaneRows; ++i) raise(i, tops[i], shrink_row);
-    }
-    if (__any_sync(ptx::kWholeWarp, huge)) {
-      scores.for_each([&](int i, int, float& x) { x -= largest[i]; });
+      for (int i = 0; i < kLaneRows; ++i) {
+        const float negative = row_max(largest_if_negative(scores, i));
+        largest[i] = bits[i] >= 0 ? __int_as_float(bits[i]) : negative;
+        tops[i] = largest[i] * factor;
+        if (largest[i] == -kInfinity) largest[i] = 0;
+        huge |= fabsf(largest[i] * factor) > kHugeLogit;
+        offsets[i] = fmaf(largest[i], -factor, kTopExponent);
+      }
+      if (overflows(tops, 1)) {
 #pragma unroll
-      for (float& each : largest) each = 0;
+        for (int i = 0; i < kLaneRows; ++i) raise(i, tops[i], shrink_row);
+      }
+      if (__any_sync(ptx::kWholeWarp, huge)) {
+        scores.for_each([&](int i, int, float& x) { x -= largest[i]; });
+#pragma unroll
+        for (float& offset : offsets) offset = kTopExponent;
+      }
     }
+    scores.for_each([&](int i, int, float& x) { x = ptx::exp2(fmaf(x, factor, offsets[i])); });
     pause();
-    float sums[kLaneRows] = {};
-    scores.for_each([&](int i, int, float& x) {
-      x = ptx::exp2(fmaf(x, factor, fmaf(largest[i], -factor, kTopExponent)));
-      sums[i] += x;
-    });
 #pragma unroll
     for (int i = 0; i < kLaneRows; ++i) {
       scales[i] = ptx::exp2(tops[i] - reference_[i] - kTopExponent);
-      sum_[i] = fmaf(sums[i], scales[i], sum_[i]);
     }
+  }
+
+  template <typename Scores>
+  FLASH_DEVICE void add_scaled(Scores& scores, const float (&scales)[kLaneRows]) {
+    scores.for_each([&](int i, int, float x) { sum_[i] = fmaf(x, scales[i], sum_[i]); });
   }
 
   // Always 0, since no sum is negative, but computed from every weight so far.
@@ -97,10 +110,13 @@ class OnlineSoftmax {
 
   // Of this lane's row `i`, with one more logit that has no value: `sink`, which may be -infinity.
   // The whole warp calls this.
-  FLASH_DEVICE RowTotal total(int i, float sink) const {
+  FLASH_DEVICE RowTotal total(int i, float sink) const { return total(i, sink, row_sum(sum_[i])); }
+
+  // The same, if the whole row's `weights` were summed elsewhere.
+  FLASH_DEVICE RowTotal total(int i, float sink, float weights) const {
     const float reference = fmaxf(reference_[i], sink);
     const float shrink = ptx::exp2(reference_[i] - reference);
-    const float sum = fmaf(row_sum(sum_[i]), shrink, ptx::exp2(sink - reference));
+    const float sum = fmaf(weights, shrink, ptx::exp2(sink - reference));
     return {sum == 0 ? 0 : __fdividef(shrink, sum), reference + __log2f(sum)};
   }
 
@@ -128,22 +144,37 @@ class OnlineSoftmax {
     return __any_sync(ptx::kWholeWarp, any);
   }
 
-  // sm_90 finds the largest of three integers in one step. Floats that are not negative are in the
-  // order of their bits, so that gives a bound in half the steps of the maximum itself.
+  // sm_90 finds the largest of three integers in one step, so these take half the steps of the
+  // floats' maximum. Floats that are not negative are in the order of their bits, so this gives the
+  // bits of a lane's largest score unless it is below `least`, or negative.
+  template <typename Scores>
+  static FLASH_DEVICE int largest_bits(const Scores& scores, int i, int least = ~0x7fffffff) {
+    int bits[2] = {least, least};
+#pragma unroll
+    for (int j = 0; j < Scores::kLaneColumns; j += 2) {
+      int& chain = bits[j / 2 % 2];
+      chain = __vimax3_s32(chain, __float_as_int(scores(i, j)), __float_as_int(scores(i, j + 1)));
+    }
+    return greater(bits[0], bits[1]);
+  }
+
+  // Negative floats are in the opposite order.
+  template <typename Scores>
+  static FLASH_DEVICE float largest_if_negative(const Scores& scores, int i) {
+    uint32_t bits = ~0u;
+#pragma unroll
+    for (int j = 0; j < Scores::kLaneColumns; j += 2) {
+      bits = __vimin3_u32(bits, __float_as_uint(scores(i, j)), __float_as_uint(scores(i, j + 1)));
+    }
+    return __uint_as_float(bits);
+  }
+
   template <typename Scores>
   FLASH_DEVICE bool may_overflow(const Scores& scores, float factor) const {
 #if __CUDA_ARCH__ == 900
     float bounds[kLaneRows];
 #pragma unroll
-    for (int i = 0; i < kLaneRows; ++i) {
-      int bits[2] = {};
-#pragma unroll
-      for (int j = 0; j < Scores::kLaneColumns; j += 2) {
-        int& chain = bits[j / 2 % 2];
-        chain = __vimax3_s32(chain, __float_as_int(scores(i, j)), __float_as_int(scores(i, j + 1)));
-      }
-      bounds[i] = __int_as_float(greater(bits[0], bits[1]));
-    }
+    for (int i = 0; i < kLaneRows; ++i) bounds[i] = __int_as_float(largest_bits(scores, i, 0));
     return overflows(bounds, factor);
 #else
     return true;

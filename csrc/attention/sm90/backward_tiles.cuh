@@ -37,8 +37,9 @@ struct Halves {
 
 // A block holds `kKeyCount` keys and walks the queries `kQueryCount` at a time. `kStageCount` tiles
 // of queries and `kKeyStageCount` of keys are in shared memory or on their way. With `kBulkDq`,
-// dQ goes through shared memory and TMA adds it to the sums, in place of the warps. Without it, a
-// warp adds its last `kLateCount` columns while the next step's first products run.
+// dQ goes through shared memory and TMA adds it to the sums, in place of the warps. A warp adds
+// its last `kLateCount` columns, which with `kBulkDq` are all, while the next step's first products
+// run.
 template <int kDim, int kQueryCount, int kKeyCount, int kStageCount, int kKeyStageCount,
           bool kBulkDq, int kLateCount>
 struct BackwardTiles {

@@ -66,8 +66,10 @@ class BackwardWarp {
 
     Scores scores, dscores;
     start_scores(scores, keys, queries);
+    // Each way of adding dQ is a few percent faster in its place.
+    if constexpr (Tiles::kAddDqInBulk) dq_.add_late_columns();
     start_scores(dscores, shared_.values[key_stage()].tile(), douts);
-    dq_.add_late_columns();
+    if constexpr (!Tiles::kAddDqInBulk) dq_.add_late_columns();
     weigh(scores, dscores, head, first_query + ScoreHalves::column(warp_));
 
     Held weights, held_dscores;

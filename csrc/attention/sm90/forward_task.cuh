@@ -57,9 +57,11 @@ FLASH_DEVICE void clear_gaps(const Params& p, int warp) {
 template <typename T>
 class TaskResults {
  public:
-  // Writes the log-sum-exp, if it is wanted. The output is multiplied by `scale`.
+  // Writes the log-sum-exp, if it is wanted. The output is multiplied by `scale`, and divided by
+  // `sums` if the rows' weights were summed apart from `softmax`.
   FLASH_DEVICE TaskResults(const Params& p, const ForwardTask& task, int warp,
-                           const OnlineSoftmax<16>& softmax, float scale)
+                           const OnlineSoftmax<16>& softmax, float scale,
+                           const float* sums = nullptr)
       : out_(task.rows(warp).of<T>(p.out, task.queries)),
         rows_(task.end_query - task.rows(warp).first) {
     using Layout = Accumulator<16, 16>;
@@ -67,7 +69,7 @@ class TaskResults {
 #pragma unroll
     for (int i = 0; i < Layout::kLaneRows; ++i) {
       const RowTotal total = softmax.total(i, sink);
-      normalisers_[i] = total.normaliser * scale;
+      normalisers_[i] = (sums ? softmax.total(i, sink, sums[i]) : total).normaliser * scale;
       if (p.lse.data && Layout::row(i) < rows_ && Layout::first_column() == 0) {
         *task.rows(warp).of<float>(p.lse, task.queries).at(Layout::row(i), 0) = total.lse * kLn2;
       }

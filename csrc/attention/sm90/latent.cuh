@@ -19,6 +19,7 @@ struct LatentShared {
   PanelTile<kLatentRows, kLatentRows>::Storage weights;
   float2 row_factors[kWarpgroupThreads];  // What each thread's two rows of the output shrink by.
   Ring<kStages> ring;
+  Ring<1> handover;  // Of `weights` and `row_factors`. Every thread arrives for itself.
   Block block;
 };
 static_assert(sizeof(LatentShared) <= kMostSharedBytes, "the tiles must fit sm_90");
@@ -54,10 +55,6 @@ class LatentWarp {
   using Scores = Accumulator<16, kLatentRows>;
   using Output = Accumulator<16, kMostOutputColumns>;
 
-  // Named barriers. The first two say that `weights` and `row_factors` are written, and are read.
-  static constexpr int kHanded = 1, kTaken = 2, kQueriesLoaded = 3;
-  static constexpr int kBothGroups = 2 * kWarpgroupThreads;
-
   FLASH_DEVICE int first_row() const { return 16 * (warp_ % 4); }
   FLASH_DEVICE int column() const { return warp_ / 4 * kMostOutputColumns; }
   FLASH_DEVICE GroupRows rows() const { return tile_.rows.from(first_row()); }
@@ -85,11 +82,11 @@ class LatentWarp {
       float2 shrink{1, 1};
       softmax.update(scores, factor, [&](int i, float by) { (i ? shrink.y : shrink.x) = by; });
 
-      ptx::sync_named(kTaken, kBothGroups);
+      shared_.handover.wait_until_free(step);
       store_matrix<T>(shared_.weights.tile(), first_row(), 0, scores);
       row_factors() = shrink;
       ptx::fence_async_proxy();
-      ptx::arrive_named(kHanded, kBothGroups);
+      ptx::arrive(shared_.handover.full_barrier(step));
 
       HeldOperand<kLatentRows> weights;
       weights.template round<T>(scores);
@@ -105,20 +102,21 @@ class LatentWarp {
       normalisers[i] = total.normaliser * p_.output_scale(batch, tile_.kv_head);
       lses[i] = total.lse;
     }
-    ptx::sync_named(kTaken, kBothGroups);
+    shared_.handover.wait_until_free(steps);
     row_factors() = {normalisers[0], normalisers[1]};
-    ptx::arrive_named(kHanded, kBothGroups);
+    ptx::arrive(shared_.handover.full_barrier(steps));
     scale_rows({normalisers[0], normalisers[1]});
   }
 
   FLASH_DEVICE void follow(int steps) {
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
-      const float2 shrink = take_factors();
+      const float2 shrink = take_factors(step);
       shared_.ring.wait_until_full(step);
       add_values(step, shrink, panel_operand<Sum::kAlongRows>(shared_.weights.tile(), 0));
+      shared_.handover.release_thread(step);
     }
-    scale_rows(take_factors());
+    scale_rows(take_factors(steps));
   }
 
   FLASH_DEVICE void load_queries() const {
@@ -128,12 +126,11 @@ class LatentWarp {
     ptx::commit_copies();
     ptx::wait_copies<0>();
     ptx::fence_async_proxy();
-    ptx::sync_named(kQueriesLoaded, kWarpgroupThreads);
+    ptx::sync_named(1, kWarpgroupThreads);
   }
 
-  FLASH_DEVICE float2 take_factors() const {
-    ptx::arrive_named(kTaken, kBothGroups);
-    ptx::sync_named(kHanded, kBothGroups);
+  FLASH_DEVICE float2 take_factors(int step) const {
+    shared_.handover.wait_until_full(step);
     return row_factors();
   }
 
@@ -165,7 +162,11 @@ FLASH_DEVICE void attend_latent(const Source& source, const Params& p, const Gro
   const Range keys = tile.own_keys(p, kLatentRows, source.row_alignment());
   const int steps = ceil_div(keys.length(), kLatentRows);
   shared.block.run(
-      [&] { shared.ring.init(1, LatentShared::Block::kComputeWarps); }, [] {},
+      [&] {
+        shared.ring.init(1, LatentShared::Block::kComputeWarps);
+        shared.handover.init(kWarpgroupThreads, kWarpgroupThreads);
+      },
+      [] {},
       [&](int index, TileLoader loader) {
         if (index >= LatentShared::kStages) return;
 #pragma unroll 1

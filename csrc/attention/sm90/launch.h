@@ -40,14 +40,15 @@ inline bool map_like_k(TileSource& source, const View& view, int columns, const 
   return map_rows(source, view, columns, p, p.cache_batch, p.k_rows, p.kv_heads, tile_rows);
 }
 
-// With `waits`, a tile may wait for those before it. A block that has not started then gets none.
-inline Tickets deal_tickets(const TileSchedule& schedule, const Params& p, bool waits,
+// With `uneven`, tiles take different times, so a block draws its next one when it is ready. With
+// `waits`, a tile may also wait for those before it. A block that has not started then gets none.
+inline Tickets deal_tickets(const TileSchedule& schedule, bool uneven, bool waits,
                             const LaunchContext& context, Launcher& launcher) {
   const int64_t count = schedule.blocks();
   if (count > INT32_MAX) launcher.fail(cudaErrorInvalidConfiguration);
   const int blocks = lesser<int64_t>(count, context.multiprocessors);
   Tickets tickets{schedule, static_cast<uint32_t>(count), blocks, waits ? 0 : blocks, nullptr};
-  if (waits || (has_uneven_tiles(p) && count > blocks)) {
+  if (waits || (uneven && count > blocks)) {
     tickets.counter = static_cast<uint32_t*>(context.workspace->allocate(sizeof(uint32_t)));
     launcher.clear(tickets.counter, sizeof(uint32_t));
   }
@@ -72,10 +73,10 @@ Geometry forward_geometry(const Kernel& kernel) {
 // `loop` is a point or one of its siblings.
 template <typename Loop, typename Sources, typename Problem>
 cudaError_t launch_tasks(const Loop& loop, const Geometry& block, const Sources& sources,
-                         const Problem& p, const LaunchContext& context) {
+                         const Problem& p, bool uneven, const LaunchContext& context) {
   Launcher launcher(context.stream);
   const Tickets tickets =
-      deal_tickets(schedule_queries(p, block.queries), p, false, context, launcher);
+      deal_tickets(schedule_queries(p, block.queries), uneven, false, context, launcher);
   const int clearing =
       lesser(gap_blocks(query_sequences(p), block.threads), context.multiprocessors);
   launcher.launch(loop, greater(tickets.blocks, clearing), block.threads, block.shared_bytes,
@@ -96,8 +97,9 @@ cudaError_t launch_forward(const Kernel& kernel, const typename KvSource::Proble
       return cudaErrorNotSupported;
     }
     const cudaError_t status =
-        is_plain(p) ? launch_tasks(kernel, block, sources, p, context)
-                    : launch_tasks(kernel.siblings.general, block, sources, p, context);
+        is_plain(p) ? launch_tasks(kernel, block, sources, p, has_uneven_tiles(p), context)
+                    : launch_tasks(kernel.siblings.general, block, sources, p, has_uneven_tiles(p),
+                                   context);
     if (status != cudaSuccess) return status;
   }
   return cudaSuccess;
@@ -123,7 +125,8 @@ cudaError_t launch_backward(const Kernel& kernel, const BackwardParams& p,
   }
   const BackwardPlan plan = plan_backward(p, block, true, context);
   Launcher launcher(context.stream);
-  const Tickets tickets = deal_tickets(plan.schedule, p, plan.turns != nullptr, context, launcher);
+  const Tickets tickets =
+      deal_tickets(plan.schedule, has_uneven_tiles(p), plan.turns != nullptr, context, launcher);
   const auto launch_loop = [&](const auto& loop) {
     launcher.launch(loop, tickets.blocks, block.threads, block.shared_bytes, sources, p, plan,
                     tickets);

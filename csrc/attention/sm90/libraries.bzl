@@ -18,9 +18,9 @@ _FORWARD_TILES = {
 
 # By head_dim: queries, keys, stages, key_stages, bulk_dq and late_columns.
 _BACKWARD_TILES = {
-    64: [(128, 128, 2, 2, False, 32), (128, 128, 2, 1, True, 0)],
-    128: [(64, 128, 2, 1, True, 0), (64, 128, 2, 2, False, 32)],
-    256: [(64, 64, 2, 1, False, 32), (64, 64, 2, 1, False, 0)],
+    64: [(128, 128, 2, 2, False, 32), (128, 128, 2, 1, True, 64)],
+    128: [(64, 128, 2, 1, True, 64), (64, 128, 2, 2, False, 32)],
+    256: [(64, 64, 2, 1, False, 32)],
 }
 
 def hopper_forward(name):

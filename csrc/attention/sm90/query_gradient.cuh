@@ -35,29 +35,23 @@ class QueryGradient {
     float* sums =
         Sums::at(plan_.dq, 0, padded_row + Halves::warp_row(warp_), Halves::column(warp_));
     if constexpr (Tiles::kAddDqInBulk) {
-      auto& staged = shared_.dq[warp_];
-      Sums::store(&staged[0].x, dq);
-      ptx::fence_async_proxy();
-      ptx::sync_named(2 + warp_, 32);  // compute-sanitizer does not see a __syncwarp() here.
-      if (ptx::elect_one()) {
-        ptx::add_bytes_to_global(sums, ptx::shared_address(staged), sizeof(staged));
-      }
+      Sums::store(&shared_.dq[warp_][0].x, dq);
+      static_assert(Tiles::kLateColumns == Part::kColumns, "TMA adds all of a warp's share");
+      late_sums_ = sums;
     } else {
       constexpr int kEarly = Part::kColumns - Tiles::kLateColumns;
       Sums::add(sums, dq.template columns<0, kEarly>());
-      if constexpr (Tiles::kLateColumns > 0) {
-        late_ = dq.template columns<kEarly, Tiles::kLateColumns>();
-        // Adding zero makes a copy. ptxas would otherwise hold up the products that run meanwhile.
-        late_.for_each([](int, int, float& x) { x = __fadd_rn(x, 0); });
-        pin(late_);
-        late_sums_ = sums + 16 * kEarly;
-      }
+      late_ = dq.template columns<kEarly, Tiles::kLateColumns>();
+      // Adding zero makes a copy. ptxas would otherwise hold up the products that run meanwhile.
+      late_.for_each([](int, int, float& x) { x = __fadd_rn(x, 0); });
+      pin(late_);
+      late_sums_ = sums + 16 * kEarly;
     }
   }
 
   FLASH_DEVICE void add_late_columns() {
-    if (Tiles::kLateColumns == 0 || !late_sums_) return;
-    Sums::add(late_sums_, late_);
+    if (!late_sums_) return;
+    Tiles::kAddDqInBulk ? add_staged(late_sums_) : Sums::add(late_sums_, late_);
     late_sums_ = nullptr;
   }
 
@@ -74,6 +68,15 @@ class QueryGradient {
   using Sums = GradientSums<Tiles::kHeadDim>;
   static_assert(Tiles::Block::kComputeWarps <= kTileTurns, "each warp takes its own turns");
 
+  FLASH_DEVICE void add_staged(float* sums) const {
+    const auto& staged = shared_.dq[warp_];
+    ptx::fence_async_proxy();
+    ptx::sync_warp(4 + warp_);
+    if (ptx::elect_one()) {
+      ptx::add_bytes_to_global(sums, ptx::shared_address(staged), sizeof(staged));
+    }
+  }
+
   FLASH_DEVICE void pass_turn(const BackwardTask& task) const {
     if (!turn_) return;
     if (Tiles::kAddDqInBulk) ptx::wait_additions();
@@ -86,7 +89,7 @@ class QueryGradient {
   const int warp_;
   int* turn_ = nullptr;
   float* late_sums_ = nullptr;
-  Accumulator<16, greater(Tiles::kLateColumns, 16)> late_{};
+  Accumulator<16, Tiles::kLateColumns> late_{};
 };
 
 }  // namespace flash::hopper

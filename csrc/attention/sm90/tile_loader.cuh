@@ -44,9 +44,15 @@ class TileLoader {
   template <typename Storage, int kStages, typename Source>
   FLASH_DEVICE void load(const Storage* tiles, const Ring<kStages>& ring, uint32_t turn,
                          const Source& source, Span span, int first, int head) {
+    load(tiles, ring, turn, source, span, first, head, locate_tile(source, span, first));
+  }
+
+  // The same, given what locate_tile() returns.
+  template <typename Storage, int kStages, typename Source>
+  FLASH_DEVICE void load(const Storage* tiles, const Ring<kStages>& ring, uint32_t turn,
+                         const Source& source, Span span, int first, int head, int place) {
     const auto tile = tiles[ring.stage(turn)].tile();
     const uint32_t full_barrier = ring.full_barrier(turn);
-    const int place = locate_tile(source, span, first);
     ring.wait_until_free(turn);
 
     // TMA zeroes only what lies outside the tensor. Rows of the next sequence, or unused rows of a
@@ -59,7 +65,7 @@ class TileLoader {
     parity_ ^= 1;
     clear_from(tile, greater(rows, 0));
     ptx::fence_async_proxy();
-    __syncwarp();
+    ptx::sync_warp(threadIdx.x / 32);
     if (ptx::elect_one()) ptx::arrive(full_barrier);
   }
 

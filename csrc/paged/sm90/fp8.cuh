@@ -4,6 +4,9 @@
 // logit elsewhere does not push them below the range of e4m3. And each tile's product starts from
 // zero and is then added in float32, since the tensor cores keep only about 14 bits of an 8-bit
 // sum.
+//
+// The kernel is bound by the instructions that it issues, so the tensor cores also sum the weights:
+// the values have eight more columns, of ones.
 #pragma once
 
 #include "csrc/attention/core/logits.cuh"
@@ -12,30 +15,34 @@
 
 namespace flash::hopper {
 
+inline constexpr int kOnes = 8;
+
 // As ForwardTiles. With `kLate` a tile's values are multiplied during the next tile's softmax,
 // which takes more registers.
-template <int kDim, int kGroupCount, int kKeyCount, int kStages, bool kTurns, bool kLate>
+template <int kDim, int kGroupCount, int kKeyCount, int kStages, bool kLate>
 struct Fp8Tiles {
   static constexpr int kHeadDim = kDim;
   static constexpr int kGroups = kGroupCount;
   static constexpr int kRows = kGroups * kWarpgroupRows;
   static constexpr int kKeys = kKeyCount;
-  static constexpr bool kTakeTurns = kTurns;
   static constexpr bool kLateValues = kLate;
-  static_assert(kKeys % 32 == 0, "a product sums over 32 keys at a time");
+  static_assert(kKeys % 64 == 0, "two warps each transpose 32 keys at a time");
+  static constexpr int kQueryStages = kDim < 256 ? 2 : 1;
+  static constexpr int kValueStages = kLate ? 4 : 2;
 
-  using Block = Roles<kGroups, (kDim < 256)>;
+  using Block = Roles<kGroups>;
   using KeyTile = PanelTile<kKeys, kDim / 2>;
+  // wgmma cannot transpose 8-bit operands, so this has a column of the values in each row.
+  using ValueTile = PanelTile<kDim + kOnes, kKeys / 2>;
 
   struct Shared {
-    typename PanelTile<kRows, kDim / 2>::Storage queries[kDim < 256 ? 2 : 1];
+    typename PanelTile<kRows, kDim / 2>::Storage queries[kQueryStages];
     typename KeyTile::Storage keys[kStages], staged_values[2];
-    // wgmma cannot transpose 8-bit operands, so these have a column of the values in each row.
-    typename PanelTile<kDim, kKeys / 2>::Storage values[2 + kLate];
-    Ring<sizeof(queries) / sizeof(queries[0])> query_ring;
+    typename ValueTile::Storage values[kValueStages];
+    Ring<kQueryStages> query_ring;
     Ring<kStages> key_ring;
     Ring<2> staged_ring;
-    Ring<2 + kLate> value_ring;
+    Ring<kValueStages> value_ring;
     TaskQueue<ForwardTask> tasks;
     Block block;
   };
@@ -50,25 +57,39 @@ FLASH_DEVICE void transpose_values(From from, To to, int half) {
   // A matrix of the result has four even columns and four odd ones, which lie in different banks.
   const int lane = lane_index();
   const uint32_t first_bytes = lane < 16 ? 0x6420 : 0x7531, second_bytes = first_bytes ^ 0x1111;
-  const auto source = From::origin(lane, 0);
-  const auto target = To::origin(lane % 8 * 2 + (lane / 4 + lane / 8) % 2, lane / 16 * 8);
+  const auto source = From::origin(lane + 32 * half, 0);
+  const auto target =
+      To::origin(lane % 8 * 2 + (lane / 4 + lane / 8) % 2, lane / 16 * 8 + 16 * half);
+  constexpr int kRuns = From::kRows / 64;
+  uint32_t loaded[2][4];
+  const auto load = [&](int n) {
+    ptx::load_matrices<true>(loaded[n % 2], from.address(source, n % kRuns * 64, n / kRuns * 8));
+  };
+  load(0);
+#pragma unroll
+  for (int n = 0; n < kColumns / 16 * kRuns; ++n) {
+    if (n + 1 < kColumns / 16 * kRuns) load(n + 1);
+    const uint32_t (&x)[4] = loaded[n % 2];
+    ptx::store_matrices(
+        to.address(target, n / kRuns * 16, n % kRuns * 32),
+        {__byte_perm(x[0], x[1], first_bytes), __byte_perm(x[0], x[1], second_bytes),
+         __byte_perm(x[2], x[3], first_bytes), __byte_perm(x[2], x[3], second_bytes)});
+  }
+}
+
+// One warp calls this.
+template <typename Tiles>
+FLASH_DEVICE void write_ones(const typename Tiles::Shared& shared) {
+  using Tile = typename Tiles::ValueTile;
+  constexpr uint32_t kFourOnes = 0x38383838;
 #pragma unroll 1
-  for (int column = 16 * half; column < kColumns; column += 32) {
+  for (const auto& values : shared.values) {
 #pragma unroll
-    for (int key = 0; key < From::kRows; key += 64) {
-      constexpr int kLoads = 2;
-      uint32_t loaded[kLoads][4];
+    for (int column = 0; column < Tile::kColumns; column += kPanelColumns) {
 #pragma unroll
-      for (int i = 0; i < kLoads && key + 32 * i < From::kRows; ++i) {
-        ptx::load_matrices<true>(loaded[i], from.address(source, key + 32 * i, column / 2));
-      }
-#pragma unroll
-      for (int i = 0; i < kLoads && key + 32 * i < From::kRows; ++i) {
-        const uint32_t (&x)[4] = loaded[i];
-        ptx::store_matrices(
-            to.address(target, column, key / 2 + 16 * i),
-            {__byte_perm(x[0], x[1], first_bytes), __byte_perm(x[0], x[1], second_bytes),
-             __byte_perm(x[2], x[3], first_bytes), __byte_perm(x[2], x[3], second_bytes)});
+      for (int row = Tiles::kHeadDim; row < Tile::kRows; row += 4) {
+        ptx::store_shared(values.tile().base + Tile::offset(row, column) + 16 * lane_index(),
+                          uint4{kFourOnes, kFourOnes, kFourOnes, kFourOnes});
       }
     }
   }
@@ -96,70 +117,86 @@ class Fp8Warp {
 
   FLASH_DEVICE void run() {
     clear_gaps<typename Tiles::Block>(p_, warp_);
-    turns().begin();
 #pragma unroll 1
     while (shared_.tasks.take(task_, task_turn_)) {
-      const int batch = task_.queries.batch;
-      const float descale = p_.score_descale(batch, task_.kv_head);
-      out_ = {};
-      softmax_ = {};
-      shared_.query_ring.wait_until_full(task_turn_ - 1);
-      if constexpr (Tiles::kLateValues) weigh<false>(0, descale);
+      begin_task();
+      if constexpr (Tiles::kLateValues) weigh<false>();
 #pragma unroll 1
-      for (int index = Tiles::kLateValues; index < task_.steps; ++index) {
-        weigh<Tiles::kLateValues>(index, descale);
+      while (turn_ != end_turn_) {
+        weigh<Tiles::kLateValues>();
         if constexpr (!Tiles::kLateValues) add_values();
       }
+      if (Tiles::kQueryStages > 1) shared_.query_ring.release(task_turn_ - 1);
       if constexpr (Tiles::kLateValues) add_values();
-      TaskResults<Bf16>(p_, task_, warp_, softmax_, p_.output_scale(batch, task_.kv_head))
-          .store(p_, out_);
+      const float scale = p_.output_scale(task_.queries.batch, task_.kv_head);
+      TaskResults<Bf16>(p_, task_, warp_, softmax_, scale, sums_).store(p_, out_);
       __syncwarp();  // Lets ptxas prove that the loop is convergent.
     }
-    turns().end();
   }
 
  private:
   using Scores = Accumulator<16, Tiles::kKeys>;
   using Weights = HeldOperand<Tiles::kKeys / 2>;
   static constexpr int kTopExponent = 8;  // e4m3 ends at 448.
-  static constexpr int kPartColumns = lesser(Tiles::kHeadDim, Tiles::kGroups == 2 ? 128 : 64);
+  static constexpr int kPartColumns = lesser(Tiles::kHeadDim, 128);
+  static constexpr int kLastColumn = Tiles::kHeadDim - kPartColumns;
+  static_assert(!Tiles::kLateValues || kLastColumn == 0, "only one part can wait");
 
-  using Part = Accumulator<16, kPartColumns>;
-  static_assert(!Tiles::kLateValues || kPartColumns == Tiles::kHeadDim, "only one part can wait");
+  // The product of the weights with the values from `kColumn` on.
+  template <int kColumn>
+  using Part = Accumulator<16, kPartColumns + (kColumn == kLastColumn ? kOnes : 0)>;
 
-  FLASH_DEVICE auto turns() const { return Turns<Tiles::kGroups, Tiles::kTakeTurns>{warp_ / 4}; }
+  FLASH_DEVICE Mask mask() const { return mask_of(p_, task_.queries.length, task_.keys.length); }
+
+  FLASH_DEVICE void begin_task() {
+    descale_ = p_.score_descale(task_.queries.batch, task_.kv_head);
+    const int query = task_.rows(warp_).first;
+    const Range seen = mask().keys_seen_by_all(query, query + 15);
+    plain_key_ = seen.begin;
+    plain_keys_ =
+        only_scales(p_.logits, descale_) ? greater(seen.length() + 1 - Tiles::kKeys, 0) : 0;
+    key_ = task_.first_key;
+    end_turn_ = turn_ + task_.steps;
+    out_ = {};
+    softmax_ = {};
+    sums_[0] = sums_[1] = 0;
+    shared_.query_ring.wait_until_full(task_turn_ - 1);
+  }
 
   // Makes the weights of a tile. With `kWithValues`, also adds the values of the tile before it.
   template <bool kWithValues>
-  FLASH_DEVICE void weigh(int index, float descale) {
+  FLASH_DEVICE void weigh() {
     const auto queries = shared_.queries[shared_.query_ring.stage(task_turn_ - 1)].tile();
     const auto keys = shared_.keys[shared_.key_ring.stage(turn_)].tile();
     Scores scores;
-    Part part;
+    Part<0> part;
     shared_.key_ring.wait_until_full(turn_);
-    turns().wait();
     start_product<E4m3, Product::kAssign, Tiles::kHeadDim / 2>(
         scores, panel_operand<Sum::kAlongRows>(queries, warp_ / 4 * kWarpgroupRows),
         panel_operand<Sum::kAlongRows>(keys, 0));
-    if constexpr (kWithValues) start_part(part, 0);
-    turns().pass();
-    shared_.value_ring.wait_until_full(turn_);
+    if constexpr (kWithValues) start_part<0>(part);
     finish_products<kWithValues>(scores);
     shared_.key_ring.release(turn_);
-    if (index == task_.steps - 1) shared_.query_ring.release(task_turn_ - 1);
+    if (Tiles::kQueryStages == 1 && turn_ + 1 == end_turn_)
+      shared_.query_ring.release(task_turn_ - 1);
 
-    const Mask mask = mask_of(p_, task_.queries.length, task_.keys.length);
-    const float factor = mask_scores<Features::kGeneral>(
-        scores, p_.logits, mask, task_.queries.batch, task_.rows(warp_),
-        task_.first_key + index * Tiles::kKeys, descale);
+    float factor = p_.logits.scale * descale_;
+    if (static_cast<uint32_t>(key_ - plain_key_) >= plain_keys_) {
+      factor = mask_scores<Features::kGeneral>(scores, p_.logits, mask(), task_.queries.batch,
+                                               task_.rows(warp_), key_, descale_);
+    }
     const auto shrink_row = [&](int i, float by) {
       out_.scale_row(i, by);
+      sums_[i] *= by;
       if constexpr (kWithValues) scales_[i] *= by;
     };
     softmax_.template update_scaled<kTopExponent>(scores, factor, scales_, shrink_row, [&] {
-      if constexpr (kWithValues) add_part(part, 0);
+      if constexpr (kWithValues) add_part<0>(part);
     });
     weights_ = rounded(scores);
+    // Only the log-sum-exp needs the sum of the weights as they were before their rounding.
+    if (p_.lse.data) softmax_.add_scaled(scores, scales_);
+    key_ += Tiles::kKeys;
     ++turn_;
   }
 
@@ -179,27 +216,30 @@ class Fp8Warp {
   }
 
   // Of the last tile that was weighed.
+  template <int kColumn = 0>
   FLASH_DEVICE void add_values() {
-#pragma unroll
-    for (int column = 0; column < Tiles::kHeadDim; column += kPartColumns) {
-      Part part;
-      start_part(part, column);
-      add_part(part, column);
-      pin(out_);
-    }
+    Part<kColumn> part;
+    start_part<kColumn>(part);
+    add_part<kColumn>(part);
+    pin(out_);
+    if constexpr (kColumn < kLastColumn) add_values<kColumn + kPartColumns>();
   }
 
-  FLASH_DEVICE void start_part(Part& part, int column) const {
+  template <int kColumn>
+  FLASH_DEVICE void start_part(Part<kColumn>& part) const {
+    if (kColumn == 0) shared_.value_ring.wait_until_full(turn_ - 1);
     const auto values = shared_.values[shared_.value_ring.stage(turn_ - 1)].tile();
     start_product<E4m3, Product::kAssign, Tiles::kKeys / 2>(
-        part, weights_, panel_operand<Sum::kAlongRows>(values, column));
+        part, weights_, panel_operand<Sum::kAlongRows>(values, kColumn));
   }
 
-  FLASH_DEVICE void add_part(Part& part, int column) {
+  template <int kColumn>
+  FLASH_DEVICE void add_part(Part<kColumn>& part) {
     finish_products<0>(part);
-    if (column + kPartColumns == Tiles::kHeadDim) shared_.value_ring.release(turn_ - 1);
+    if (kColumn == kLastColumn) shared_.value_ring.release(turn_ - 1);
     part.for_each([&](int i, int j, float x) {
-      float& sum = out_(i, column / 4 + j);
+      if (j > kPartColumns / 4) return;
+      float& sum = j < kPartColumns / 4 ? out_(i, kColumn / 4 + j) : sums_[i];
       sum = fmaf(x, scales_[i], sum);
     });
   }
@@ -211,7 +251,14 @@ class Fp8Warp {
   uint32_t turn_ = 0;
 
   ForwardTask task_;
+  uint32_t end_turn_;
+  int key_;
+  // A tile needs neither a mask nor other logits if it starts at one of these keys.
+  int plain_key_;
+  uint32_t plain_keys_;
+  float descale_;
   OnlineSoftmax<16> softmax_;
+  float sums_[Scores::kLaneRows];  // Of the rounded weights.
   Weights weights_;
   float scales_[Scores::kLaneRows];
   Accumulator<16, Tiles::kHeadDim> out_;
@@ -238,6 +285,7 @@ FLASH_DEVICE void run_fp8_block(const ForwardSources<PageSource>& sources, const
                                        stages(shared.queries, shared.query_ring),
                                        stages(shared.keys, shared.key_ring), staged);
         } else {
+          if (index == 1) write_ones<Tiles>(shared);
           convert_tiles(
               shared.tasks, staged, stages(shared.values, shared.value_ring),
               [&](auto from, auto to) { transpose_values<Tiles::kHeadDim>(from, to, index - 1); });

@@ -23,7 +23,8 @@ cudaError_t launch_on_8_bits(const Loop& loop, const Geometry& block, const Page
       !map_like_k(sources.v, in_pairs(p.v), p.value_dim / 2, p, block.keys)) {
     return cudaErrorNotSupported;
   }
-  return launch_tasks(loop, block, sources, p, context);
+  // These kernels run at different speeds on different multiprocessors, even on equal tiles.
+  return launch_tasks(loop, block, sources, p, true, context);
 }
 
 template <typename Kernel>

@@ -17,11 +17,11 @@ _PREFILL_TILES = {
     (512, False): [(2, 32, 2, False)],
 }
 
-# By head_dim: warpgroups, keys, stages, take_turns and late_values.
+# By head_dim: warpgroups, keys, stages and late_values.
 _FP8_TILES = {
-    64: [(3, 128, 3, False, False), (3, 160, 3, True, False), (3, 96, 3, False, True), (3, 96, 3, True, True), (2, 192, 3, False, True), (2, 192, 3, True, True)],
-    128: [(2, 192, 2, False, False), (2, 192, 2, True, False), (3, 96, 3, False, False), (2, 128, 3, True, True), (2, 128, 3, False, True)],
-    256: [(2, 128, 2, True, False), (2, 128, 2, False, False)],
+    64: [(3, 128, 4, False), (2, 128, 4, True)],
+    128: [(2, 128, 4, True), (2, 192, 2, False)],
+    256: [(2, 128, 2, False)],
 }
 
 _SIGNATURE = "void(flash::hopper::ForwardSources<flash::hopper::PageSource>, flash::PagedParams, flash::hopper::Tickets)"
@@ -59,9 +59,9 @@ def hopper_fp8(name):
         name_only = ["dtype", "kv_dtype"],
         namespace = "flash::paged::" + name,
         points = [
-            dict(key, dtype = "bf16", keys = keys, kv_dtype = "e4m3", late_values = late_values, stages = stages, take_turns = take_turns, warpgroups = warpgroups)
+            dict(key, dtype = "bf16", keys = keys, kv_dtype = "e4m3", late_values = late_values, stages = stages, warpgroups = warpgroups)
             for key in FP8_KEYS
-            for warpgroups, keys, stages, take_turns, late_values in _FP8_TILES[key["head_dim"]]
+            for warpgroups, keys, stages, late_values in _FP8_TILES[key["head_dim"]]
         ],
         round_up = ["head_dim"],
         template = Label(":fp8.cu.j2"),

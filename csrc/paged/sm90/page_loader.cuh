@@ -26,11 +26,13 @@ FLASH_DEVICE void copy_tile(const PageSource& source, Tile tile, int lane_page, 
                             uint32_t barrier) {
   static_assert(Tile::kRows <= 32 * PageSource::kFewestRows, "there is a lane for each box");
   if (ptx::elect_one()) ptx::arrive_expecting(barrier, Tile::kBytes);
-#pragma unroll 1
+  const int lane_row =
+      source.table ? source.page_rows.remainder(first + lane_index() * source.box_rows) : first;
+#pragma unroll 2
   for (int box = 0; box < source.boxes; ++box) {
     const int page = __shfl_sync(ptx::kWholeWarp, lane_page, box);
+    const int row = __shfl_sync(ptx::kWholeWarp, lane_row, box);
     const int down = box * source.box_rows;
-    const int row = source.table ? source.page_rows.remainder(first + down) : first;
     if (ptx::elect_one()) {
 #pragma unroll
       for (int panel = 0; panel < Tile::kPanels; ++panel) {

@@ -26,12 +26,15 @@ FLASH_DEVICE void load_all_tiles(TileLoader loader, const ForwardSources<PageSou
   ForwardTask task;
 #pragma unroll 1
   for (uint32_t turn = 0, task_turn = 0; tasks.read(task, task_turn);) {
+    // Keys and values lie in the same pages, which are looked up a step ahead.
+    int next_pages = locate_tile(sources.k, task.keys, task.first_key);
 #pragma unroll 1
     for (int step = 0; step < task.steps; ++step, ++turn) {
       if (step == tasks.release_step(task.steps)) tasks.release();
-      const int key = task.first_key + step * kKeys;
-      loader.load(keys.tiles, keys.ring, turn, sources.k, task.keys, key, task.kv_head);
-      loader.load(values.tiles, values.ring, turn, sources.v, task.keys, key, task.kv_head);
+      const int key = task.first_key + step * kKeys, pages = next_pages;
+      next_pages = locate_tile(sources.k, task.keys, key + kKeys);
+      loader.load(keys.tiles, keys.ring, turn, sources.k, task.keys, key, task.kv_head, pages);
+      loader.load(values.tiles, values.ring, turn, sources.v, task.keys, key, task.kv_head, pages);
       // The queries' tile is the last to be free.
       if (step > 0) continue;
       loader.load(queries.tiles, queries.ring, task_turn - 1, sources.q, task.queries,
