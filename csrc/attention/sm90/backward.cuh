@@ -84,9 +84,9 @@ FLASH_DEVICE void run_backward_block(const BackwardSources& sources, const Backw
   shared.block.run(
       [&] {
         shared.tasks.init(Block::kTaskReaders);
-        shared.key_ring.init(2, Block::kComputeWarps);  // K and V.
+        shared.key_ring.init(2 * TileLoader::kArrivals, Block::kComputeWarps);  // K and V.
         // Q, its terms and dO. Each thread reads terms for itself, so each releases.
-        shared.query_ring.init(3, 32 * Block::kComputeWarps);
+        shared.query_ring.init(2 * TileLoader::kArrivals + 1, 32 * Block::kComputeWarps);
       },
       [&] { draw_backward_tasks<Tiles>(p, plan, tickets, shared.tasks); },
       [&](int index, TileLoader loader) {

@@ -38,7 +38,7 @@ FLASH_DEVICE void run_forward_block(const ForwardSources<KvSource>& sources,
                                     const typename KvSource::Problem& p, const Tickets& tickets) {
   auto& shared = ptx::dynamic_shared<typename Tiles::Shared>();
   shared.block.run(
-      [&] { shared.init(1); },
+      [&] { shared.init(TileLoader::kArrivals); },
       [&] { draw_forward_tasks<Tiles, kFeatures>(sources.k, p, tickets, shared.tasks); },
       [&](int index, TileLoader loader) {
         if (index == 0) {

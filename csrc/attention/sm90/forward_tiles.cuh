@@ -44,7 +44,7 @@ struct ForwardTiles {
     FLASH_DEVICE void init(int fills) {
       tasks.init(Block::kTaskReaders);
       // Threads that read queries for themselves each release them.
-      query_ring.init(1, Block::kComputeWarps * (kHoldQueries ? 32 : 1));
+      query_ring.init(TileLoader::kArrivals, Block::kComputeWarps * (kHoldQueries ? 32 : 1));
       key_ring.init(fills, Block::kComputeWarps);
       value_ring.init(fills, Block::kComputeWarps);
     }

@@ -163,7 +163,7 @@ FLASH_DEVICE void attend_latent(const Source& source, const Params& p, const Gro
   const int steps = ceil_div(keys.length(), kLatentRows);
   shared.block.run(
       [&] {
-        shared.ring.init(1, LatentShared::Block::kComputeWarps);
+        shared.ring.init(TileLoader::kArrivals, LatentShared::Block::kComputeWarps);
         shared.handover.init(kWarpgroupThreads, kWarpgroupThreads);
       },
       [] {},

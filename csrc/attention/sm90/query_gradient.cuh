@@ -71,7 +71,7 @@ class QueryGradient {
   FLASH_DEVICE void add_staged(float* sums) const {
     const auto& staged = shared_.dq[warp_];
     ptx::fence_async_proxy();
-    ptx::sync_warp(4 + warp_);
+    ptx::sync_named(2 + warp_, 32);  // compute-sanitizer does not see a __syncwarp() here.
     if (ptx::elect_one()) {
       ptx::add_bytes_to_global(sums, ptx::shared_address(staged), sizeof(staged));
     }

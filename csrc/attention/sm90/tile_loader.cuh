@@ -36,11 +36,14 @@ FLASH_DEVICE void copy_tile(const TileSource& source, Tile tile, int batch, int 
 // One warp's copies.
 class TileLoader {
  public:
+  // Each lane may clear a part of a tile, and compute-sanitizer wants each to arrive for itself.
+  static constexpr int kArrivals = 32;
+
   // `own_barrier` is for this warp alone, and takes one arrival.
   FLASH_DEVICE explicit TileLoader(uint32_t own_barrier) : own_barrier_(own_barrier) {}
 
   // Waits for the ring's tile of this turn. Fills it with the span's rows from `first` on, and with
-  // zeros past its end. That makes one arrival on the tile's barrier.
+  // zeros past its end. That makes kArrivals on the tile's barrier.
   template <typename Storage, int kStages, typename Source>
   FLASH_DEVICE void load(const Storage* tiles, const Ring<kStages>& ring, uint32_t turn,
                          const Source& source, Span span, int first, int head) {
@@ -60,13 +63,13 @@ class TileLoader {
     const int rows = span.length - first;
     const bool trim = rows < tile.kRows && overruns(source, span);
     copy_tile(source, tile, place, span.start + first, head, trim ? own_barrier_ : full_barrier);
-    if (!trim) return;
-    ptx::wait_phase(own_barrier_, parity_);
-    parity_ ^= 1;
-    clear_from(tile, greater(rows, 0));
-    ptx::fence_async_proxy();
-    ptx::sync_warp(threadIdx.x / 32);
-    if (ptx::elect_one()) ptx::arrive(full_barrier);
+    if (trim) {
+      ptx::wait_phase(own_barrier_, parity_);
+      parity_ ^= 1;
+      clear_from(tile, greater(rows, 0));
+      ptx::fence_async_proxy();
+    }
+    if (trim || lane_index() > 0) ptx::arrive(full_barrier);
   }
 
  private:

@@ -54,10 +54,6 @@ FLASH_DEVICE void sync_named(int number, int threads) {
   asm volatile("bar.sync %0, %1;" ::"r"(number), "r"(threads) : "memory");
 }
 
-// As __syncwarp(), which compute-sanitizer does not see once ptxas has proved the warp convergent.
-// Each of the block's first twelve warps has a named barrier of its own for this, from 4 on.
-FLASH_DEVICE void sync_warp(int warp) { sync_named(4 + warp, 32); }
-
 FLASH_DEVICE void arrive_named(int number, int threads) {
   asm volatile("bar.arrive %0, %1;" ::"r"(number), "r"(threads) : "memory");
 }

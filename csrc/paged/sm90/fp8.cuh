@@ -273,9 +273,9 @@ FLASH_DEVICE void run_fp8_block(const ForwardSources<PageSource>& sources, const
   shared.block.run(
       [&] {
         shared.tasks.init(Block::kTaskReaders);
-        shared.query_ring.init(1, Block::kComputeWarps);
-        shared.key_ring.init(1, Block::kComputeWarps);
-        shared.staged_ring.init(1, 2 * 32);
+        shared.query_ring.init(TileLoader::kArrivals, Block::kComputeWarps);
+        shared.key_ring.init(TileLoader::kArrivals, Block::kComputeWarps);
+        shared.staged_ring.init(TileLoader::kArrivals, 2 * 32);
         shared.value_ring.init(2 * 32, Block::kComputeWarps);
       },
       [&] { draw_forward_tasks<Tiles, Features::kGeneral>(sources.k, p, tickets, shared.tasks); },

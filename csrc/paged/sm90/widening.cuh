@@ -75,8 +75,8 @@ FLASH_DEVICE void run_widening_block(const ForwardSources<PageSource>& sources,
   wide.block.run(
       [&] {
         wide.init(32);
-        narrow.key_ring.init(1, 32);
-        narrow.value_ring.init(1, 32);
+        narrow.key_ring.init(TileLoader::kArrivals, 32);
+        narrow.value_ring.init(TileLoader::kArrivals, 32);
       },
       [&] { draw_forward_tasks<Wide, Features::kGeneral>(sources.k, p, tickets, wide.tasks); },
       [&](int index, TileLoader loader) {
