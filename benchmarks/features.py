@@ -109,7 +109,8 @@ def decoding_options() -> None:
     options = {"sinks": torch.randn(32, device="cuda"), "batch_invariant": True}
     print_header("Decode grid, time with an option over time without", "batch", "keys", *options)
     for batch, keys in DECODE_SHAPES:
-        call = partial(flash_attn_with_kvcache, *Shape(batch, 1, keys, 32, 8, 128).random_inputs())
+        q, k, v = Shape(batch, 1, keys, 32, 8, 128).random_inputs()
+        call = partial(flash_attn_with_kvcache, q, k, v)
         calls = {name: graphed(partial(call, **{name: value})) for name, value in options.items()}
         seconds = race(calls | {"without": graphed(call)})
         print_row(batch, f"{keys:,}", *(f"{seconds[x] / seconds['without']:.3f}" for x in options))

@@ -22,7 +22,7 @@ def register(op: Any, count: Callable[..., int]) -> None:
 
     flop_counter.register_flop_formula(op, get_raw=True)(formula)
     # The ops are registered by the first call, and a counter around it has copied the formulas.
-    for mode in _get_current_dispatch_mode_stack():  # type: ignore[no-untyped-call]
+    for mode in _get_current_dispatch_mode_stack():
         counter = getattr(mode, "counter", mode)
         if isinstance(counter, flop_counter.FlopCounterMode):
             counter.flop_registry[op] = formula

@@ -84,7 +84,9 @@ def attend_cache(
             f"rotary_cos has {options.rotary_cos.shape[-1]} columns; expected at most "
             f"head_dim / 2, {q.shape[-1] // 2}"
         )
-    wide = [None if x is None else padded(x, multiple) for x in (q, k_cache, v_cache, k, v)]
+    wide: list[Array] = [
+        None if x is None else padded(x, multiple) for x in (q, k_cache, v_cache, k, v)
+    ]
     result, lse = forward(*wide, _with_scale(q, options), want_lse)
     if k is not None:
         k_cache[...] = wide[1][..., : k_cache.shape[-1]]

@@ -70,5 +70,6 @@ _op.register_autograd(_Merge.backward, setup_context=_Merge.setup_context)
 def merge_states(out_a: Tensor, lse_a: Tensor, out_b: Tensor, lse_b: Tensor) -> Any:
     states = out_a, lse_a, out_b, lse_b
     if is_watched(out_a, lse_a, out_b) or wants_gradients(*states):
-        return (_Merge.apply if is_transformed() else _op)(*states)
+        merge: Any = _Merge.apply if is_transformed() else _op
+        return merge(*states)
     return calls.merge_states(*states)

@@ -49,7 +49,7 @@ class _Activation:
         if torch.cuda.is_available():
             torch._fused_sdp_choice(*torch.empty(3, 1, 1, 1, 8, dtype=torch.half, device="cuda"))
         self._order = torch._C._get_sdp_priority_order()
-        flash = int(attention.SDPBackend.FLASH_ATTENTION)
+        flash = attention.SDPBackend.FLASH_ATTENTION.value
         torch._C._set_sdp_priority_order(sorted(self._order, key=lambda each: each != flash))
 
     def remove(self) -> None:
@@ -104,7 +104,8 @@ def _forward(q: Tensor, k: Tensor, v: Tensor, *arguments: Any, **keywords: Any) 
     rng_state = q.new_empty(2, dtype=torch.uint64)
     if shared[4] != 0:
         rng_state.view(torch.int64).random_()
-    options = _options(q, *shared, rng_state, **keywords)  # type: ignore[call-arg]
+    shared.append(rng_state)
+    options = _options(q, *shared, **keywords)
     if options.block_table is None:
         out, lse = calls.forward(q, k, v, options, True, _like(q))
     else:

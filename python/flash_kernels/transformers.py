@@ -38,24 +38,23 @@ def _attention(
     **kwargs: Any,
 ) -> tuple[Tensor, None]:
     """Takes (batch, heads, length, head_dim), and returns (batch, length, heads, value_dim)."""
-    _check(attention_mask, kwargs)
+    layout = _checked(attention_mask, kwargs)
     inputs = [x.transpose(1, 2) for x in (query, key, value)]
     if torch.is_autocast_enabled(query.device.type):
         inputs = [x.to(torch.get_autocast_dtype(query.device.type)) for x in inputs]
     q, k, v = inputs
     sinks = kwargs.get("s_aux", kwargs.get("sinks"))
-    options = {
+    options: dict[str, Any] = {
         "softmax_scale": scaling,
         "softcap": kwargs.get("softcap") or 0.0,
         "sinks": None if sinks is None else sinks.float(),
     }
-    training = {
+    training: dict[str, Any] = {
         "dropout_p": float(dropout),
         "deterministic": torch.are_deterministic_algorithms_enabled(),
     }
 
-    layout = attention_mask
-    if isinstance(layout, Layout):
+    if layout is not None:
         if (q.shape[1], k.shape[1]) != layout.lengths:
             raise refusal(f"a mask of {layout.lengths} on {q.shape[1]} by {k.shape[1]} tokens")
         options |= {"window_size": layout.window, "attention_chunk": layout.chunk}
@@ -66,17 +65,18 @@ def _attention(
             raise refusal("causal attention to cached keys without a mask")
 
     if kwargs.get("cu_seq_lens_q") is not None and (layout is None or _has_no_padding(layout)):
-        packings = [
+        queries, keys = (
             Packing(kwargs[f"cu_seq_lens_{x}"].int(), kwargs[f"max_length_{x}"]) for x in "qk"
-        ]
-        return _attend_packed(q, k, v, *packings, **options, **training), None
+        )
+        return _attend_packed(q, k, v, queries, keys, **options, **training), None
     if layout is None or layout.is_whole:
         return flash_attn_func(q, k, v, **options, **training), None
     if layout.key_range is not None and not dropout and not wants_gradients(q, k, v, sinks):
         starts, ends = layout.key_range
         out = flash_attn_with_kvcache(q, k, v, cache_leftpad=starts, cache_seqlens=ends, **options)
         return out, None
-    return _attend_packed(q, k, v, *layout.packings, **options, **training), None
+    queries, keys = layout.packings
+    return _attend_packed(q, k, v, queries, keys, **options, **training), None
 
 
 def _has_no_padding(layout: Layout) -> bool:
@@ -86,7 +86,7 @@ def _has_no_padding(layout: Layout) -> bool:
     return layout.is_whole
 
 
-def _check(attention_mask: Any, kwargs: dict[str, Any]) -> None:
+def _checked(attention_mask: Layout | Tensor | None, kwargs: dict[str, Any]) -> Layout | None:
     if attention_mask is not None and not isinstance(attention_mask, Layout):
         raise refusal(f"a ready-made attention mask of shape {tuple(attention_mask.shape)}")
     if kwargs.get("output_attentions"):
@@ -94,6 +94,7 @@ def _check(attention_mask: Any, kwargs: dict[str, Any]) -> None:
     for name in _REFUSED:
         if kwargs.get(name) is not None:
             raise refusal(f"the argument {name}")
+    return attention_mask
 
 
 def _window_without_mask(module: torch.nn.Module, kwargs: dict[str, Any]) -> tuple[int, int]:

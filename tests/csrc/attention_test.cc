@@ -93,7 +93,7 @@ void test_refusals() {
   Rows x{1, 1}, out{9, 9}, too_short{9};
   Attention attention{x.tensor(), x.tensor(), x.tensor(), too_short.tensor()};
   const auto forward = [&] { attention_forward(attention, workspace, nullptr); };
-  expect_refusal("out has shape (1, 1, 1, 8); expected (batch=1, seqlen_q=2, heads=1, head_dim=8)",
+  expect_refusal("out has shape (1, 1, 1, 8); expected (batch=1, seqlen_q=2, heads=1, value_dim=8)",
                  forward);
 
   attention.out = out.tensor();

@@ -104,15 +104,15 @@ def test_ops(package, fragments):
         library("scratch", "void(const void*, void*, void*, int, cudaStream_t)", NORM),
         library("tiled", "void(const void*, void*, int)", f"{KERNEL}, {tiles}, device_only = True"),
         op,
-        f"""kernel_op(name = "named", library = ":none", call = "", {dtypes} {derived} schema =
+        f"""kernel_op(name = "named", library = ":none", call = "out", {dtypes} {derived} schema =
             "(x: dtype[rows, width], at: index[rows], bias: f16[width] | None) -> f16[padded]")""",
         f"""kernel_op(name = "launched", library = ":tiled", {launch}
             schema = "(x: fp32[rows, heads, width]) -> fp32[rows]")""",
         f'kernel_op(name = "with_workspace", library = ":scratch", {SCHEMA}, {workspace})',
         forward.replace('"rms_norm"', '"forward"').replace(
-            "...", f'library = ":none", call = "", schema = {schema!r}'
+            "...", f'library = ":none", call = "out", schema = {schema!r}'
         ),
-        backward.replace("...", 'library = ":none", call = ""'),
+        backward.replace("...", 'library = ":none", call = "grad_x, grad_weight"'),
     )
     names = "rms_norm", "named", "launched", "with_workspace", "forward", "rms_norm_backward"
     package.build(*(f":{name}.source" for name in names))

@@ -217,7 +217,8 @@ def test_a_cap_links_the_all_rounder_and_states_the_loss(package):
 
 def test_a_record_of_a_former_winner_keeps_its_successors(package):
     package.write("k.table", WRITTEN)
-    for tile, linked in [((10, 2), [10]), ((100, 2), [10, 1000])]:
+    no_candidate = (77, 2)
+    for tile, linked in [((10, 2), [10]), ((100, 2), [10, 1000]), (no_candidate, [10, 1000])]:
         record = {"version": 1, "library": "//tuning:fast", "params": point(tile), "hit": True}
         package.write("used.jsonl", json.dumps(record))
         points = package.manifest("tuned", "--//tuning:tuned.usage=@used")

@@ -75,10 +75,11 @@ def _whole(text):
     """Writes 2.0 as 2, as some tools do when they rewrite JSON."""
     return text.replace(".0,", ",").replace(".0)", ")").removesuffix(".0")
 
-def _used(library, records):
+def _used(library, records, successors):
     """Returns the indices of the recorded points, and warnings.
 
-    A record still matches after an axis is added to its library or removed from it.
+    A record still matches after an axis is added to its library or removed from it. If its point
+    is no longer declared, it matches those of `successors` that have its key.
     """
     axes = library.points[0].params
     types = library.compiled.sources.interface.axes
@@ -89,17 +90,21 @@ def _used(library, records):
             texts = {value: _whole(text) for value, text in texts.items()}
         columns[axis] = [texts[point.params[axis]] for point in library.points]
     by_axes = {}
-    used = []
-    warnings = []
-    for record in records:
-        shared = tuple([axis for axis in axes if axis in record.params])
+
+    def matching(record, some_axes):
+        shared = tuple([axis for axis in some_axes if axis in record.params])
         if shared not in by_axes:
             by_axes[shared] = {}
             for index, row in enumerate(zip(*[columns[axis] for axis in shared]) or [()] * len(library.points)):
                 by_axes[shared].setdefault(row, []).append(index)
-        found = by_axes[shared].get(tuple([_whole(record.params[axis]) if "float" in types[axis] else record.params[axis] for axis in shared]), [])
+        return by_axes[shared].get(tuple([_whole(record.params[axis]) if "float" in types[axis] else record.params[axis] for axis in shared]), [])
+
+    used = []
+    warnings = []
+    for record in records:
+        found = matching(record, axes) or [index for index in matching(record, library.compiled.sources.interface.fields) if index in successors]
         strays = [axis for axis in record.params if axis not in axes]
-        if strays and axes and not shared:
+        if strays and axes and len(strays) == len(record.params):
             found = []
             warnings.append("{} is skipped, as {} has none of its axes ({}); the valid choices are: {}".format(record.where, library.identity.label, choices(strays), choices(axes)))
         elif not found:
@@ -145,7 +150,8 @@ def select_used(shares, records, name):
     warnings = []
     selected = {}
     for label, share in recording.items():
-        used, unmatched = _used(share.library, by_label.get(label, []))
+        is_tuned = "tuning" in [each.kind for each in share.filters]
+        used, unmatched = _used(share.library, by_label.get(label, []), {index: None for index in share.chosen if is_tuned})
         selected[label] = narrowed(share, _with_successors(share, used), kind = "usage", name = name)
         warnings += unmatched
     warnings = _few(warnings) + _few([
