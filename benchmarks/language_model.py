@@ -69,7 +69,7 @@ def compare() -> None:
     ]:
         inputs = batch_of(batch, length, padded)
         calls = {name: partial(run, name, task, inputs) for name in IMPLEMENTATIONS}
-        times = (f"{1e3 * each:,.0f}" for each in race(calls, once, rounds=3).values())
+        times = (f"{1e3 * each:,.0f}" for each in race(calls, once, rounds=7).values())
         print_row(tasks[task], batch, f"{length:,}", "yes" if padded else "no", *times)
 
 

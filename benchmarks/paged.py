@@ -77,7 +77,7 @@ def decode_grid() -> None:
 def latent_decodes() -> None:
     title = "Latent decoding in pages of 64: GB/s, share of a copy's bandwidth, and TFLOP/s"
     print_header(title, "batch", "keys", "queries", "16 heads", "64 heads", "128 heads")
-    source = torch.randn(2**28, dtype=torch.bfloat16, device="cuda")
+    source = torch.randn(8192, 64, 576, dtype=torch.bfloat16, device="cuda")
     copying = graphed(partial(torch.empty_like(source).copy_, source))
     for batch, keys, queries in (128, 4096, 1), (128, 4096, 2), (128, 16384, 1), (16, 16384, 1):
         cache = torch.randn(batch * keys // 64, 64, 1, 576, dtype=torch.bfloat16, device="cuda")

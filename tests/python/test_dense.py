@@ -76,6 +76,10 @@ def test_grouped_query_heads(cuda, batch, heads, kv_heads, deterministic):
     check_dense(*inputs, deterministic=deterministic, **OPTIONS["all"])
 
 
+def test_long_causal_sequences_share_their_groups(cuda):
+    check_dense(*random_qkv(cuda, 12, 1030, 1030, 16, 4, 128, torch.bfloat16), causal=True)
+
+
 @pytest.mark.parametrize("causal", [False, True])
 @pytest.mark.parametrize("lengths", [(4099, 4099), (100, 20000), (1, 50000)], ids=str)
 def test_long_sequences(cuda, lengths, causal):

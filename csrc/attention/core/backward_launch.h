@@ -9,9 +9,11 @@
 
 namespace flash {
 
-// `can_take_turns` says which way to a deterministic result the main loop has.
+// `can_take_turns` says which way to a deterministic result the main loop has. A block takes at
+// most `most_heads` heads of a group.
 inline BackwardPlan plan_backward(const BackwardParams& p, const Geometry& block,
-                                  bool can_take_turns, const LaunchContext& context) {
+                                  bool can_take_turns, int most_heads,
+                                  const LaunchContext& context) {
   constexpr int kMostDqParts = 16;
   constexpr int kEnoughWaves = 3;
   const bool in_turns = p.deterministic && can_take_turns, in_parts = p.deterministic && !in_turns;
@@ -20,8 +22,8 @@ inline BackwardPlan plan_backward(const BackwardParams& p, const Geometry& block
 
   const int64_t group_blocks = int64_t{p.batch} * p.kv_heads * (in_parts ? 1 : key_tiles);
   int sharers = 1;
-  while (sharers < p.group &&
-         (p.group % sharers != 0 || group_blocks * sharers < kEnoughWaves * slots)) {
+  while (sharers < p.group && (p.group % sharers != 0 || p.group / sharers > most_heads ||
+                               group_blocks * sharers < kEnoughWaves * slots)) {
     ++sharers;
   }
   const int heads = p.kv_heads * sharers;
@@ -45,12 +47,11 @@ inline BackwardPlan plan_backward(const BackwardParams& p, const Geometry& block
   dv.data = dk.data + floats(dk);
   RowTerms* const row_terms = reinterpret_cast<RowTerms*>(dv.data + floats(dv));
 
-  // The blocks of a head share its queries and dO, in 16 bits, and its dQ, in 32. Blocks that take
-  // turns follow each other through a head, so more heads must run at once.
+  // The blocks of a head share its queries and dO, in 16 bits, and its dQ, in 32.
   const int block_heads = p.group / sharers;
   const int64_t head_bytes = int64_t{8} * p.max_queries * p.head_dim * block_heads;
-  return {TileSchedule(p.batch, heads, tiles, in_turns ? head_bytes / 2 : head_bytes,
-                       in_turns || has_uneven_tiles(p), in_parts ? PackedTiles{} : keys.packed),
+  return {TileSchedule(p.batch, heads, tiles, head_bytes, in_turns || has_uneven_tiles(p),
+                       in_parts ? PackedTiles{} : keys.packed),
           block_heads,
           in_parts ? tiles * block.keys : kUnlimited,
           dq,

@@ -51,7 +51,7 @@ cudaError_t launch_backward(const Kernel& kernel, const BackwardParams& p,
   const bool small = block.shared_bytes > context.shared_bytes && kernel.params.small_tiles;
   if (small) block = geometry(*kernel.params.small_tiles);
 
-  const BackwardPlan plan = plan_backward(p, block, false, context);
+  const BackwardPlan plan = plan_backward(p, block, false, p.group, context);
   Launcher launcher(context.stream);
   const auto launch_loop = [&](const auto& loop) {
     launcher.launch(loop, plan.schedule.blocks(), block.threads, block.shared_bytes, p, plan);

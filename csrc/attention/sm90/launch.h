@@ -123,7 +123,11 @@ cudaError_t launch_backward(const Kernel& kernel, const BackwardParams& p,
       !map_like_k(sources.v, p.v, p.value_dim, p, block.keys)) {
     return cudaErrorNotSupported;
   }
-  const BackwardPlan plan = plan_backward(p, block, true, context);
+  // Blocks with uneven tiles drift apart, until each of their heads has its dQ in use at once. More
+  // than this many would not fit the L2 cache. Short sequences lose more by sharing dK and dV.
+  const bool drifts = has_uneven_tiles(p) && p.max_queries >= 1024;
+  const int most_heads = drifts ? 32768 / (block.keys * block.head_dim) : p.group;
+  const BackwardPlan plan = plan_backward(p, block, true, most_heads, context);
   Launcher launcher(context.stream);
   const Tickets tickets =
       deal_tickets(plan.schedule, has_uneven_tiles(p), plan.turns != nullptr, context, launcher);

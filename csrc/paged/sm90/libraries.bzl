@@ -12,7 +12,7 @@ _PREFILL_TILES = {
     (64, True): [(3, 128, 3, False)],
     (128, False): [(2, 128, 3, True), (2, 128, 2, False)],
     (128, True): [(3, 64, 3, False), (2, 128, 2, True)],
-    (256, False): [(2, 80, 2, False), (2, 64, 2, False)],
+    (256, False): [(2, 80, 2, False)],
     (256, True): [(2, 48, 2, False)],
     (512, False): [(2, 32, 2, False)],
 }

@@ -28,7 +28,8 @@ FLASH_DEVICE void copy_tile(const PageSource& source, Tile tile, int lane_page, 
   if (ptx::elect_one()) ptx::arrive_expecting(barrier, Tile::kBytes);
   const int lane_row =
       source.table ? source.page_rows.remainder(first + lane_index() * source.box_rows) : first;
-#pragma unroll 2
+  constexpr int kAtOnce = Tile::kPanels == 1 ? 2 : 1;  // More would spill.
+#pragma unroll kAtOnce
   for (int box = 0; box < source.boxes; ++box) {
     const int page = __shfl_sync(ptx::kWholeWarp, lane_page, box);
     const int row = __shfl_sync(ptx::kWholeWarp, lane_row, box);
