@@ -57,6 +57,10 @@ def test_only_what_the_conditions_let_through_is_read(bench):
         '# embed "table.bin"',
         "#embed <data/table.bin>",
         '#if __has_include("data/table.bin")\n#endif',
+        "#if __has_\\\ninclude /* Why. */ (\\\n<data/table.bin>)\n#endif",
+        '#define HAVE(x) __has_include(x)\n#if HAVE("data/table.bin")\n#endif',
+        "#define A __has_include\n#define B(x) (A(x))\n#if B(<data/table.bin>)\n#endif",
+        '#define FOUND __has_include("data/table.bin")',
     ],
 )
 @pytest.mark.parametrize("file", ["a.cc", "read.h"])
@@ -75,6 +79,13 @@ def test_a_file_that_is_embedded_or_tested_for_is_kept(bench, file, text):
         r'asm(".include \"macros.s\"");',
         "#embed NAME",
         "#if __has_include(NAME)\n#endif",
+        "#if 1 && \\\n __has_include(NAME)\n#endif",
+        "#if /*\n*/ __has_include(NAME)\n#endif",
+        "#define FOUND __has_include(NAME)",
+        "#define HAVE(x) __has_include(#x)",
+        "#define HAVE(x) __has_include(<x.h>)",
+        "#define HAVE(x) __has_include(x)\n#if HAVE(NAME)\n#endif",
+        "#if APPLY(__has_include, NAME)\n#endif",
     ],
 )
 def test_all_is_kept_if_such_a_name_is_not_plain(bench, text):
@@ -84,7 +95,16 @@ def test_all_is_kept_if_such_a_name_is_not_plain(bench, text):
 
 def test_similar_words_and_system_headers_keep_nothing(bench):
     bench.write("read.h", "#include <vector>\nset.includes(x); // We embed it.")
+    bench.write("a.cc", '#if defined(__has_include) // __has_include\n#include "read.h"\n#endif')
     assert scan()["path"] == ["read.h"]
+
+
+def test_a_macro_that_tests_for_files_may_come_from_anywhere(bench):
+    bench.write("system/have.h", "#define HAVE(x) __has_include(x)\n")
+    bench.write("a.cc", '#include <have.h>\n#if HAVE("spare.h")\n#endif\n')
+    assert scan("-isystem", os.path.abspath("system"))["path"] == ["spare.h"]
+    bench.write("a.cc", '#if HAVE("spare.h")\n#endif\n')
+    assert scan("-DHAVE(x)=__has_include(x)")["path"] == FILES
 
 
 def test_a_file_on_the_command_line_is_kept():

@@ -147,7 +147,39 @@ def test_mistakes_in_the_template(package, case):
     template, message = MISTAKES[case]
     package.write("secret.h", "")
     declare_kernels(package, template=template)
-    assert message in package.build(":k", succeeds=False).messages
+    messages = package.build(":k", succeeds=False).messages
+    assert message in messages
+    assert ("no headers of the host" in messages) == (case == "a host header")
+
+
+def test_a_rejection_does_not_depend_on_what_the_worker_compiled_before(package):
+    template = """\
+    #define TILE {{ width }}
+    #include "./deep.h"
+    #define HAVE(name) __has_include(name)
+    #if !HAVE("./bf16.h")
+    #error
+    #endif
+    static_assert(TILE != 3);
+    extern "C" __global__ void {{ symbol }}() { {{ "int unused;" if width == 4 }} }
+    """
+    copts = ["--threads", "2", "-Xfatbin=-compress-all", "--compress-mode=none"]
+    declare_kernels(
+        package,
+        template=template,
+        points=points(["fp16"], [1, 2, 3, 4]),
+        archs=["80"],
+        signature="void()",
+        signature_includes=[],
+        may_fail=True,
+        copts=[*copts, "-Wno-deprecated-gpu-targets", "-Werror", "all-warnings"],
+    )
+    build = package.build(":k.report", "--worker_max_instances=KernelDeviceCompile=1")
+    assert len(build.executed("KernelDeviceCompile")) == 4
+    assert "precompiled" not in build.messages
+    report = json.loads((package.bin / "k.report.json").read_text())
+    assert [each["params"]["width"] for each in report["rejected"]] == [3, 4]
+    assert b".entry" in objects(package)["k_fp16_width1.o"]  # It is not compressed.
 
 
 def test_a_failed_build_stops_a_worker_in_the_middle_of_a_compile(package):

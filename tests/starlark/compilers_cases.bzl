@@ -4,7 +4,8 @@ load("//rules/private/compile:codes.bzl", "unit_codes")
 load("//rules/private/compile/compilers:choice.bzl", "adapter_for", "read_arch_options", "split_arch_options")
 load("//rules/private/compile/compilers:clang.bzl", "CLANG")
 load("//rules/private/compile/compilers:host.bzl", "HOST")
-load("//rules/private/compile/compilers:nvcc.bzl", "NVCC")
+load("//rules/private/compile/compilers:nvcc.bzl", "NVCC", "fatbinary_options")
+load("//rules/private/compile/compilers:nvrtc.bzl", "nvrtc_options")
 load("//rules/private/compile/compilers:other.bzl", "OTHER")
 load("//rules/private/declare:archs.bzl", "make_code")
 
@@ -75,4 +76,17 @@ def _dependency_files_and_plain_objects(check):
     check.says(" ".join(NVCC.finish(["nvcc"], _JOB)[0]), "-Xcompiler -fsanitize=address -Xcompiler -fsanitize=undefined")
     check.equal(CLANG.finish(argv, _JOB)[1]["--include_log"], "k.o.includes")
 
-COMPILERS_CASES = [_the_toolchains_say_what_a_compiler_is, _arch_options_in_every_spelling, _what_an_object_holds, _dependency_files_and_plain_objects]
+def _nvccs_options_for_nvrtc(check):
+    for line, expected in {
+        "--ftemplate-depth 900": None,
+        "--threads 4 -t2 -Xfatbin -compress-all --compress-mode=size -Wno-deprecated-gpu-targets -O3": "",
+        "-DA=1 -U A -Xcompiler -D -maxrregcount 64": "-DA=1 -UA -maxrregcount=64",
+        "-Werror cross-execution-space-call": "",
+        "-Werror=reorder": None,
+        "-Xptxas -v,-O2 --use_fast_math -lineinfo": "-Xptxas=-v -Xptxas=-O2 --use_fast_math -lineinfo",
+    }.items():
+        options = nvrtc_options(["nvcc"] + line.split(" "))
+        check.equal((line, options and " ".join(options[3:])), (line, expected))
+    check.equal(fatbinary_options(["-Xfatbin=-a,-b", "-compress-mode", "size", "-no-compress"]), ["-a", "-b", "--compress-mode=size", "--compress=false"])
+
+COMPILERS_CASES = [_nvccs_options_for_nvrtc, _the_toolchains_say_what_a_compiler_is, _arch_options_in_every_spelling, _what_an_object_holds, _dependency_files_and_plain_objects]

@@ -11,7 +11,9 @@ from kernelgen.compile.nvrtc import Compiled, Nvrtc
 from kernelgen.compile.stage import PRECOMPILED, Stages, write_into
 from kernelgen.model import Request, UserError
 
-_PRECOMPILING = ["--pch", f"--pch-dir={PRECOMPILED}", "--pch-messages=false"]
+# Warning 630 says that another point's precompiled header does not suit this one.
+_PRECOMPILING = ["--pch", f"--pch-dir={PRECOMPILED}", "--pch-messages=false", "--diag-suppress=630"]
+_ABOUT_PRECOMPILING = re.compile(r"precompiled header|\bPCH\b|mapped memory")
 _RESOURCE_LINE = re.compile(
     r"^ptxas info *: (\d+ bytes gmem|Compiling entry|Function properties|Used \d|Compile time).*\n?"
     r"|^.* bytes stack frame, .*\n?",
@@ -22,8 +24,19 @@ _RESOURCE_LINE = re.compile(
 _ERROR_LINE = re.compile(r"^.*\b(error|fatal)\s*[:#].*", re.MULTILINE)
 _OTHER_TROUBLE = re.compile(
     "(could not|cannot) open|out of memory|memory allocation|internal (compiler )?error"
-    "|no space left|error while writing|precompiled header",
+    "|no space left|error while writing",
     re.IGNORECASE,
+)
+
+# A header of C++, of C or of the system, or what nvcc's own includes bring along from those.
+_NEEDS_THE_HOST = re.compile(
+    r'open source file "(\w+|sys/.*|(assert|complex|ctype|errno|fenv|float|inttypes|limits|math'
+    r'|pthread|std\w+|string|time|unistd|wchar)\.h)"'
+    r'|namespace "std" has no member|identifier "u?int(\d+|ptr)_t" is undefined'
+)
+_HOST_NOTE = (
+    "\nnote: NVRTC has no headers of the host, such as <cstdint> and <vector>. Use those of "
+    "<cuda/std/...>, or set nvrtc = False."
 )
 
 
@@ -68,6 +81,8 @@ class DeviceCompiler:
         options = request["options"] + search
         text = Path(source).read_bytes()
         compiled = self._run(request, folder, text, options + (_PRECOMPILING if digests else []))
+        if digests and _ABOUT_PRECOMPILING.search(compiled.log):
+            compiled = self._run(request, folder, text, options)
         messages = _with_template_lines(_RESOURCE_LINE.sub("", compiled.log).strip(), source)
         error = _ERROR_LINE.search(messages) if compiled.has_errors else None
         rejection = ""
@@ -75,11 +90,8 @@ class DeviceCompiler:
             works = self._run(request, folder, b"", options).succeeded
             rejection = f"{error[0].strip()}\n{messages}\n" if works else ""
         if not compiled.succeeded and not rejection:
-            raise UserError(
-                f"could not compile {request['description']}\n{messages}\n"
-                "note: NVRTC has no headers of the host, such as <cstdint> and <vector>. Use those "
-                "of <cuda/std/...>, or set nvrtc = False."
-            )
+            note = _HOST_NOTE if _NEEDS_THE_HOST.search(messages) else ""
+            raise UserError(f"could not compile {request['description']}\n{messages}{note}")
 
         Path(request["cubin"]).write_bytes(compiled.cubin)
         Path(request["ptx"]).write_bytes(compiled.ptx)

@@ -10,10 +10,11 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
+from kernelgen.compile.preprocessor import GAP, spliced
+
 # The name is empty if a macro gives it.
 _INCLUDE = re.compile(
-    rb"(?:#[ \t]*(?:include(?:_next)?|embed)\b|__has_include\s*\()(?:\s|\\\n|/\*.*?\*/)*"
-    rb'(?:[<"]([^>"\n]+)|[A-Z_]\w*[ \t]*(?=[()\r\n/]))'
+    rb"(?:#|%:)" + GAP + rb"include(?:_next)?\b" + GAP + rb'(?:[<"]([^>"\n]+)|\w+[ \t]*[(\r\n/])'
 )
 
 
@@ -24,7 +25,7 @@ class IncludeScanner:
     def _names(self, path: str, digest: str | None) -> frozenset[str]:
         if digest and (path, digest) in self._known:
             return self._known[path, digest]
-        found = _INCLUDE.findall(Path(path).read_bytes())
+        found = _INCLUDE.findall(spliced(Path(path).read_bytes()) + b"\n")
         names = frozenset(name.decode(errors="replace") for name in found)
         if digest:
             self._known[path, digest] = names

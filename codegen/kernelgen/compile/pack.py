@@ -70,7 +70,7 @@ def pack(request: Request) -> bytes:
     if rejection_in(request["rejections"]):
         return data_object(symbols[0] + "_code", b"", request["cpu"], {})
     kernels = [(each, name) for each in symbols for name in kernel_names(each, request["siblings"])]
-    options = []
+    options = list(request["fatbinary_options"])
     for code, path in request["images"]:
         is_cubin = code["kind"] == "sm"
         image = Path(path).read_bytes()

@@ -10,6 +10,14 @@ from pathlib import Path
 _WORD = re.compile(r"(?:\\[ #]|\\(?!\r?\n)|[^\s\\])+")
 _LINE_THAT_COUNTS = re.compile(rb"#(?!pragma unroll)|%:|/\*|\*/|_Pragma")
 
+# What may stand between the words of a directive.
+GAP = rb"(?:[ \t]|/\*(?:[^*]|\*(?!/))*\*/)*"
+
+
+def spliced(text: bytes) -> bytes:
+    """With each line that ends in a backslash joined to the next."""
+    return re.sub(rb"\\[ \t]*\r?\n", b"", text)
+
 
 def prerequisites(rule: str) -> list[str]:
     """The words after the colon of a rule in Make's syntax."""
@@ -21,7 +29,7 @@ def directives(text: bytes) -> bytes:
     """Enough of a source to decide what it includes. The points of a library often agree in it."""
     if b'R"' in text:
         return text  # A raw string can hide what looks like a directive.
-    lines = re.sub(rb"\\\r?\n", b"", text).splitlines()
+    lines = spliced(text).splitlines()
     return b"\n".join(line for line in lines if _LINE_THAT_COUNTS.search(line))
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from kernelgen.compile.bundle import identity, needed_options, pack_bundle
 from kernelgen.compile.includes import IncludeScanner
-from kernelgen.compile.mentions import mentioned_names
+from kernelgen.compile.mentions import embedded, in_file, in_options, in_text, mentioned_names
 from kernelgen.compile.preprocessor import directives, files_read
 from kernelgen.model import Request
 
@@ -43,31 +43,26 @@ def _files_below(folder: str) -> list[str]:
     return [f"{parent}/{name}" for parent, _, names in walk for name in names]
 
 
-@functools.lru_cache(maxsize=1 << 14)
-def _mentions_in(path: str, _version: object, is_users: bool) -> frozenset[str] | None:
-    return mentioned_names(Path(path).read_bytes(), is_users=is_users)
+def _mentioned(
+    source: str, read: Iterable[str], options: Iterable[str], inputs: Mapping[str, str]
+) -> set[str] | None:
+    readers = [in_options(options)]
+    readers.append(functools.partial(in_text, Path(source).read_bytes()))
+    for path in read:
+        version = inputs.get(posixpath.normpath(path)) or os.stat(path).st_ctime_ns
+        readers.append(functools.partial(in_file, path, version))
+    return mentioned_names(readers)
 
 
 def _needed(
     declared: Collection[str],
     read: Collection[str],
-    mentions: Iterable[frozenset[str] | None],
+    names: Collection[str],
     inputs: Mapping[str, str],
 ) -> Collection[str]:
-    """Those of `declared` that were `read` under some path, or are mentioned."""
+    """Those of `declared` that were `read` under some path, or have one of the base `names`."""
     identities = {path: identity(path) for path in [*declared, *read]}
     own, reached = ({identities[path] for path in paths} for paths in (declared, read))
-    names: set[str] = set()
-    for each in mentions:
-        if each is None:
-            return declared
-        names |= each
-    for path in read:
-        version = inputs.get(posixpath.normpath(path)) or os.stat(path).st_ctime_ns
-        if (found := _mentions_in(path, version, identities[path] in own)) is None:
-            return declared
-        names |= found
-
     namesakes: dict[str, list[str]] = {}
     for path in read:
         namesakes.setdefault(posixpath.basename(path), []).append(path)
@@ -89,26 +84,25 @@ def _needed(
     return needed
 
 
-def _with_compiler(
-    request: Request, in_source: frozenset[str] | None, inputs: Mapping[str, str]
-) -> Scanned:
+def _with_compiler(request: Request, inputs: Mapping[str, str]) -> Scanned:
     declared, argv = _files_in(request["headers"]), request["argv"]
     listed = files_read(argv, request["env"], request["lists"]) if request["lists"] else []
     read = [path for path in listed if identity(path) != identity(request["source"])]
     needed: Collection[str] = declared
+    names = None
     if listed:
-        command = "\n".join(argv)
         files = [word[1:] for word in argv if word.startswith("@") and os.path.isfile(word[1:])]
-        command += "".join(Path(file).read_text(errors="replace") for file in files)
-        on_command_line = frozenset(re.split(r"""[\s/=,:@"'\\]+""", command))
-        embedded = mentioned_names(command.encode(), is_users=True)
-        needed = _needed(declared, read, [in_source, on_command_line, embedded], inputs)
+        words = [*argv, *(" ".join(Path(f).read_text(errors="replace").split()) for f in files)]
+        names = _mentioned(request["source"], read, words, inputs)
+        if names is not None:
+            names.update(re.split(r"""[\s/=,:@"'\\]+""", " ".join(words)))
+            needed = _needed(declared, read, names, inputs)
 
     relative = [path for path in read if not posixpath.isabs(path)]
     spelled = [path.removeprefix("./") for path in relative]
     folders = {posixpath.dirname(path) for path in relative if "/../" in path}
-    if not listed:
-        folders = {each["folder"] for each in request["search"] if each["optional"]}
+    if names is None:
+        folders |= {each["folder"] for each in request["search"] if each["optional"]}
     options = needed_options(request["search"], [*needed, *spelled, *(f + "/" for f in folders)])
     return Scanned(pack_bundle(options, folders, needed), sorted(set(declared).difference(needed)))
 
@@ -131,10 +125,14 @@ class Scanner:
         """NVRTC cannot list what it reads. It has no headers of its own, so a search finds all."""
         own = set(_files_in(request["headers"]))
         headers = own.union(_files_in(request["all_headers"]))
-        read = self._includes.reachable(request["roots"], request["source"], headers, own, digests)
+        source, words = request["source"], request["options"]
+        roots = [word.partition("=")[2] for word in words if word.startswith("--pre-include=")]
+        read = self._includes.reachable(roots, source, headers, own, digests)
+        names = _mentioned(source, read, words, digests)
+        read |= {path for path in headers if names is None or posixpath.basename(path) in names}
         # An include such as "../a.h" may start from a folder that holds none of the files.
-        texts = (Path(path).read_bytes() for path in own & read | {request["source"]})
-        climbs = any(_CLIMBING.search(text) for text in texts)
+        texts = (Path(path).read_bytes() for path in own & read | {source})
+        climbs = names is None or any(_CLIMBING.search(text) for text in texts)
         folders = [each["folder"] for each in request["search"] if climbs]
         folders = [each for each in folders if not posixpath.isabs(each)]
         options = needed_options(request["search"], [*read, *(each + "/" for each in folders)])
@@ -144,18 +142,17 @@ class Scanner:
     def scan(self, request: Request, digests: Mapping[str, str]) -> bytes:
         source = request["source"]
         text = Path(source).read_bytes()
-        in_source = mentioned_names(text, is_users=True)
 
         def answer() -> Scanned:
             if "all_headers" in request:
                 return self._for_nvrtc(request, digests)
-            return _with_compiler(request, in_source, digests)
+            return _with_compiler(request, digests)
 
         question = [
             repr({**request, "unused": None}).replace(source, posixpath.dirname(source)),
             [each for each in digests.items() if each[0] != source],
             directives(text),
-            in_source and sorted(in_source),
+            embedded(text),
         ]
         scanned = self._remembered(question, answer) if digests else answer()
         Path(request["unused"]).write_bytes("\n".join(scanned.unused).encode())

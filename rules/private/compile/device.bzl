@@ -1,5 +1,6 @@
 """Compiles device-only units: an action for each arch, and one that packs the results as an object."""
 
+load("//rules/private/compile/compilers:nvcc.bzl", "fatbinary_options")
 load("//rules/private/compile/compilers:nvrtc.bzl", "nvrtc_options", "nvrtc_search")
 load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate", "run_worker")
 load(":action.bzl", "compile_unit")
@@ -18,14 +19,14 @@ DEVICE_ATTRS = GENERATOR_ATTRS | {
 # The NVRTC that the ruleset pins makes code that needs a driver for this version.
 _NVRTC_MAJOR = 13
 
-def uses_nvrtc(ctx, adapter, cuda):
-    """With clang or another version of CUDA, the toolchain's own compiler makes the same kernels."""
-    return bool(ctx.attr.nvrtc) and adapter.name == "nvcc" and cuda.toolkit[0] == _NVRTC_MAJOR
+def uses_nvrtc(ctx, adapter, cuda, argv):
+    """With clang, another version of CUDA or an option that NVRTC lacks, the toolchain's own compiler makes the same kernels."""
+    return bool(ctx.attr.nvrtc) and adapter.name == "nvcc" and cuda.toolkit[0] == _NVRTC_MAJOR and nvrtc_options(argv) != None
 
 def _scan_request(job, _source, all_headers):
     return {
         "all_headers": all_headers.path,
-        "roots": [word.partition("=")[2] for word in nvrtc_options(job.argv) if word.startswith("--pre-include=")],
+        "options": nvrtc_options(job.argv),
         "search": nvrtc_search(job.search),
     }
 
@@ -96,6 +97,7 @@ def compile_device_unit(ctx, job, source, claim, *, codes, cuda, identity, sibli
         cpu = "aarch64" if is_arm else "x86_64",
         description = describe(job, source),
         fatbinary = cuda.fatbinary.path,
+        fatbinary_options = fatbinary_options(job.argv),
         images = [(code, file.path) for code, file in images],
         library = identity,
         members = source.unit.members,

@@ -116,12 +116,13 @@ def _kinds(ctx, sources, declared, cuda):
             fixed = fixed_inputs(command, source.file, declared, fixed)
         search, plain = ([], argv) if adapter.loses else search_options(command, argv, fixed)
         is_built = bool(codes or not declared_for)
+        with_nvrtc = is_built and uses_nvrtc(ctx, adapter, cuda, plain)
         if is_built and ctx.attr.device_only:
             check(label, not (codes and adapter.archs and cuda.fatbinary) and "device_only needs a rules_cuda toolchain, and nvcc or clang as the compiler")
-            if not all_headers and uses_nvrtc(ctx, adapter, cuda):
+            if with_nvrtc and not all_headers:
                 all_headers = struct(files = command.headers, listing = _header_list(ctx, ".all_headers", command.headers))
         kinds.append(struct(
-            all_headers = all_headers if uses_nvrtc(ctx, adapter, cuda) else None,
+            all_headers = all_headers if with_nvrtc else None,
             argv = argv + arch_options,
             codes = codes,
             declared = declared_for,

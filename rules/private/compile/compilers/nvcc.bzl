@@ -79,6 +79,21 @@ def _finish(argv, job):
         argv.append("-Xfatbin=-compress=false")  # So that the link stage can read its symbols.
     return argv, options | {"--ptxas_log": "show" if shown else "hide"}
 
+def fatbinary_options(argv):
+    """What nvcc would hand to fatbinary for the options of a command line.
+
+    Args:
+        argv: The words.
+
+    Returns:
+        A list of options.
+    """
+    named, others = split_options(argv, ["-Xfatbin", "--fatbin-options", "-compress-mode", "--compress-mode"])
+    options = []
+    for name, _, value in [option.partition("=") for option in named]:
+        options += ["--compress-mode=" + value] if name.endswith("-mode") else value.split(",")
+    return options + (["--compress=false"] if "--no-compress" in others or "-no-compress" in others else [])
+
 def _programs(argv):
     host = last_value(argv, ["-ccbin", "--compiler-bindir"]) or "gcc"
     return (argv[0], host), argv[0].rpartition("/bin/")[0]
