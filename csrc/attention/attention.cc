@@ -1,6 +1,7 @@
 // Chooses a family of kernels for each call, and a point of it.
 #include "csrc/attention/attention.h"
 
+#include "csrc/attention/faults.h"
 #include "csrc/attention/forced_backend.h"
 #include "csrc/attention/hopper_backward.dispatch.h"
 #include "csrc/attention/hopper_forward.dispatch.h"
@@ -77,10 +78,10 @@ cudaError_t launch_forward(const Params& p, bool cached, std::string_view dtype,
   const tuned::forward::Key key{p.window_right == 0, dtype, width, narrow ? 128 : width,
                                 tuned_keys(p)};
   const auto on_hopper = [&](const hopper_forward::Kernel& kernel) {
-    return hopper::launch_forward(kernel, p, context);
+    return then_audit(hopper::launch_forward(kernel, p, context), kernel, p, context);
   };
   const auto anywhere = [&](const portable_forward::Kernel& kernel) {
-    return portable::launch_forward(kernel, p, context);
+    return then_audit(portable::launch_forward(kernel, p, context), kernel, p, context);
   };
   return backend.empty() ? tuned::forward::call(key, on_hopper, anywhere).result
                          : tuned::forward::call_backend(backend, key, on_hopper, anywhere).result;
@@ -101,11 +102,16 @@ cudaError_t launch_backward(const BackwardParams& p, std::string_view dtype,
                          : tuned::backward::call_backend(backend, key, on_hopper, anywhere).result;
 }
 
-void run_forward(const Params& p, bool cached, const Tensor& q, Workspace& workspace,
+void run_forward(Params p, bool cached, const Tensor& q, Workspace& workspace,
                  cudaStream_t stream) {
-  if (q.device == kHost) return host::get({dtype_axis(q), p.widest_dim()})(p, nullptr);
+  throw_deferred_error();
+  if (q.device == kHost) {
+    reject_faults(p);
+    return host::get({dtype_axis(q), p.widest_dim()})(p, nullptr);
+  }
 
   const DeviceScope device(q.device);
+  if (may_have_faults(p)) p.reported = fault_report();
   check_cuda(launch_forward(p, cached, dtype_axis(q), device.launch_context(stream, workspace)),
              "launching the attention forward pass");
 }
@@ -126,11 +132,16 @@ void attention_forward(const Attention& attention, const KvCache& cache, Workspa
 
 void attention_backward(const Attention& attention, const Gradients& gradients,
                         Workspace& workspace, cudaStream_t stream) {
-  const BackwardParams p = validate(attention, gradients);
+  BackwardParams p = validate(attention, gradients);
   const Tensor& q = attention.q;
-  if (q.device == kHost) return host::get({dtype_axis(q), p.widest_dim()})(p, &p);
+  throw_deferred_error();
+  if (q.device == kHost) {
+    reject_faults(p);
+    return host::get({dtype_axis(q), p.widest_dim()})(p, &p);
+  }
 
   const DeviceScope device(q.device);
+  if (may_have_faults(p)) p.reported = fault_report();
   check_cuda(launch_backward(p, dtype_axis(q), device.launch_context(stream, workspace)),
              "launching the attention backward pass");
 }

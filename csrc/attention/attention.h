@@ -4,13 +4,15 @@
 // are processed before the call returns, slowly, and neither `workspace` nor `stream` is used.
 //
 // A bad argument throws std::invalid_argument before anything is launched. A kernel that was not
-// built, or a CUDA error, throws std::runtime_error.
+// built, or a CUDA error, throws std::runtime_error. A length, an offset or an index on a GPU that
+// is out of range makes its sequence's results NaN, and a later call throws DeferredError.
 #pragma once
 
 #include <cuda_runtime_api.h>
 
 #include <cstdint>
 #include <optional>
+#include <stdexcept>
 
 #include "csrc/common/tensor.h"
 #include "csrc/common/workspace.h"
@@ -67,13 +69,21 @@ struct Gradients {
   std::optional<Tensor> dlse;
   Tensor dq, dk, dv;  // Overwritten.
   bool deterministic = false;
-  std::optional<Tensor> dsinks;  // float32 (batch, heads). Overwritten.
+  std::optional<Tensor> dsinks, dalibi_slopes;  // float32 (batch, heads). Overwritten.
 };
 
 // The result of attending to some keys: `out` and `lse`, shaped as in Attention.
 struct AttentionState {
   Tensor out, lse;
 };
+
+struct DeferredError : std::invalid_argument {
+  using std::invalid_argument::invalid_argument;
+};
+
+// Throws if a kernel has found a bad argument since this last threw. It does not wait for the GPU.
+// Each forward and backward call starts with it.
+void throw_deferred_error();
 
 // Writes `out`, and `lse` if it is given.
 void attention_forward(const Attention& attention, Workspace& workspace, cudaStream_t stream);

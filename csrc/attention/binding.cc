@@ -25,7 +25,10 @@ void backward(ArgumentReader& read) {
   read("dk", a.gradients.dk);
   read("dv", a.gradients.dv);
   read("dsinks", a.gradients.dsinks);
+  read("dalibi_slopes", a.gradients.dalibi_slopes);
   read_options(read, a);
+  if (!a.attention.sinks) a.gradients.dsinks.reset();
+  if (!a.slope_gradient) a.gradients.dalibi_slopes.reset();
   attention_backward(a.attention, a.gradients, read.call(), read.call().stream());
 }
 
@@ -62,5 +65,6 @@ FLASH_EXPORT_READER_FUNC(weights, flash::weights)
 FLASH_EXPORT_READER_FUNC(merge_states, flash::merge_states)
 FLASH_EXPORT_ATTEMPT(forward, flash::forward)
 FLASH_EXPORT_ATTEMPT(forward_kvcache, flash::forward_kvcache)
+FLASH_EXPORT_FAULTS()
 FLASH_EXPORT_FOR_XLA(forward)
 FLASH_EXPORT_FOR_XLA(backward)

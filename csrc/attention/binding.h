@@ -2,6 +2,7 @@
 #pragma once
 
 #include "csrc/attention/attention.h"
+#include "csrc/attention/faults.h"
 #include "csrc/common/argument_reader.h"
 
 namespace flash {
@@ -17,6 +18,7 @@ struct Arguments {
   int64_t max_seqlen_q = 0, max_seqlen_k = 0;
 
   std::optional<Tensor> block_table;  // For the Pages of csrc/paged.
+  bool slope_gradient = false;        // Whether Gradients::dalibi_slopes is wanted.
 };
 
 // The fields of `Options` in python/flash_kernels/_attention_options.py, in their order.
@@ -51,6 +53,7 @@ void for_each_option(Arguments& a, Visit&& visit) {
   visit("seqused_k", a.attention.seqused_k);
   visit("batch_invariant", a.attention.batch_invariant);
   visit("q_descale", a.attention.q_descale);
+  visit("slope_gradient", a.slope_gradient);
 }
 
 // Every function of a module starts with these tensors.
@@ -86,4 +89,42 @@ inline Arguments read_kvcache_call(ArgumentReader& read) {
   return a;
 }
 
+// Returns false for arguments that `function` refuses. That costs far less than a Python exception.
+template <typename Function>
+bool attempt(tvm::ffi::PackedArgs arguments, Function function) {
+  ArgumentReader read(arguments, true);
+  return read.call().run([&] {
+    try {
+      function(read);
+      return true;
+    } catch (const DeferredError&) {
+      throw;
+    } catch (const std::invalid_argument&) {
+      return false;
+    }
+  });
+}
+
+inline void raise_deferred_error() {
+  try {
+    throw_deferred_error();
+  } catch (const DeferredError& error) {
+    throw tvm::ffi::Error("ValueError", error.what(), "");
+  }
+}
+
 }  // namespace flash
+
+// Exports an attempt() at `function` as try_`name`.
+#define FLASH_EXPORT_ATTEMPT(name, function)                                                      \
+  extern "C" TVM_FFI_DLL_EXPORT int __tvm_ffi_try_##name(void*, const TVMFFIAny* arguments,       \
+                                                         int32_t count, TVMFFIAny* result) {      \
+    TVM_FFI_SAFE_CALL_BEGIN();                                                                    \
+    *reinterpret_cast<tvm::ffi::Any*>(result) =                                                   \
+        flash::attempt({reinterpret_cast<const tvm::ffi::AnyView*>(arguments), count}, function); \
+    TVM_FFI_SAFE_CALL_END();                                                                      \
+  }
+
+#define FLASH_EXPORT_FAULTS()                                                  \
+  TVM_FFI_DLL_EXPORT_TYPED_FUNC(share_fault_report, flash::share_fault_report) \
+  TVM_FFI_DLL_EXPORT_TYPED_FUNC(raise_deferred_error, flash::raise_deferred_error)

@@ -111,7 +111,7 @@ class TensorChecker {
               Access access) const {
     check_dtype(name, tensor, {dtype});
     check_same_device(name, tensor, first_name_, first_);
-    if (access == Access::kWrite) check_not_expanded(name, tensor);
+    if (access == Access::kWrite) check_writable(name, tensor);
   }
 
  private:

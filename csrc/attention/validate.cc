@@ -107,7 +107,7 @@ KvSizes kv_sizes(const Attention& a, const TensorChecker& check) {
   return {a.k.shape[a.k.rank - 3], a.k.shape[a.k.rank - 2]};
 }
 
-void read_append(const KvCache& cache, const TensorChecker& check, Params& p) {
+void read_append(const Attention& a, const KvCache& cache, const TensorChecker& check, Params& p) {
   const bool shared = values_lie_in_keys(p.k, p.v, p);
   if (cache.new_k.has_value() != cache.new_v.has_value() && !(shared && cache.new_k)) {
     reject("only ", cache.new_k ? "k" : "v", " is given; expected both k and v, or neither");
@@ -122,14 +122,18 @@ void read_append(const KvCache& cache, const TensorChecker& check, Params& p) {
     reject("k has ", rows, " rows to append; expected at most the ", p.k_rows, " of k_cache");
   }
   p.new_rows = static_cast<int>(rows);
-  if (!cache.new_v) return;
-  const View new_v = check.rows("v", *cache.new_v, Access::kRead, batch, {"seqlen_new", rows},
-                                heads, {"value_dim", p.value_dim});
-  if (!shared) {
-    p.new_v = new_v;
-  } else if (!values_lie_in_keys(p.new_k, new_v, p)) {
-    reject("v_cache is a part of k_cache, so v must be the same part of k, or absent");
+  if (cache.new_v) {
+    const View new_v = check.rows("v", *cache.new_v, Access::kRead, batch, {"seqlen_new", rows},
+                                  heads, {"value_dim", p.value_dim});
+    if (!shared) {
+      p.new_v = new_v;
+    } else if (!values_lie_in_keys(p.new_k, new_v, p)) {
+      reject("v_cache is a part of k_cache, so v must be the same part of k, or absent");
+    }
   }
+  const std::optional<Tensor> own_values = shared ? std::nullopt : std::optional(a.v);
+  check_apart({{"k_cache", a.k}, {"v_cache", own_values}},
+              {{"q", a.q}, {"k", cache.new_k}, {"v", cache.new_v}});
 }
 
 const Attention& in_16_bits(const Attention& a) {
@@ -167,16 +171,19 @@ Params read_all_but_kv(const Attention& a, const TensorChecker& check, KvSizes k
   return p;
 }
 
-void read_cache_options(const KvCache& cache, const TensorChecker& check, Params& p) {
+void read_cache_options(const Attention& a, const KvCache& cache, const TensorChecker& check,
+                        Params& p) {
   if (p.dropout.seeds) reject("dropout_p is not 0; a KV cache takes no dropout");
   const Extent batch{"batch", p.batch};
+  p.has_cache_seqlens = cache.seqlens.has_value();
   if (cache.seqlens) {
     if (p.seqused_k) reject("both cache_seqlens and seqused_k are given; expected one");
     p.seqused_k = check.indices("cache_seqlens", cache.seqlens, batch);
   }
   p.cache_batch_idx = check.indices("cache_batch_idx", cache.batch_idx, batch);
   p.cache_leftpad = check.indices("cache_leftpad", cache.leftpad, batch);
-  read_append(cache, check, p);
+  read_append(a, cache, check, p);
+  check_apart({{"out", a.out}, {"lse", a.lse}}, {{"q", a.q}, {"k_cache", a.k}, {"v_cache", a.v}});
   if (cache.num_splits < 0 || cache.num_splits > kMaxSplits) {
     reject("num_splits is ", cache.num_splits, "; expected 1 to ", kMaxSplits,
            ", or 0 for automatic");
@@ -190,6 +197,9 @@ Params read_without_cache(const Attention& a, const TensorChecker& check, std::s
   Params p = read_all_but_kv(a, check, kv_sizes(a, check), results);
   p.k = check.with_dtype(kv_dtype).like_k("k", a.k, Access::kRead, p);
   p.v = check.with_dtype(kv_dtype).like_v("v", a.v, Access::kRead, p);
+  if (results == Access::kWrite) {
+    check_apart({{"out", a.out}, {"lse", a.lse}}, {{"q", a.q}, {"k", a.k}, {"v", a.v}});
+  }
   check_latent(p);
   return p;
 }
@@ -208,7 +218,7 @@ Params read_with_cache(const Attention& a, const KvCache& cache, const TensorChe
   const Access access = cache.new_k ? Access::kWrite : Access::kRead;
   p.k = check.with_dtype(kv_dtype).like_k("k_cache", a.k, access, p);
   p.v = check.with_dtype(kv_dtype).like_v("v_cache", a.v, access, p);
-  read_cache_options(cache, check, p);
+  read_cache_options(a, cache, check, p);
   return p;
 }
 
@@ -225,19 +235,26 @@ BackwardParams validate(const Attention& a, const Gradients& gradients) {
   if (a.q_descale || a.k_descale || a.v_descale) {
     reject("a descale is given; attention with descales has no backward pass");
   }
+  if (gradients.dalibi_slopes && !a.alibi_slopes) reject("dalibi_slopes needs alibi_slopes");
   const TensorChecker check(in_16_bits(a));
   const Params p = read_without_cache(a, check, a.q.dtype, Access::kRead);
   if (p.head_dim > kMaxValueDim) {
     reject("head_dim is ", p.head_dim, "; the backward pass takes up to ", kMaxValueDim);
   }
-  return {p,
-          check.like_out("dout", gradients.dout, Access::kRead, p),
-          check.like_q("dq", gradients.dq, Access::kWrite, p),
-          check.like_k("dk", gradients.dk, Access::kWrite, p),
-          check.like_v("dv", gradients.dv, Access::kWrite, p),
-          gradients.dlse ? check.like_lse("dlse", *gradients.dlse, Access::kRead, p) : View{},
-          check.by_head("dsinks", gradients.dsinks, p, {"heads", p.heads}, Access::kWrite),
-          gradients.deterministic};
+  const BackwardParams all{
+      p,
+      check.like_out("dout", gradients.dout, Access::kRead, p),
+      check.like_q("dq", gradients.dq, Access::kWrite, p),
+      check.like_k("dk", gradients.dk, Access::kWrite, p),
+      check.like_v("dv", gradients.dv, Access::kWrite, p),
+      gradients.dlse ? check.like_lse("dlse", *gradients.dlse, Access::kRead, p) : View{},
+      check.by_head("dsinks", gradients.dsinks, p, {"heads", p.heads}, Access::kWrite),
+      check.by_head("dalibi_slopes", gradients.dalibi_slopes, p, {"heads", p.heads},
+                    Access::kWrite),
+      gradients.deterministic};
+  check_apart({{"dq", gradients.dq}, {"dk", gradients.dk}, {"dv", gradients.dv}},
+              {{"q", a.q}, {"k", a.k}, {"v", a.v}, {"out", a.out}, {"dout", gradients.dout}});
+  return all;
 }
 
 }  // namespace flash

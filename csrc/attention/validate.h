@@ -27,7 +27,8 @@ Params read_with_cache(const Attention& attention, const KvCache& cache, const T
                        std::string_view kv_dtype);
 
 // Reads the whole of `cache` but its rotary embedding, once `p` has its k and v.
-void read_cache_options(const KvCache& cache, const TensorChecker& check, Params& p);
+void read_cache_options(const Attention& attention, const KvCache& cache,
+                        const TensorChecker& check, Params& p);
 
 // Whether the values are the first columns of the keys, in the same memory.
 bool values_lie_in_keys(const View& k, const View& v, const Params& p);

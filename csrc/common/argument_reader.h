@@ -75,20 +75,6 @@ class ArgumentReader {
   FfiCall call_;
 };
 
-// Returns false for arguments that `function` refuses. That costs far less than a Python exception.
-template <typename Function>
-bool attempt(tvm::ffi::PackedArgs arguments, Function function) {
-  ArgumentReader read(arguments, true);
-  return read.call().run([&] {
-    try {
-      function(read);
-      return true;
-    } catch (const std::invalid_argument&) {
-      return false;
-    }
-  });
-}
-
 // XLA can pass no None, and puts scalars, inputs and results in that order. So its first value is
 // an int64 array that gives the place of each argument among the values, or 0 for None.
 inline std::vector<TVMFFIAny> reorder_from_xla(const TVMFFIAny* values) {
@@ -111,16 +97,6 @@ inline std::vector<TVMFFIAny> reorder_from_xla(const TVMFFIAny* values) {
     flash::ArgumentReader read({reinterpret_cast<const tvm::ffi::AnyView*>(arguments), count}); \
     read.call().run([&] { function(read); });                                                   \
     TVM_FFI_SAFE_CALL_END();                                                                    \
-  }
-
-// Exports an attempt() at `function` as try_`name`.
-#define FLASH_EXPORT_ATTEMPT(name, function)                                                      \
-  extern "C" TVM_FFI_DLL_EXPORT int __tvm_ffi_try_##name(void*, const TVMFFIAny* arguments,       \
-                                                         int32_t count, TVMFFIAny* result) {      \
-    TVM_FFI_SAFE_CALL_BEGIN();                                                                    \
-    *reinterpret_cast<tvm::ffi::Any*>(result) =                                                   \
-        flash::attempt({reinterpret_cast<const tvm::ffi::AnyView*>(arguments), count}, function); \
-    TVM_FFI_SAFE_CALL_END();                                                                      \
   }
 
 // Exports a function that is already exported as `name` again, as `name`_for_xla.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <string>
 
+#include "kernelgen/overlap.h"
+
 namespace flash {
 namespace {
 
@@ -23,6 +25,11 @@ bool is_empty(const Tensor& tensor) {
 int element_bytes(const Tensor& tensor) {
   if (tensor.dtype == "float16" || tensor.dtype == "bfloat16") return 2;
   return tensor.dtype == "float32" || tensor.dtype == "int32" ? 4 : 1;
+}
+
+kernelgen::internal::Region region(const Tensor& tensor) {
+  return {tensor.data, element_bytes(tensor), tensor.rank, tensor.shape.data(),
+          tensor.strides.data()};
 }
 
 void check_start(std::string_view name, const Tensor& tensor, int alignment) {
@@ -100,13 +107,22 @@ void check_contiguous(std::string_view name, const Tensor& tensor, int alignment
   }
 }
 
-void check_not_expanded(std::string_view name, const Tensor& tensor) {
-  if (is_empty(tensor)) return;
-  for (int i = 0; i < tensor.rank; ++i) {
-    if (tensor.shape[i] > 1 && tensor.strides[i] == 0) {
-      reject(name, " has strides ", tuple(tensor.strides, tensor.rank),
-             "; it is written to, so it must not be an expanded view");
+void check_writable(std::string_view name, const Tensor& tensor) {
+  if (is_empty(tensor) || !kernelgen::internal::overlaps_itself(region(tensor))) return;
+  reject(name, " has strides ", tuple(tensor.strides, tensor.rank),
+         "; it is written to, so it must not be an expanded view, or overlap itself");
+}
+
+void check_apart(std::initializer_list<Named> written, std::initializer_list<Named> read) {
+  const auto check = [](const Named& a, const Named& b) {
+    if (a.tensor && b.tensor &&
+        kernelgen::internal::overlap(region(*a.tensor), region(*b.tensor))) {
+      reject(a.name, " is written to, but shares memory with ", b.name, "; pass a copy of one");
     }
+  };
+  for (const Named* each = written.begin(); each != written.end(); ++each) {
+    for (const Named* other = written.begin(); other != each; ++other) check(*each, *other);
+    for (const Named& other : read) check(*each, other);
   }
 }
 

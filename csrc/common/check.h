@@ -2,6 +2,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
 #include <sstream>
 #include <stdexcept>
 #include <string_view>
@@ -42,7 +43,20 @@ void check_aligned_rows(std::string_view name, const Tensor& tensor);
 // The elements are in order with no gaps, from a multiple of `alignment` bytes on.
 void check_contiguous(std::string_view name, const Tensor& tensor, int alignment);
 
-// No dimension is expanded, so the tensor can be written.
-void check_not_expanded(std::string_view name, const Tensor& tensor);
+// No two elements share an address, so the tensor can be written.
+void check_writable(std::string_view name, const Tensor& tensor);
+
+// A tensor of a call, or none.
+struct Named {
+  Named(std::string_view name, const Tensor& tensor) : name(name), tensor(&tensor) {}
+  Named(std::string_view name, const std::optional<Tensor>& tensor)
+      : name(name), tensor(tensor ? &*tensor : nullptr) {}
+
+  std::string_view name;
+  const Tensor* tensor;
+};
+
+// None of `written` shares memory with another of them, or with one of `read`.
+void check_apart(std::initializer_list<Named> written, std::initializer_list<Named> read);
 
 }  // namespace flash

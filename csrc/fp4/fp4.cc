@@ -115,7 +115,7 @@ void quantize_fp4(const Tensor& x, const Fp4Matrix& result, bool rht, bool trans
 void dequantize_fp4(const Fp4Matrix& matrix, const Tensor& out, cudaStream_t stream) {
   check_dtype("out", out, {"float16", "bfloat16", "float32"});
   const fp4::Params p = validate("out", out, false, matrix);
-  check_not_expanded("out", out);
+  check_writable("out", out);
   const std::string_view dtype = dtype_axis(out);
   if (out.device == kHost) {
     const DefaultFloatModes modes;

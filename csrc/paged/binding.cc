@@ -18,3 +18,4 @@ void forward_kvcache(ArgumentReader& read) {
 
 FLASH_EXPORT_READER_FUNC(forward_kvcache, flash::forward_kvcache)
 FLASH_EXPORT_ATTEMPT(forward_kvcache, flash::forward_kvcache)
+FLASH_EXPORT_FAULTS()

@@ -81,7 +81,7 @@ PagedParams validate(const Attention& a, const KvCache& cache, const Pages& page
   read_descale("k_descale", pages.k_descale, check, p, p.k_descale);
   read_descale("v_descale", pages.v_descale, check, p, p.v_descale);
 
-  read_cache_options(cache, check, p);
+  read_cache_options(a, cache, check, p);
   p.most_decode_queries = most_decode_queries(p);
   return p;
 }

@@ -23,25 +23,32 @@ _ON_DEVICE = CANDIDATES | {
     "spellings": {"dtype": DEVICE_TYPES},
 }
 
+AUDIT_TEMPLATE = Label(":audit.cu.j2")
+
+# The kernel of that template, for the forward passes here.
+AUDIT = {"audit": "void(flash::Params, int)"}
+
 # The back ends of a chain agree on these.
 FORWARD = _ON_DEVICE | {
     "key": ["causal", "dtype", "head_dim", "value_dim"],
     "name_only": ["causal"],  # A causal mask is a window, which the kernels take at run time.
     "round_up": ["head_dim", "value_dim"],
+    "template_includes": [AUDIT_TEMPLATE],
 }
 BACKWARD = _ON_DEVICE | {
     "key": ["dtype", "head_dim"],
-    "template_includes": [Label(":backward_siblings.cu.j2")],
+    "template_includes": [AUDIT_TEMPLATE, Label(":backward_siblings.cu.j2")],
 }
 
 # The kernels of backward_siblings.cu.j2.
 BACKWARD_SIBLINGS = {
+    "audit": "void(flash::BackwardParams, int)",
+    "heads": "void(flash::BackwardParams, flash::BackwardPlan)",
     "prepare": "void(flash::BackwardParams, flash::BackwardPlan)",
     "round": "void(flash::GradientParts, flash::View, int, float)",
-    "sinks": "void(flash::BackwardParams, flash::BackwardPlan)",
 }
 
 SPLIT_KV = _ON_DEVICE | {
-    "siblings": {"append": "void(flash::Params)", "merge": "void(flash::Params, flash::Partials)"},
-    "template_includes": [Label(":split_siblings.cu.j2")],
+    "siblings": AUDIT | {"append": "void(flash::Params)", "merge": "void(flash::Params, flash::Partials)"},
+    "template_includes": [AUDIT_TEMPLATE, Label(":split_siblings.cu.j2")],
 }

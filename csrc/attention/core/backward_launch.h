@@ -1,6 +1,7 @@
 // What the host does before and after the main loop of every backward pass.
 #pragma once
 
+#include "csrc/attention/core/audit_launch.h"
 #include "csrc/attention/core/backward_plan.h"
 #include "csrc/attention/core/gaps.h"
 #include "csrc/attention/core/geometry.h"
@@ -8,6 +9,10 @@
 #include "csrc/common/launcher.h"
 
 namespace flash {
+
+inline int64_t slope_bytes(const BackwardParams& p, const PaddedRows& keys) {
+  return p.dslopes.data ? keys.head_tiles * p.heads * kMostScoreWarps * sizeof(float) : 0;
+}
 
 // `can_take_turns` says which way to a deterministic result the main loop has. A block takes at
 // most `most_heads` heads of a group.
@@ -39,13 +44,15 @@ inline BackwardPlan plan_backward(const BackwardParams& p, const Geometry& block
   const auto floats = [&](const GradientParts& sums) {
     return sums.parts * sums.rows.count() * block.head_dim;
   };
+  const int64_t turn_count = in_turns ? queries.blocks() * kTileTurns : 0;
   const int64_t bytes = (floats(dq) + floats(dk) + floats(dv)) * sizeof(float) +
-                        queries.count() * sizeof(RowTerms) +
-                        (in_turns ? queries.blocks() * kTileTurns * sizeof(int) : 0);
+                        queries.count() * sizeof(RowTerms) + turn_count * sizeof(int) +
+                        slope_bytes(p, keys);
   if (bytes > 0) dq.data = static_cast<float*>(context.workspace->allocate(bytes));
   dk.data = dq.data + floats(dq);
   dv.data = dk.data + floats(dk);
   RowTerms* const row_terms = reinterpret_cast<RowTerms*>(dv.data + floats(dv));
+  int* const turns = reinterpret_cast<int*>(row_terms + queries.count());
 
   // The blocks of a head share its queries and dO, in 16 bits, and its dQ, in 32.
   const int block_heads = p.group / sharers;
@@ -58,7 +65,8 @@ inline BackwardPlan plan_backward(const BackwardParams& p, const Geometry& block
           dk,
           dv,
           row_terms,
-          in_turns ? reinterpret_cast<int*>(row_terms + queries.count()) : nullptr};
+          in_turns ? turns : nullptr,
+          p.dslopes.data ? reinterpret_cast<float*>(turns + turn_count) : nullptr};
 }
 
 template <typename Kernel>
@@ -68,14 +76,12 @@ void launch_prepare(Launcher& launcher, const Kernel& kernel, const BackwardPara
                                gap_blocks(key_sequences(p), kPrepareThreads));
   launcher.launch(kernel.siblings.prepare, plan.dq.rows.blocks() + clearing, kPrepareThreads, 0, p,
                   plan);
-  if (p.dsinks.data) {
-    launcher.launch(kernel.siblings.sinks, p.batch * p.heads, kSinkThreads, 0, p, plan);
-  }
+  if (plan.slope_sums) launcher.clear(plan.slope_sums, slope_bytes(p, plan.dk.rows));
 }
 
 template <typename Kernel>
-void launch_round_gradients(Launcher& launcher, const Kernel& kernel, const BackwardParams& p,
-                            const BackwardPlan& plan) {
+cudaError_t finish_backward(Launcher& launcher, const Kernel& kernel, const BackwardParams& p,
+                            const BackwardPlan& plan, const LaunchContext& context) {
   const auto round = [&](const GradientParts& sums, const View& gradient, int columns,
                          float scale) {
     if (sums.parts == 0) return;
@@ -85,6 +91,10 @@ void launch_round_gradients(Launcher& launcher, const Kernel& kernel, const Back
   round(plan.dq, p.dq, p.head_dim, p.softmax_scale);
   round(plan.dk, p.dk, p.head_dim, p.softmax_scale);
   round(plan.dv, p.dv, p.value_dim, 1.0f);
+  if (p.dsinks.data || p.dslopes.data) {
+    launcher.launch(kernel.siblings.heads, p.batch * p.heads, kHeadThreads, 0, p, plan);
+  }
+  return then_audit(launcher.status(), kernel, p, context);
 }
 
 }  // namespace flash

@@ -9,7 +9,10 @@ namespace flash {
 // Each block of the kernels before and after the main loop takes one tile of padded rows.
 inline constexpr int kPrepareThreads = 256;
 inline constexpr int kRoundThreads = 256;
-inline constexpr int kSinkThreads = 512;
+inline constexpr int kHeadThreads = 512;  // Of the kernel that gives a block to each head.
+
+// No main loop has more warps that compute.
+inline constexpr int kMostScoreWarps = 8;
 
 // How many of BackwardPlan::turns each tile of queries has.
 inline constexpr int kTileTurns = 8;
@@ -88,9 +91,14 @@ struct BackwardPlan {
   int key_step;  // From one tile of keys of a block to its next.
   GradientParts dq, dk, dv;
   RowTerms* row_terms;  // By padded row of dq.
-  int* turns;  // For each warp's share of each tile of dq, the next tile of keys. Optional.
+  int* turns;         // For each warp's share of each tile of dq, the next tile of keys. Optional.
+  float* slope_sums;  // Of the slopes' gradient, by query head, tile of keys and warp. Optional.
 
   FLASH_HOST_DEVICE bool shares_groups() const { return dk.parts > 0; }
+
+  FLASH_HOST_DEVICE float* slope_sums_of(Span keys, int head, int first_key, int tile_keys) const {
+    return slope_sums + (dk.rows.first(keys, head) + first_key) / tile_keys * kMostScoreWarps;
+  }
 };
 
 }  // namespace flash

@@ -5,9 +5,9 @@
 // The blocks after those for the tiles clear the gaps of the gradients.
 #pragma once
 
+#include "csrc/attention/core/audit.cuh"
 #include "csrc/attention/core/gaps.cuh"
 #include "csrc/attention/core/gradient_sums.cuh"
-#include "csrc/attention/core/softmax.cuh"
 
 namespace flash {
 
@@ -77,24 +77,6 @@ FLASH_DEVICE void prepare_rows(const BackwardParams& p, const BackwardPlan& plan
       sums[index] = {};
     }
   }
-}
-
-// A sink is a logit whose dP is zero. A block sums its gradient over one head of one sequence.
-FLASH_DEVICE void differentiate_sink(const BackwardParams& p, const BackwardPlan& plan) {
-  const int batch = blockIdx.x / p.heads, head = blockIdx.x % p.heads;
-  const Span queries = query_span(p, batch);
-  const RowTerms* terms = plan.row_terms + plan.dq.rows.first(queries, head);
-  const float sink = p.sink(batch, head);
-  float sum = 0;
-  for (int row = threadIdx.x; row < queries.length; row += kSinkThreads) {
-    sum += recomputed_weight(sink, 1, terms[row].x) * terms[row].y;
-  }
-  __shared__ float of_warp[kSinkThreads / 32];
-  sum = warp_sum(sum);
-  if (lane_index() == 0) of_warp[threadIdx.x / 32] = sum;
-  __syncthreads();
-  sum = warp_sum(lane_index() < kSinkThreads / 32 ? of_warp[lane_index()] : 0);
-  if (threadIdx.x == 0) *p.dsinks.at<float>(batch, 0, head) = sum;
 }
 
 }  // namespace flash

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "csrc/attention/core/sequence.h"
-#include "csrc/common/warp_matrix.cuh"
+#include "csrc/attention/core/softmax.cuh"
 
 namespace flash {
 
@@ -13,15 +13,15 @@ FLASH_DEVICE constexpr int merge_blocks(int width) { return width > 256 ? 1 : 2;
 // the weights for itself.
 template <typename T, int kWidth>
 FLASH_DEVICE void merge_row(const Params& p, Span queries, int query, int head, const float* outs,
-                            const float* lses, int splits) {
+                            const Mass* masses, int splits) {
   constexpr int kLaneSplits = kMaxSplits / 32;
-  float lane_lses[kLaneSplits];
+  Mass lane_masses[kLaneSplits];
   float largest = -3e38f;  // Finite, so that splits without keys weigh zero and not NaN.
 #pragma unroll
   for (int i = 0; i < kLaneSplits; ++i) {
     const int split = 32 * i + lane_index();
-    lane_lses[i] = split < splits ? lses[split] : -kInfinity;
-    largest = fmaxf(largest, lane_lses[i]);
+    lane_masses[i] = split < splits ? masses[split] : Mass{-kInfinity, 0};
+    largest = fmaxf(largest, lane_masses[i].reference);
   }
 #pragma unroll
   for (int distance = 16; distance > 0; distance /= 2) {
@@ -40,7 +40,7 @@ FLASH_DEVICE void merge_row(const Params& p, Span queries, int query, int head, 
       const int split = 32 * i + lane;
       parts[lane] = split < splits ? outs[split * kWidth + threadIdx.x] : 0;
     }
-    const float own = ptx::exp2(lane_lses[i] - largest);
+    const float own = lane_masses[i].sum * ptx::exp2(lane_masses[i].reference - largest);
 #pragma unroll
     for (int lane = 0; lane < 32; ++lane) {
       const float weight = __shfl_sync(ptx::kWholeWarp, own, lane);
@@ -53,7 +53,7 @@ FLASH_DEVICE void merge_row(const Params& p, Span queries, int query, int head, 
     queries.at<T>(p.out, query, head)[threadIdx.x].bits = ptx::pack<T>(value, 0);
   }
   if (threadIdx.x == 0 && p.lse.data) {
-    *queries.at<float>(p.lse, query, head) = (largest + __log2f(total)) * kLn2;
+    *queries.at<float>(p.lse, query, head) = log_sum_exp({largest, total});
   }
 }
 

@@ -11,6 +11,9 @@ inline constexpr int kUnlimited = 1 << 30;
 
 inline constexpr int kMaxSplits = 128;
 
+// A sequence of length 0 with this as its cache entry, or as its first page, only pads the batch.
+inline constexpr int kPadding = -1;
+
 // Keys that are wider than any values are latent: their first columns are the values.
 inline constexpr int kMaxValueDim = 512;
 inline constexpr int kMaxLatentDim = 576;
@@ -50,6 +53,8 @@ struct Dropout {
   float scale;           // Of the weights that are kept. 1 without dropout.
 };
 
+struct Fault;
+
 struct Params {
   View q, k, v, out;
   View lse;  // float. Optional in the forward pass.
@@ -74,8 +79,10 @@ struct Params {
   View sinks;                            // float. Optional.
   View q_descale, k_descale, v_descale;  // float, by KV head. Optional.
   bool batch_invariant;
+  Fault* reported;  // In the host's memory. Null if there is nothing to audit.
 
   // For a KV cache. Each pointer is optional.
+  bool has_cache_seqlens;  // Whether that is the caller's name for seqused_k.
   const int32_t* cache_batch_idx;
   const int32_t* cache_leftpad;
   int cache_batch;
@@ -94,15 +101,15 @@ struct Params {
     return v_descale.value_or(sequence, kv_head, 1) * dropout.scale;
   }
 
-  // In base 2.
+  // In base 2. It is below infinity, so that it can be subtracted from itself.
   FLASH_HOST_DEVICE float sink(int sequence, int head) const {
-    return kLog2E * sinks.value_or(sequence, head, -kInfinity);
+    return lesser(0x1p127f, kLog2E * sinks.value_or(sequence, head, -kInfinity));
   }
 };
 
 struct BackwardParams : Params {
   View dout, dq, dk, dv;
-  View dlse, dsinks;  // float. Optional.
+  View dlse, dsinks, dslopes;  // float. Optional.
   bool deterministic;
 };
 

@@ -19,7 +19,7 @@ struct Span {
 
 // The sequences of q or of k, without a cache. Lengths and indices live on the device, where
 // nothing can check them before the launch. They are clamped here, so that a wrong one never leads
-// outside a tensor.
+// outside a tensor, and fault.h finds it.
 struct Sequences {
   const int32_t* bounds;  // Null, unless they are packed end to end.
   const int32_t* used;    // Optional.
@@ -30,6 +30,20 @@ struct Sequences {
     const int start = bounds ? clamp(bounds[batch], 0, rows) : 0;
     const int room = bounds ? clamp(bounds[batch + 1], start, rows) - start : rows;
     return {batch, start, used ? clamp(used[batch], 0, room) : room};
+  }
+
+  // The rows between a sequence's two offsets, whichever is the larger.
+  FLASH_HOST_DEVICE Span room(int batch) const {
+    if (!bounds) return {batch, 0, rows};
+    const int a = clamp(bounds[batch], 0, rows), b = clamp(bounds[batch + 1], 0, rows);
+    return {batch, lesser(a, b), greater(a, b) - lesser(a, b)};
+  }
+
+  // Whether an offset decreases, among every `step`-th from `first` on.
+  FLASH_HOST_DEVICE bool overlap(int first, int step) const {
+    bool any = false;
+    for (int i = first; bounds && i < count; i += step) any |= bounds[i + 1] < bounds[i];
+    return any;
   }
 
   // Whether a row can lie outside every sequence.
@@ -63,12 +77,13 @@ FLASH_HOST_DEVICE Span query_span(const Params& p, int batch) {
   return query_sequences(p).span(batch);
 }
 
-// The cache rows that receive the new keys and values: as many as fit.
+// The cache rows that receive the new keys and values: none, unless all fit.
 FLASH_HOST_DEVICE Span append_span(const Params& p, int batch) {
   const int entry = p.cache_batch_idx ? p.cache_batch_idx[batch] : batch;
-  if (entry < 0 || entry >= p.cache_batch) return {0, 0, 0};
-  const int start = p.seqused_k ? clamp(p.seqused_k[batch], 0, p.k_rows) : p.k_rows;
-  return {entry, start, lesser(p.new_rows, p.k_rows - start)};
+  const int start = p.seqused_k ? p.seqused_k[batch] : p.k_rows;
+  const bool fits =
+      entry >= 0 && entry < p.cache_batch && start >= 0 && start <= p.k_rows - p.new_rows;
+  return fits ? Span{entry, start, p.new_rows} : Span{0, 0, 0};
 }
 
 // The keys that the sequence attends to, appended ones included.

@@ -1,14 +1,17 @@
 // Softmax in base 2 over rows that arrive one tile at a time.
 #pragma once
 
+#include "csrc/attention/core/partials.h"
 #include "csrc/common/warp_matrix.cuh"
 
 namespace flash {
 
 struct RowTotal {
   float normaliser;  // Zero for a row that saw no key.
-  float lse;         // In base 2.
+  Mass mass;
 };
+
+FLASH_DEVICE float log_sum_exp(Mass mass) { return (mass.reference + __log2f(mass.sum)) * kLn2; }
 
 // A row's weights are 2^(logit - reference). Any reference gives the same softmax, so it need not
 // be the exact maximum: it is raised only when a weight would exceed 2^kHeadroom. Most tiles then
@@ -38,7 +41,7 @@ class OnlineSoftmax {
 #pragma unroll
         for (int i = 0; i < kLaneRows; ++i) raise(i, row_max(largest[i]) * factor, shrink_row);
         // Round the logits as their maximum was rounded. For huge logits, a fused multiply-add
-        // below would differ from the reference by enough to overflow or underflow the whole row.
+        // below would weigh equal ones differently from tile to tile, so those always come here.
         scores.scale(factor);
         factor = 1;
       }
@@ -117,7 +120,7 @@ class OnlineSoftmax {
     const float reference = fmaxf(reference_[i], sink);
     const float shrink = ptx::exp2(reference_[i] - reference);
     const float sum = fmaf(weights, shrink, ptx::exp2(sink - reference));
-    return {sum == 0 ? 0 : __fdividef(shrink, sum), reference + __log2f(sum)};
+    return {sum == 0 ? 0 : __fdividef(shrink, sum), {reference, sum}};
   }
 
  private:
@@ -139,8 +142,10 @@ class OnlineSoftmax {
   FLASH_DEVICE bool overflows(const float (&largest)[kLaneRows], float factor) const {
     bool any = false;
 #pragma unroll
-    for (int i = 0; i < kLaneRows; ++i)
+    for (int i = 0; i < kLaneRows; ++i) {
       any |= !(fmaf(largest[i], factor, -reference_[i]) <= kHeadroom);
+      any |= fabsf(reference_[i]) > kHugeLogit;
+    }
     return __any_sync(ptx::kWholeWarp, any);
   }
 

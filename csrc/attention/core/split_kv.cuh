@@ -25,11 +25,11 @@ FLASH_DEVICE int splits_of(const Params& p, const Partials& partials, Span queri
 template <int kWidth>
 FLASH_DEVICE SplitResults split_results(const Params& p, const Partials& partials, int batch,
                                         int split) {
-  const auto view = [&](float* data, int width) -> View {
+  const auto view = [&](auto* data, int width) -> View {
     const int64_t head = partials.splits * width, query = head * p.heads;
     return {data + batch * query * p.max_queries + split * width, 0, query, head};
   };
-  return {view(partials.outs, kWidth), view(partials.lses, 1)};
+  return {view(partials.outs, kWidth), view(partials.masses, 1)};
 }
 
 // Calls `attend(tile, results)` if this block has a tile of up to `kRows`. `results()` returns its
@@ -47,8 +47,9 @@ FLASH_DEVICE void take_split(const Params& p, const TileSchedule& schedule,
       tile_from_end(queries.length * p.group, kRows, 16, work.tile / partials.splits);
   if (end <= first || split >= splits) return;
   const GroupRows rows{first, work.head * p.group, static_cast<uint32_t>(p.group)};
-  attend(GroupTile{queries, key_span(p, work.batch), rows, end - first, work.head, split, splits},
-         [&] { return split_results<kWidth>(p, partials, work.batch, split); });
+  audit_and_attend<kWidth>(
+      p, {queries, key_span(p, work.batch), rows, end - first, work.head, split, splits},
+      [&] { return split_results<kWidth>(p, partials, work.batch, split); }, attend);
 }
 
 template <typename T, int kWidth>
@@ -60,7 +61,7 @@ FLASH_DEVICE void merge_splits(const Params& p, const Partials& partials) {
   if (query >= queries.length || splits == 1) return;
   const SplitResults first = split_results<kWidth>(p, partials, queries.batch, 0);
   merge_row<T, kWidth>(p, queries, query, head, first.outs.at<float>(0, query, head),
-                       first.lses.at<float>(0, query, head), splits);
+                       first.masses.at<Mass>(0, query, head), splits);
 }
 
 }  // namespace flash

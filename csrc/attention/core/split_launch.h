@@ -2,6 +2,7 @@
 #pragma once
 
 #include "csrc/attention/core/append_plan.h"
+#include "csrc/attention/core/audit_launch.h"
 #include "csrc/attention/core/gaps.h"
 #include "csrc/attention/core/geometry.h"
 #include "csrc/attention/core/partials.h"
@@ -32,9 +33,9 @@ cudaError_t launch_splits(const Kernel& kernel, const Geometry& block, const Par
   const int64_t merged_rows = splits > 1 ? int64_t{p.batch} * p.max_queries * p.heads : 0;
   if (splits > 1) {
     const int64_t rows = merged_rows * splits;
-    partials.outs =
-        static_cast<float*>(context.workspace->allocate(rows * (width + 1) * sizeof(float)));
-    partials.lses = partials.outs + rows * width;
+    partials.outs = static_cast<float*>(
+        context.workspace->allocate(rows * (width * sizeof(float) + sizeof(Mass))));
+    partials.masses = reinterpret_cast<Mass*>(partials.outs + rows * width);
   }
 
   Launcher launcher(context.stream);
@@ -42,7 +43,8 @@ cudaError_t launch_splits(const Kernel& kernel, const Geometry& block, const Par
   launcher.launch(kernel, schedule.blocks() + gap_blocks(query_sequences(p), block.threads),
                   block.threads, block.shared_bytes, sources..., p, schedule, partials);
   launcher.launch(kernel.siblings.merge, merged_rows, width, 0, p, partials);
-  return launcher.status();
+  if (every_sequence_has_a_tile(p)) return launcher.status();
+  return then_audit(launcher.status(), kernel, p, context);
 }
 
 }  // namespace flash

@@ -68,7 +68,7 @@ class HostGroup {
 
   void backward(const BackwardParams& p) const {
     std::vector<Row> dk(keys_.length), dv(keys_.length);
-    std::vector<double> dsinks(p.group);
+    std::vector<double> dsinks(p.group), dslopes(p.group);
     for_each_query([&](int query, int head, Range seen) {
       const Row q = load(queries_.at<T>(p.q, query, head), p.head_dim);
       const Row out = load(queries_.at<T>(p.out, query, head), p.value_dim);
@@ -82,7 +82,9 @@ class HostGroup {
         const Logit x = logit(q, query, head, key);
         const float weight = weight_of(x.value);
         const float kept = keeps(query, head, key) ? p.dropout.scale : 0;
-        const float dscore = weight * (kept * dot(dout, v_[key]) + row_term) * x.derivative;
+        const float dlogit = weight * (kept * dot(dout, v_[key]) + row_term);
+        const float dscore = dlogit * x.derivative;
+        dslopes[head % p.group] -= dlogit * std::abs(mask_.diagonal(query) - key);
         add(dv[key], kept * weight, dout);
         add(dk[key], dscore, q);
         add(dq, dscore, k_[key]);
@@ -95,8 +97,10 @@ class HostGroup {
       store(keys_.at<T>(p.dk, key, kv_head_), dk[key], p.head_dim);
       store(keys_.at<T>(p.dv, key, kv_head_), dv[key], p.value_dim);
     }
-    for (int i = 0; p.dsinks.data && i < p.group; ++i) {
-      *p.dsinks.at<float>(queries_.batch, 0, kv_head_ * p.group + i) = dsinks[i];
+    for (int i = 0; i < p.group; ++i) {
+      const int head = kv_head_ * p.group + i;
+      if (p.dsinks.data) *p.dsinks.at<float>(queries_.batch, 0, head) = dsinks[i];
+      if (p.dslopes.data) *p.dslopes.at<float>(queries_.batch, 0, head) = dslopes[i];
     }
   }
 

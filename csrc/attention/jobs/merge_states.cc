@@ -32,6 +32,8 @@ void merge_attention_states(const AttentionState& a, const AttentionState& b,
                         p.q_rows,
                         p.heads,
                         p.value_dim / 8};
+  check_apart({{"out", merged.out}, {"lse", merged.lse}},
+              {{"out_a", a.out}, {"lse_a", a.lse}, {"out_b", b.out}, {"lse_b", b.lse}});
   run_job(job, a.out, stream, [](std::string_view dtype) { return merge_states::get({dtype}); });
 }
 

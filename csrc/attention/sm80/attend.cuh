@@ -82,13 +82,13 @@ class QueryTileAttention {
 
   // Writes the output, and the log-sum-exp if it is wanted.
   FLASH_DEVICE void store() {
-    float lses[Output::kLaneRows];
-    finish(lses, true);
+    Mass masses[Output::kLaneRows];
+    finish(masses, true);
 #pragma unroll
     for (int i = 0; i < Output::kLaneRows; ++i) {
       const int row = warp_row_ + Output::row(i);
       if (p_.lse.data && row < row_count_ && warp_column_ + Output::first_column() == 0) {
-        *rows_of<float>(p_.lse).at(row, 0) = lses[i] * kLn2;
+        *rows_of<float>(p_.lse).at(row, 0) = log_sum_exp(masses[i]);
       }
     }
     // Going through shared memory turns the lanes' 4-byte pieces into 16-byte stores.
@@ -100,9 +100,9 @@ class QueryTileAttention {
 
   // Writes the same for a later merge. Only the first split counts the sinks.
   FLASH_DEVICE void store_partial(const SplitResults& results, int split) {
-    float lses[Output::kLaneRows];
-    finish(lses, split == 0);
-    store_split(results, rows_.from(warp_row_), row_count_ - warp_row_, warp_column_, out_, lses);
+    Mass masses[Output::kLaneRows];
+    finish(masses, split == 0);
+    store_split(results, rows_.from(warp_row_), row_count_ - warp_row_, warp_column_, out_, masses);
   }
 
  private:
@@ -138,8 +138,8 @@ class QueryTileAttention {
     }
   }
 
-  // Normalises this lane's rows, and gives their log-sum-exp in base 2.
-  FLASH_DEVICE void finish(float (&lses)[Output::kLaneRows], bool with_sinks) {
+  // Normalises this lane's rows, and gives their masses.
+  FLASH_DEVICE void finish(Mass (&masses)[Output::kLaneRows], bool with_sinks) {
     const float scale = kPlain ? 1 : p_.output_scale(queries_.batch, kv_head_);
 #pragma unroll
     for (int i = 0; i < Output::kLaneRows; ++i) {
@@ -147,7 +147,7 @@ class QueryTileAttention {
       const RowTotal total =
           softmax_.total(i, with_sinks ? p_.sink(queries_.batch, head) : -kInfinity);
       out_.scale_row(i, total.normaliser * scale);
-      lses[i] = total.lse;
+      masses[i] = total.mass;
     }
   }
 

@@ -5,6 +5,7 @@
 
 #include "csrc/attention/core/dropout.cuh"
 #include "csrc/attention/core/gradient_sums.cuh"
+#include "csrc/attention/core/head_gradients.cuh"
 #include "csrc/attention/core/logits.cuh"
 #include "csrc/attention/core/query_rows.cuh"
 #include "csrc/attention/core/softmax.cuh"
@@ -171,6 +172,14 @@ class KeyTileGradients {
                                                rows.first, key);
       dropout.apply(dscores);
       dscores.for_each([&](int i, int, float& x) { x += terms[i].y; });
+      if (plan_.slope_sums) {
+        static_assert(Tiles::kScoreWarps <= kMostScoreWarps, "each warp has a sum of its own");
+        float* sums = plan_.slope_sums_of(keys_, rows.first_head, first_key_, Tiles::kKeys);
+        add_slope_gradient(sums + warp_index(), scores, dscores, p_.logits, mask(), queries_.batch,
+                           rows, key, [&](auto visit) {
+                             scores.for_each([&](int i, int j, float) { visit(i, j, terms[i]); });
+                           });
+      }
       make_logits(scores, p_.logits, mask(), queries_.batch, rows, key, 1,
                   [&](int i, int j, float derivative) { dscores(i, j) *= derivative; });
       apply_mask(scores, mask(), rows, key);

@@ -58,8 +58,7 @@ cudaError_t launch_backward(const Kernel& kernel, const BackwardParams& p,
   };
   launch_prepare(launcher, kernel, p, plan);
   small ? launch_loop(kernel.siblings.small) : launch_loop(kernel);
-  launch_round_gradients(launcher, kernel, p, plan);
-  return launcher.status();
+  return finish_backward(launcher, kernel, p, plan, context);
 }
 
 }  // namespace flash::portable

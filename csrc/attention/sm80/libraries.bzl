@@ -1,6 +1,6 @@
 """The candidates of the portable back end. The tables in //csrc/tuning choose among them."""
 
-load("//csrc/attention/core:axes.bzl", "BACKWARD", "BACKWARD_SIBLINGS", "DTYPES", "FORWARD", "LATENT_DIM", "SPLIT_KV")
+load("//csrc/attention/core:axes.bzl", "AUDIT", "BACKWARD", "BACKWARD_SIBLINGS", "DTYPES", "FORWARD", "LATENT_DIM", "SPLIT_KV")
 load("//rules:defs.bzl", "kernel_library")
 
 visibility("//csrc/...")
@@ -74,7 +74,7 @@ def portable_forward(name):
         namespace = "flash::" + name,
         points = [dict(point, value_dim = point["head_dim"]) for point in _forward_points(_FORWARD_TILES)],
         shared_bytes = "Tiles::kSharedBytes",
-        siblings = {"general": signature},
+        siblings = AUDIT | {"general": signature},
         signature = signature,
         signature_includes = ["csrc/attention/core/schedule.h"],
         template = Label(":forward.cu.j2"),

@@ -10,6 +10,11 @@ namespace flash::hopper {
 template <typename Tiles>
 FLASH_DEVICE void draw_backward_tasks(const BackwardParams& p, const BackwardPlan& plan,
                                       const Tickets& tickets, TaskQueue<BackwardTask>& tasks) {
+  // Sequences that overlap would wait for each other's turns forever. The audit reports them.
+  if (plan.turns && __any_sync(ptx::kWholeWarp, query_sequences(p).overlap(lane_index(), 32) ||
+                                                    key_sequences(p).overlap(lane_index(), 32))) {
+    return tasks.close();
+  }
   uint32_t turn = 0;
   const auto tiles_of = [&](int batch) {
     return ceil_div(key_sequences(p).span(batch).length, Tiles::kKeys);

@@ -5,6 +5,7 @@
 
 #include "csrc/attention/core/dropout.cuh"
 #include "csrc/attention/core/gradient_sums.cuh"
+#include "csrc/attention/core/head_gradients.cuh"
 #include "csrc/attention/core/logits.cuh"
 #include "csrc/attention/core/query_rows.cuh"
 #include "csrc/attention/core/softmax.cuh"
@@ -147,6 +148,11 @@ class BackwardWarp {
       finish_products<0>(scores, dscores);
       dropout.apply(dscores);
       for_each_score([&](int i, int j, float2 terms) { dscores(i, j) += terms.y; });
+      if (plan_.slope_sums) {
+        float* sums = plan_.slope_sums_of(task_.keys, head, task_.first_key, Tiles::kKeys);
+        add_slope_gradient(sums + warp_, scores, dscores, p_.logits, mask, batch, keys, first_query,
+                           [&](auto visit) { for_each_score(visit); });
+      }
       make_logits(scores, p_.logits, mask, batch, keys, first_query, 1,
                   [&](int i, int j, float derivative) { dscores(i, j) *= derivative; });
       exponentiate(1);

@@ -1,6 +1,7 @@
 // A task of a Hopper forward pass: how it is drawn, and how its results are written.
 #pragma once
 
+#include "csrc/attention/core/audit.cuh"
 #include "csrc/attention/core/dropout.h"
 #include "csrc/attention/core/gaps.cuh"
 #include "csrc/attention/core/query_rows.cuh"
@@ -71,7 +72,8 @@ class TaskResults {
       const RowTotal total = softmax.total(i, sink);
       normalisers_[i] = (sums ? softmax.total(i, sink, sums[i]) : total).normaliser * scale;
       if (p.lse.data && Layout::row(i) < rows_ && Layout::first_column() == 0) {
-        *task.rows(warp).of<float>(p.lse, task.queries).at(Layout::row(i), 0) = total.lse * kLn2;
+        *task.rows(warp).of<float>(p.lse, task.queries).at(Layout::row(i), 0) =
+            log_sum_exp(total.mass);
       }
     }
   }

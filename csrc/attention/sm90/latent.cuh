@@ -34,10 +34,10 @@ class LatentWarp {
   // `results()` returns the tile's SplitResults.
   template <typename Results>
   FLASH_DEVICE void run(int first_key, int steps, Results results) {
-    float lses[Output::kLaneRows] = {};
-    warp_ < 4 ? lead(first_key, steps, lses) : follow(steps);
+    Mass masses[Output::kLaneRows] = {};
+    warp_ < 4 ? lead(first_key, steps, masses) : follow(steps);
     const int row_count = tile_.row_count - first_row();
-    if (tile_.splits > 1) return store_split(results(), rows(), row_count, column(), out_, lses);
+    if (tile_.splits > 1) return store_split(results(), rows(), row_count, column(), out_, masses);
 
     View out = p_.out;
     out.data = static_cast<T*>(out.data) + column();
@@ -46,7 +46,8 @@ class LatentWarp {
 #pragma unroll
     for (int i = 0; i < Output::kLaneRows; ++i) {
       if (p_.lse.data && Output::row(i) < row_count && column() + Output::first_column() == 0) {
-        *rows().template of<float>(p_.lse, tile_.queries).at(Output::row(i), 0) = lses[i] * kLn2;
+        *rows().template of<float>(p_.lse, tile_.queries).at(Output::row(i), 0) =
+            log_sum_exp(masses[i]);
       }
     }
   }
@@ -63,7 +64,7 @@ class LatentWarp {
   }
   FLASH_DEVICE auto keys(int step) const { return shared_.keys[shared_.ring.stage(step)].tile(); }
 
-  FLASH_DEVICE void lead(int first_key, int steps, float (&lses)[Output::kLaneRows]) {
+  FLASH_DEVICE void lead(int first_key, int steps, Mass (&masses)[Output::kLaneRows]) {
     const int batch = tile_.queries.batch;
     load_queries();
     const float descale = p_.score_descale(batch, tile_.kv_head);
@@ -100,7 +101,7 @@ class LatentWarp {
           tile_.split == 0 ? p_.sink(batch, rows().head(Output::row(i))) : -kInfinity;
       const RowTotal total = softmax.total(i, sink);
       normalisers[i] = total.normaliser * p_.output_scale(batch, tile_.kv_head);
-      lses[i] = total.lse;
+      masses[i] = total.mass;
     }
     shared_.handover.wait_until_free(steps);
     row_factors() = {normalisers[0], normalisers[1]};

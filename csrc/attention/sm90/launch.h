@@ -139,8 +139,7 @@ cudaError_t launch_backward(const Kernel& kernel, const BackwardParams& p,
   !is_plain(p) ? launch_loop(kernel.siblings.general)
   : plan.turns ? launch_loop(kernel.siblings.ordered)
                : launch_loop(kernel);
-  launch_round_gradients(launcher, kernel, p, plan);
-  return launcher.status();
+  return finish_backward(launcher, kernel, p, plan, context);
 }
 
 }  // namespace flash::hopper

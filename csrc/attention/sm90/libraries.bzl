@@ -1,6 +1,6 @@
 """The candidates of the Hopper back end. The tables in //csrc/tuning choose among them."""
 
-load("//csrc/attention/core:axes.bzl", "BACKWARD", "BACKWARD_SIBLINGS", "DTYPES", "FORWARD", "LATENT_DIM", "SPLIT_KV")
+load("//csrc/attention/core:axes.bzl", "AUDIT", "BACKWARD", "BACKWARD_SIBLINGS", "DTYPES", "FORWARD", "LATENT_DIM", "SPLIT_KV")
 load("//rules:defs.bzl", "kernel_library")
 
 visibility("//csrc/...")
@@ -38,7 +38,7 @@ def hopper_forward(name):
             for warpgroups, keys, stages, hold_queries in choices
         ],
         shared_bytes = "sizeof(Tiles::Shared)",
-        siblings = {"general": signature},
+        siblings = AUDIT | {"general": signature},
         signature = signature,
         signature_includes = ["csrc/attention/sm90/arguments.h"],
         template = Label(":forward.cu.j2"),

@@ -1,6 +1,6 @@
 """The axes and the arguments of kernel_library that the libraries of paged attention share."""
 
-load("//csrc/attention/core:axes.bzl", "CANDIDATES", "DEVICE_TYPES", "DTYPES", "LATENT_DIM")
+load("//csrc/attention/core:axes.bzl", "AUDIT_TEMPLATE", "CANDIDATES", "DEVICE_TYPES", "DTYPES", "LATENT_DIM")
 
 visibility(["//csrc/paged/...", "//csrc/tuning"])
 
@@ -26,8 +26,12 @@ ON_DEVICE = {
 }
 BY_HEAD_DIM = CANDIDATES | {"key": ["dtype", "head_dim", "kv_dtype"], "round_up": ["head_dim"]}
 
+AUDIT = {"audit": "void(flash::PagedParams, int)"}
+
+PREFILL = {"memory_mb": 500, "template_includes": [AUDIT_TEMPLATE]}
+
 DECODE = ON_DEVICE | BY_HEAD_DIM | {
     "memory_mb": 500,
-    "siblings": {"merge": "void(flash::PagedParams, flash::DecodeResults, int)"},
-    "template_includes": [Label(":decode_siblings.cu.j2")],
+    "siblings": AUDIT | {"merge": "void(flash::PagedParams, flash::DecodeResults, int)"},
+    "template_includes": [AUDIT_TEMPLATE, Label(":decode_siblings.cu.j2")],
 }

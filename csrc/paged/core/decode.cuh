@@ -4,8 +4,9 @@
 #include "csrc/attention/core/gaps.cuh"
 #include "csrc/attention/core/group_tile.cuh"
 #include "csrc/attention/core/merge.cuh"
+#include "csrc/common/overlap.cuh"
 #include "csrc/paged/core/decode_shares.cuh"
-#include "csrc/paged/core/overlap.cuh"
+#include "csrc/paged/core/fault.h"
 
 namespace flash {
 
@@ -23,8 +24,9 @@ struct DecodeTile {
         row_count(lesser(queries.length * p.group - rows.first, kRows)),
         first_result((int64_t{share.first_part} * p.kv_heads + kv_head * share.splits) * kRows) {}
 
-  // The split's results, of `width` floats each, by query and head.
-  FLASH_DEVICE View results(float* all, int width, Share share) const {
+  // The split's results, of `width` elements each, by query and head.
+  template <typename T>
+  FLASH_DEVICE View results(T* all, int width, Share share) const {
     const int64_t row = share.splits * width;
     return {all + (first_result + share.split) * width - (rows.first + rows.first_head) * row, 0,
             rows.group * row, row};
@@ -43,12 +45,14 @@ FLASH_DEVICE void take_share(const PagedParams& p, const DecodePlan& plan,
       p, blockIdx.x / p.kv_heads, kv_head == 0 && threadIdx.x < 32 ? results.merges : nullptr);
   if (share.batch < 0) return;
   const DecodeTile<kRows> tile(p, share, kv_head);
-  attend(GroupTile{tile.queries, key_span(p, share.batch), tile.rows, tile.row_count, kv_head,
-                   share.split, share.splits},
-         [&] {
-           return SplitResults{tile.results(results.outs, kWidth, share),
-                               tile.results(results.lses, 1, share)};
-         });
+  const auto split_results = [&] {
+    return SplitResults{tile.results(results.outs, kWidth, share),
+                        tile.results(results.masses, 1, share)};
+  };
+  audit_and_attend<kWidth>(p,
+                           {tile.queries, key_span(p, share.batch), tile.rows, tile.row_count,
+                            kv_head, share.split, share.splits},
+                           split_results, attend);
 }
 
 // A block merges one row of a tile that has at most `rows`.
@@ -62,7 +66,7 @@ FLASH_DEVICE void merge_shares(const PagedParams& p, const DecodeResults& result
   if (row >= tile.row_count) return;
   const int64_t first = tile.first_result + row * share.splits;
   merge_row<T, kWidth>(p, tile.queries, tile.rows.query(row), tile.rows.head(row),
-                       results.outs + first * kWidth, results.lses + first, share.splits);
+                       results.outs + first * kWidth, results.masses + first, share.splits);
 }
 
 }  // namespace flash

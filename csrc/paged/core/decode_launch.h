@@ -1,6 +1,7 @@
 // Plans and launches a decode pass of either back end.
 #pragma once
 
+#include "csrc/attention/core/audit_launch.h"
 #include "csrc/attention/core/gaps.h"
 #include "csrc/attention/core/geometry.h"
 #include "csrc/attention/core/partials.h"
@@ -43,10 +44,10 @@ cudaError_t launch_shares(const Kernel& kernel, const Geometry& block, const Pag
   DecodeResults results{};
   if (merges > 0) {
     const int64_t rows = sections * plan.room.parts * p.kv_heads * block.queries;
-    results.merges = static_cast<Share*>(
-        context.workspace->allocate(merges * sizeof(Share) + rows * (width + 1) * sizeof(float)));
+    results.merges = static_cast<Share*>(context.workspace->allocate(
+        merges * sizeof(Share) + rows * (width * sizeof(float) + sizeof(Mass))));
     results.outs = reinterpret_cast<float*>(results.merges + merges);
-    results.lses = results.outs + rows * width;
+    results.masses = reinterpret_cast<Mass*>(results.outs + rows * width);
   }
 
   Launcher launcher(context.stream);
@@ -55,7 +56,9 @@ cudaError_t launch_shares(const Kernel& kernel, const Geometry& block, const Pag
   const int tile_rows = lesser(p.most_decode_queries * p.group, block.queries);
   launcher.launch_overlapping(kernel.siblings.merge, merges * p.kv_heads * tile_rows, width, 0, p,
                               results, tile_rows);
-  return launcher.status();
+  const bool prefill_follows = p.max_queries > p.most_decode_queries;
+  if (prefill_follows || every_sequence_has_a_tile(p)) return launcher.status();
+  return then_audit(launcher.status(), kernel, p, context);
 }
 
 }  // namespace flash

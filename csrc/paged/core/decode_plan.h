@@ -2,7 +2,7 @@
 // so the host launches as many blocks as they could ask for, and each block finds its own share.
 #pragma once
 
-#include "csrc/common/arithmetic.h"
+#include "csrc/attention/core/partials.h"
 
 namespace flash {
 
@@ -38,7 +38,7 @@ struct DecodePlan {
 struct DecodeResults {
   Share* merges;
   float* outs;  // As in Partials.
-  float* lses;
+  Mass* masses;
 };
 
 }  // namespace flash

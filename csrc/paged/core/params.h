@@ -29,14 +29,14 @@ struct PagedParams : Params {
                                           bool used = true) const {
     row += keys.start;
     const int number = page_rows.quotient(row);
-    int page = used ? keys.batch : -1;
-    if (used && block_table) page = read_only(block_table + keys.batch * table_stride + number);
-    return {cache.at<T>(page, row - number * page_rows.value, head),
-            static_cast<uint32_t>(page) < static_cast<uint32_t>(pages)};
+    int index = used ? keys.batch : -1;
+    if (used && block_table) index = page(keys.batch, number);
+    return {cache.at<T>(index, row - number * page_rows.value, head),
+            static_cast<uint32_t>(index) < static_cast<uint32_t>(pages)};
   }
 
- private:
-  static FLASH_HOST_DEVICE int read_only(const int32_t* entry) {
+  FLASH_HOST_DEVICE int page(int table_row, int number) const {
+    const int32_t* entry = block_table + table_row * table_stride + number;
 #ifdef __CUDA_ARCH__
     return __ldg(entry);
 #else
@@ -45,11 +45,18 @@ struct PagedParams : Params {
   }
 };
 
+FLASH_HOST_DEVICE int64_t packed_length(const PagedParams& p, int batch) {
+  return p.seqused_k ? p.seqused_k[batch]
+                     : int64_t{p.cu_seqlens_k[batch + 1]} - p.cu_seqlens_k[batch];
+}
+
 FLASH_HOST_DEVICE Span key_span(const PagedParams& p, int batch) {
-  if (!p.cu_seqlens_k || !p.block_table) return key_span(static_cast<const Params&>(p), batch);
-  const int64_t length =
-      p.seqused_k ? p.seqused_k[batch] : int64_t{p.cu_seqlens_k[batch + 1]} - p.cu_seqlens_k[batch];
-  return {batch, 0, static_cast<int>(clamp<int64_t>(length, 0, p.k_rows))};
+  if (p.cu_seqlens_k && p.block_table) {
+    return {batch, 0, static_cast<int>(clamp<int64_t>(packed_length(p, batch), 0, p.k_rows))};
+  }
+  const Span keys = key_span(static_cast<const Params&>(p), batch);
+  const bool is_new = p.new_rows > 0 && keys.start + keys.length == p.new_rows;
+  return is_new && p.block_table && p.page(keys.batch, 0) == kPadding ? Span{0, 0, 0} : keys;
 }
 
 // A sequence is empty in one of these two.

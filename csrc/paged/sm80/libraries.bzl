@@ -1,7 +1,7 @@
 """The candidates of the portable back end. The tables in //csrc/tuning choose among them."""
 
 load("//csrc/attention/sm80:libraries.bzl", "PORTABLE_ARCHS", "forward_tiles")
-load("//csrc/paged/core:axes.bzl", "BY_HEAD_DIM", "DECODE", "FP8", "LATENT_POINTS", "ON_DEVICE", "POINTS", "TYPES")
+load("//csrc/paged/core:axes.bzl", "AUDIT", "BY_HEAD_DIM", "DECODE", "FP8", "LATENT_POINTS", "ON_DEVICE", "POINTS", "PREFILL", "TYPES")
 load("//rules:defs.bzl", "kernel_library")
 
 visibility("//csrc/paged")
@@ -63,15 +63,15 @@ def portable_prefill(name):
         name = name,
         archs = PORTABLE_ARCHS,
         file_name = name + "_{dtype}_head_dim{head_dim}_keys{keys}_{kv_dtype}_warp_rows{warp_rows}",
-        memory_mb = 500,
         namespace = "flash::paged::" + name,
         points = [point | forward_tiles(*tiles) for point in POINTS for tiles in _PREFILL_TILES[point["head_dim"]]],
         shared_bytes = "Tiles::kSharedBytes",
+        siblings = AUDIT,
         signature = "void(flash::PagedParams, flash::TileSchedule)",
         signature_includes = ["csrc/attention/core/schedule.h", "csrc/paged/core/params.h"],
         template = Label(":prefill.cu.j2"),
         deps = [Label(":paged_kv"), Label("//csrc/attention/sm80:forward")],
-        **(ON_DEVICE | BY_HEAD_DIM)
+        **(ON_DEVICE | BY_HEAD_DIM | PREFILL)
     )
 
 def append(name):

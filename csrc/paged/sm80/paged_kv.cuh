@@ -2,7 +2,7 @@
 #pragma once
 
 #include "csrc/attention/sm80/kv_source.cuh"
-#include "csrc/paged/core/params.h"
+#include "csrc/paged/core/fault.h"
 #include "csrc/paged/sm80/fp8_operands.cuh"
 
 namespace flash {

@@ -1,7 +1,7 @@
 """The candidates of the Hopper back end. The tables in //csrc/tuning choose among them."""
 
 load("//csrc/attention/core:axes.bzl", "CANDIDATES", "DEVICE_TYPES")
-load("//csrc/paged/core:axes.bzl", "BY_HEAD_DIM", "DECODE", "FP8", "FP8_KEYS", "LATENT_POINTS", "ON_DEVICE", "POINTS")
+load("//csrc/paged/core:axes.bzl", "AUDIT", "BY_HEAD_DIM", "DECODE", "FP8", "FP8_KEYS", "LATENT_POINTS", "ON_DEVICE", "POINTS", "PREFILL")
 load("//rules:defs.bzl", "kernel_library")
 
 visibility("//csrc/paged")
@@ -26,10 +26,9 @@ _FP8_TILES = {
 
 _SIGNATURE = "void(flash::hopper::ForwardSources<flash::hopper::PageSource>, flash::PagedParams, flash::hopper::Tickets)"
 
-_FORWARD = {
+_FORWARD = PREFILL | {
     "archs": ["90a"],
     "deps": [Label(":prefill")],
-    "memory_mb": 500,
     "optional": True,
     "shared_bytes": "sizeof(Tiles::Shared)",
     "signature": _SIGNATURE,
@@ -45,7 +44,7 @@ def hopper_prefill(name):
             for point in POINTS
             for warpgroups, keys, stages, hold_queries in _PREFILL_TILES.get((point["head_dim"], point["kv_dtype"] in FP8), [])
         ],
-        siblings = {"general": _SIGNATURE},
+        siblings = AUDIT | {"general": _SIGNATURE},
         template = Label(":prefill.cu.j2"),
         **(ON_DEVICE | BY_HEAD_DIM | _FORWARD)
     )
@@ -64,6 +63,7 @@ def hopper_fp8(name):
             for warpgroups, keys, stages, late_values in _FP8_TILES[key["head_dim"]]
         ],
         round_up = ["head_dim"],
+        siblings = AUDIT,
         template = Label(":fp8.cu.j2"),
         **(CANDIDATES | _FORWARD)
     )

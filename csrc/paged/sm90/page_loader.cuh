@@ -2,6 +2,7 @@
 #pragma once
 
 #include "csrc/attention/sm90/tile_loader.cuh"
+#include "csrc/paged/core/fault.h"
 #include "csrc/paged/sm90/page_source.h"
 
 namespace flash::hopper {
