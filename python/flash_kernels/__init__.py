@@ -8,6 +8,7 @@ from flash_kernels._attention_api import (
     flash_attn_varlen_func,
     flash_attn_with_kvcache,
     merge_attention_states,
+    raise_deferred_error,
 )
 from flash_kernels._attention_packed import (
     flash_attn_kvpacked_func,
@@ -29,6 +30,7 @@ __all__ = [
     "flash_attn_with_kvcache",
     "merge_attention_states",
     "quantize_fp4",
+    "raise_deferred_error",
 ]
 
 

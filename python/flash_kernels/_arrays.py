@@ -7,6 +7,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from flash_kernels._runtime.numpy_arrays import check_array, is_numpy
+
 Array = Any
 """A torch tensor or a NumPy array."""
 
@@ -16,11 +18,26 @@ def is_torch(array: Array) -> bool:
     return not isinstance(array, int) and hasattr(array, "requires_grad")
 
 
-def check_array(name: str, array: Array) -> None:
-    if not hasattr(array, "requires_grad") and not hasattr(array, "__array_interface__"):
-        raise TypeError(
-            f"{name} is a {type(array).__name__}; expected a torch tensor or a NumPy array"
-        )
+def check_arrays(function: str, arrays: Sequence[tuple[str, Array]]) -> None:
+    """All are of the kind of the first, and have no state that the kernels would miss."""
+    first, like = arrays[0]
+    for name, array in arrays:
+        if not (is_torch(array) if is_torch(like) else is_numpy(array)):
+            kind = "torch tensor" if is_torch(like) else "NumPy array"
+            expected = (
+                "torch tensor or a NumPy array" if name == first else f"{kind}, as {first} is"
+            )
+            raise TypeError(f"{name} is a {type(array).__name__}; expected a {expected}")
+        if not is_torch(array):
+            check_array(name, array)
+            if not array.dtype.isnative:
+                raise ValueError(
+                    f"{name} has dtype {array.dtype}; expected this machine's byte order"
+                )
+    if is_torch(like):
+        from flash_kernels._runtime.torch_tensors import check_tensors
+
+        check_tensors(function, arrays)
 
 
 def empty(like: Array, shape: Sequence[int], dtype: str | None = None) -> Array:
@@ -82,11 +99,14 @@ def random_int32(like: Array, shape: Sequence[int]) -> Array:
 
 
 def may_share_memory(a: Array, b: Array) -> bool:
-    if is_torch(a) and is_torch(b):
-        return bool(a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr())
+    if b is None:
+        return False
+    if is_torch(a):
+        one, other = a.untyped_storage(), b.untyped_storage()
+        return bool(-one.nbytes() < one.data_ptr() - other.data_ptr() < other.nbytes())
     import numpy
 
-    return is_torch(a) or is_torch(b) or numpy.may_share_memory(a, b)
+    return bool(numpy.may_share_memory(a, b))
 
 
 def has_aligned_rows(array: Array) -> bool:
@@ -120,4 +140,4 @@ def with_dense_rows(array: Array) -> Array:
     if array.ndim == 0:
         return array
     # NumPy does not export a read-only array through the DLPack version that the binding asks for.
-    return array if array.strides[-1] == array.itemsize and array.flags.writeable else array.copy()
+    return array if array.strides[-1] == array.itemsize and array.flags.behaved else array.copy()

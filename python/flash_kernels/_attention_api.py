@@ -2,17 +2,16 @@
 
 from typing import Any
 
-from flash_kernels._arrays import Array, check_array, is_torch, with_dense_rows
+from flash_kernels._arrays import Array, check_arrays, is_torch
 from flash_kernels._attention_arguments import (
     cache_lengths,
     integer,
     off_if_negative,
-    optional_array,
-    slopes,
     window,
 )
 from flash_kernels._attention_options import Options
 from flash_kernels._attention_steps import attend, attend_cache, backend, direct
+from flash_kernels._extensions import loaded_attention
 
 
 def flash_attn_func(
@@ -78,7 +77,9 @@ def flash_attn_func(
         and not (dropout_p or return_attn_probs or attention_chunk or batch_invariant)
         and is_torch(q)
     ):
-        result = direct().try_forward(q, k, v, (softmax_scale, bool(causal), left, right, softcap))
+        result = direct().try_forward(
+            q, k, v, (softmax_scale, bool(causal), left, right, softcap), ()
+        )
         if result is not None:
             return result
     options = Options(
@@ -87,16 +88,16 @@ def flash_attn_func(
         window_left=left,
         window_right=right,
         softcap=off_if_negative(softcap, q),
-        alibi_slopes=slopes(alibi_slopes),
+        alibi_slopes=alibi_slopes,
         deterministic=bool(deterministic),
         dropout_p=dropout_p,
-        sinks=optional_array("sinks", sinks),
+        sinks=sinks,
         attention_chunk=attention_chunk,
-        seqused_q=optional_array("seqused_q", seqused_q),
-        seqused_k=optional_array("seqused_k", seqused_k),
-        q_descale=optional_array("q_descale", q_descale),
-        k_descale=optional_array("k_descale", k_descale),
-        v_descale=optional_array("v_descale", v_descale),
+        seqused_q=seqused_q,
+        seqused_k=seqused_k,
+        q_descale=q_descale,
+        k_descale=k_descale,
+        v_descale=v_descale,
         batch_invariant=bool(batch_invariant),
     )
     return attend(q, k, v, options, return_attn_probs, out)
@@ -148,8 +149,10 @@ def flash_attn_varlen_func(
     """
     if cu_seqlens_k is None and block_table is not None and seqused_k is not None:
         cu_seqlens_k = cu_seqlens_q  # Only its shape is read.
-    check_array("cu_seqlens_q", cu_seqlens_q)
-    check_array("cu_seqlens_k", cu_seqlens_k)
+    if cu_seqlens_q is None or cu_seqlens_k is None:
+        check_arrays(
+            "attention", [("q", q), ("cu_seqlens_q", cu_seqlens_q), ("cu_seqlens_k", None)]
+        )
     left, right = window(window_size)
     options = Options(
         softmax_scale=softmax_scale,
@@ -157,21 +160,21 @@ def flash_attn_varlen_func(
         window_left=left,
         window_right=right,
         softcap=off_if_negative(softcap, q),
-        alibi_slopes=slopes(alibi_slopes),
-        cu_seqlens_q=with_dense_rows(cu_seqlens_q),
-        cu_seqlens_k=with_dense_rows(cu_seqlens_k),
+        alibi_slopes=alibi_slopes,
+        cu_seqlens_q=cu_seqlens_q,
+        cu_seqlens_k=cu_seqlens_k,
         max_seqlen_q=integer(max_seqlen_q),
         max_seqlen_k=integer(max_seqlen_k),
         deterministic=bool(deterministic),
-        block_table=optional_array("block_table", block_table),
+        block_table=block_table,
         dropout_p=dropout_p,
-        sinks=optional_array("sinks", sinks),
+        sinks=sinks,
         attention_chunk=attention_chunk,
-        seqused_q=optional_array("seqused_q", seqused_q),
-        seqused_k=optional_array("seqused_k", seqused_k),
-        q_descale=optional_array("q_descale", q_descale),
-        k_descale=optional_array("k_descale", k_descale),
-        v_descale=optional_array("v_descale", v_descale),
+        seqused_q=seqused_q,
+        seqused_k=seqused_k,
+        q_descale=q_descale,
+        k_descale=k_descale,
+        v_descale=v_descale,
         batch_invariant=bool(batch_invariant),
     )
     return attend(q, k, v, options, return_attn_probs, out)
@@ -233,13 +236,6 @@ def flash_attn_with_kvcache(
 
     The other arguments are those of `flash_attn_func`.
     """
-    check_array("q", q)
-    check_array("k_cache", k_cache)
-    check_array("v_cache", v_cache)
-    for name, new in ("k", k), ("v", v):
-        if new is not None:
-            check_array(name, new)
-    block_table = optional_array("block_table", block_table)
     left, right = window(window_size)
     options = Options(
         softmax_scale=softmax_scale,
@@ -247,21 +243,21 @@ def flash_attn_with_kvcache(
         window_left=left,
         window_right=right,
         softcap=off_if_negative(softcap, q),
-        alibi_slopes=slopes(alibi_slopes),
+        alibi_slopes=alibi_slopes,
         cache_seqlens=cache_lengths(cache_seqlens, q, k_cache, k, block_table),
-        cache_batch_idx=optional_array("cache_batch_idx", cache_batch_idx),
-        cache_leftpad=optional_array("cache_leftpad", cache_leftpad),
+        cache_batch_idx=cache_batch_idx,
+        cache_leftpad=cache_leftpad,
         num_splits=off_if_negative(num_splits, q),
         block_table=block_table,
-        rotary_cos=optional_array("rotary_cos", rotary_cos),
-        rotary_sin=optional_array("rotary_sin", rotary_sin),
+        rotary_cos=rotary_cos,
+        rotary_sin=rotary_sin,
         rotary_interleaved=bool(rotary_interleaved),
-        sinks=optional_array("sinks", sinks),
+        sinks=sinks,
         attention_chunk=attention_chunk,
-        seqused_q=optional_array("seqused_q", seqused_q),
-        q_descale=optional_array("q_descale", q_descale),
-        k_descale=optional_array("k_descale", k_descale),
-        v_descale=optional_array("v_descale", v_descale),
+        seqused_q=seqused_q,
+        q_descale=q_descale,
+        k_descale=k_descale,
+        v_descale=v_descale,
         batch_invariant=bool(batch_invariant),
     )
     out, lse = attend_cache(q, k_cache, v_cache, k, v, options, return_softmax_lse, out)
@@ -283,7 +279,17 @@ def merge_attention_states(
     Returns:
         (out, lse), as if the queries had attended to both sets in one call.
     """
-    for name, array in ("out_a", out_a), ("lse_a", lse_a), ("out_b", out_b), ("lse_b", lse_b):
-        check_array(name, array)
+    states = ("out_a", out_a), ("lse_a", lse_a), ("out_b", out_b), ("lse_b", lse_b)
+    check_arrays("merge_attention_states", states)
     results: tuple[Array, Array] = backend(out_a).merge_states(out_a, lse_a, out_b, lse_b)
     return results
+
+
+def raise_deferred_error() -> None:
+    """Raises ValueError if a kernel has found a length, an offset or an index out of range.
+
+    It does not wait for the GPU. Every attention call starts with it, so only a program that just
+    replays CUDA graphs, or has made its last call, needs it.
+    """
+    for module in loaded_attention[:1]:
+        module.raise_deferred_error()

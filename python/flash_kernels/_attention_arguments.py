@@ -2,17 +2,9 @@
 
 import numbers
 import operator
-import warnings
 from typing import Any
 
-from flash_kernels._arrays import Array, check_array, empty, is_torch, with_dense_rows
-
-
-def optional_array(name: str, array: Array | None) -> Array | None:
-    if array is None:
-        return None
-    check_array(name, array)
-    return with_dense_rows(array)
+from flash_kernels._arrays import Array, check_arrays, empty, is_torch
 
 
 def integer(value: Any) -> Any:
@@ -35,22 +27,14 @@ def off_if_negative(value: Any, q: Array) -> Any:
     return 0 if isinstance(value, int | float) and value < 0 and is_torch(q) else value
 
 
-def slopes(alibi_slopes: Array | None) -> Array | None:
-    if alibi_slopes is not None and getattr(alibi_slopes, "requires_grad", False):
-        import torch
-
-        if not torch.compiler.is_compiling() and torch.is_grad_enabled():
-            warnings.warn("alibi_slopes gets no gradient, as in flash-attn", stacklevel=3)
-        alibi_slopes = alibi_slopes.detach()
-    return optional_array("alibi_slopes", alibi_slopes)
-
-
 def cache_lengths(
     length: Any, q: Array, k_cache: Array, k: Array | None, block_table: Array | None
 ) -> Array:
     """Turns one length into an array of them, after the check that an array cannot have."""
     if length is None or is_torch(length) or not isinstance(length, numbers.Integral):
-        return optional_array("cache_seqlens", length)
+        return length
+    given = ("q", q), ("k_cache", k_cache), ("k", k), ("block_table", block_table)
+    check_arrays("attention", [*given[:2], *(pair for pair in given[2:] if pair[1] is not None)])
     # A wrong rank is left to the extension to report.
     pages = 1 if block_table is None else sum(block_table.shape[1:2])
     room = pages * sum(k_cache.shape[1:2]) - (0 if k is None else sum(k.shape[1:2]))

@@ -16,6 +16,7 @@ from flash_kernels._arrays import (
 )
 from flash_kernels._attention_options import Options
 from flash_kernels._extensions import extension
+from flash_kernels._runtime.numpy_arrays import shareable
 
 
 def is_paged(k: Array, options: Options) -> bool:
@@ -43,8 +44,9 @@ def allocate_out(q: Array, v: Array) -> Array:
     )
 
 
-def _results(want_lse: bool, out: Array, q: Array, k: Array, v: Array) -> tuple[Array, Array]:
-    if out is None or not has_aligned_rows(out) or any(may_share_memory(out, x) for x in (q, k, v)):
+def _results(want_lse: bool, out: Array, q: Array, v: Array, *others: Array) -> tuple[Array, Array]:
+    inputs = q, v, *others
+    if out is None or not has_aligned_rows(out) or any(may_share_memory(out, x) for x in inputs):
         out = allocate_out(q, v)
     return out, allocate_lse(q) if want_lse else None
 
@@ -53,9 +55,14 @@ def forward(
     q: Array, k: Array, v: Array, options: Options, want_lse: bool, out: Array = None
 ) -> tuple[Array, Array]:
     q, k, v = with_aligned_rows(q), with_aligned_rows(k), with_aligned_rows(v)
-    out, lse = _results(want_lse, out, q, k, v)
+    out, lse = _results(want_lse, out, q, v, k)
     extension("_attention").forward(q, k, v, out, lse, *options)
     return out, lse
+
+
+def check_appendable(**caches: Array) -> None:
+    for name, cache in caches.items():
+        shareable(name, cache, "appending")
 
 
 def forward_kvcache(
@@ -70,18 +77,24 @@ def forward_kvcache(
 ) -> tuple[Array, Array]:
     """k and v may be None."""
     q, k, v = with_aligned_rows(q), with_aligned_rows(k), with_aligned_rows(v)
-    out, lse = _results(want_lse, out, q, k_cache, v_cache)
+    if not is_torch(q):
+        k_cache, v_cache = shareable("k_cache", k_cache), shareable("v_cache", v_cache)
+    out, lse = _results(want_lse, out, q, v_cache, k_cache, k, v)
     module = extension("_paged" if is_paged(k_cache, options) else "_attention")
     module.forward_kvcache(q, k_cache, v_cache, out, lse, k, v, *options)
     return out, lse
 
 
 def allocate_gradients(q: Array, k: Array, v: Array, options: Options) -> list[Array]:
-    """Returns [dq, dk, dv], and with sinks also their gradient for each sequence."""
-    gradients = [empty_like(q), empty_like(k), empty_like(v)]
-    if options.sinks is not None:
-        gradients.append(empty(q, (batch_size(q, options), q.shape[-2]), "float32"))
-    return gradients
+    """Returns dq, dk and dv, and then the gradients of each sequence's sinks and slopes.
+
+    Those two have no columns where they are not wanted.
+    """
+    by_head = [
+        empty(q, (batch_size(q, options), q.shape[-2] if is_wanted else 0), "float32")
+        for is_wanted in (options.sinks is not None, options.slope_gradient)
+    ]
+    return [empty_like(q), empty_like(k), empty_like(v), *by_head]
 
 
 def backward(
@@ -96,12 +109,11 @@ def backward(
     gradients: list[Array] | None = None,
 ) -> list[Array]:
     """`options` are those that `forward` was given."""
-    dq, dk, dv, *dsinks = gradients = gradients or allocate_gradients(q, k, v, options)
+    gradients = gradients or allocate_gradients(q, k, v, options)
     # The Hopper back end would decline an expanded dout, which autograd often passes.
     dout = with_aligned_rows(dout.contiguous() if 0 in dout.stride() else dout)
     inputs = map(with_aligned_rows, (q, k, v, out))
-    dsinks = dsinks or [None]
-    extension("_attention").backward(*inputs, lse, dout, dlse, dq, dk, dv, *dsinks, *options)
+    extension("_attention").backward(*inputs, lse, dout, dlse, *gradients, *options)
     return gradients
 
 

@@ -1,17 +1,17 @@
 """The attention calls as torch ops, with fake implementations, vmap rules and FLOP counts."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from flash_kernels import _attention_calls as calls
 from flash_kernels import _attention_flops as flops
-from flash_kernels import _torch_modes  # noqa: F401 (checks the version of torch first)
 from flash_kernels._attention_options import Options
 from flash_kernels._attention_schema import KVCACHE, PAGES, UNCACHED, OpOptions
 from flash_kernels._attention_vmap import vmap_rule
+from flash_kernels._runtime.torch_library import define
 
 
 def _define(
@@ -27,39 +27,22 @@ def _define(
 
     `run`, `fake` and `count` take the tensors and then one `Options`.
     """
-    declared = [each.split() for each in tensors.split(", ")]
-    names = [tensor for _, tensor in declared]
+    names = [each.split()[1] for each in tensors.split(", ")]
 
     def with_options(function: Callable[..., Any]) -> Callable[..., Any]:
         return lambda *flat: function(*flat[: len(names)], takes.gather(flat[len(names) :]))
 
-    op = torch.library.custom_op(
-        f"flash_kernels::{name}",
-        with_options(run),
-        mutates_args=[tensor for kind, tensor in declared if "!" in kind],
-        schema=f"({tensors}, {takes.schema}) -> ({', '.join(['Tensor'] * len(results))})",
-    )
-    op.register_fake(with_options(fake))
+    schema = f"({tensors}, {takes.schema}) -> ({', '.join(['Tensor'] * len(results))})"
+    package = Path(__file__).parent
+    op = define("flash_kernels", name, schema, with_options(run), with_options(fake), package)
     op.register_vmap(vmap_rule(op, names, takes, results))
     if count:
-        flops.register(getattr(torch.ops.flash_kernels, name), with_options(count))
+        flops.register(op._opoverload.overloadpacket, with_options(count))
     return op
 
 
 def _fake_results(q: Tensor, k: Tensor, v: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
     return calls.allocate_out(q, v), calls.allocate_lse(q)
-
-
-def _define_backward(name: str, results: Sequence[str]) -> Any:
-    return _define(
-        name,
-        "Tensor dout, Tensor? dlse, Tensor out, Tensor lse, Tensor q, Tensor k, Tensor v",
-        UNCACHED,
-        results,
-        lambda *arguments: tuple(calls.backward(*arguments)[: len(results)]),
-        lambda *arguments: tuple(calls.allocate_gradients(*arguments[4:])[: len(results)]),
-        lambda *arguments: flops.backward(*arguments[4:]),
-    )
 
 
 def _define_cache_ops(name: str, takes: OpOptions) -> tuple[Any, Any]:
@@ -101,8 +84,15 @@ forward = _define(
     _fake_results,
     flops.forward,
 )
-backward = _define_backward("backward", ["dq", "dk", "dv"])
-backward_with_sinks = _define_backward("backward_with_sinks", ["dq", "dk", "dv", "dsinks"])
+backward = _define(
+    "backward",
+    "Tensor dout, Tensor? dlse, Tensor out, Tensor lse, Tensor q, Tensor k, Tensor v",
+    UNCACHED,
+    ["dq", "dk", "dv", "dsinks", "dslopes"],
+    lambda *arguments: tuple(calls.backward(*arguments)),
+    lambda *arguments: tuple(calls.allocate_gradients(*arguments[4:])),
+    lambda *arguments: flops.backward(*arguments[4:]),
+)
 weights = _define(
     "weights",
     "Tensor q, Tensor k, Tensor v",

@@ -1,6 +1,7 @@
 """The record that carries the options of an attention call from the API to the kernels."""
 
-from typing import NamedTuple
+from operator import itemgetter
+from typing import NamedTuple, get_type_hints
 
 from flash_kernels._arrays import Array
 
@@ -49,3 +50,9 @@ class Options(NamedTuple):
     seqused_k: Array | None = None
     batch_invariant: bool = False
     q_descale: Array | None = None
+
+    slope_gradient: bool = False
+
+
+ARRAYS = tuple(name for name, hint in get_type_hints(Options).items() if hint == Array | None)
+arrays_of = itemgetter(*map(Options._fields.index, ARRAYS))

@@ -17,16 +17,10 @@ _TYPES = {name: _SCHEMA_TYPES[hint] for name, hint in get_type_hints(Options).it
 
 
 class OpOptions:
-    """The options that one op takes: all but those that cannot apply to it, in the same order.
+    """The options that one op takes: all but those that cannot apply to it, in the same order."""
 
-    `late` names options that the op gained after the first release. They follow those that it had.
-    """
-
-    def __init__(self, *, without: Collection[str], late: Collection[str] = ()) -> None:
-        released = Options._fields.index("dropout_p")
-        first = [name for name in Options._fields[:released] if name not in late]
-        order = *first, *late, *Options._fields[released:]
-        self.names = tuple(name for name in order if name not in without)
+    def __init__(self, *, without: Collection[str]) -> None:
+        self.names = tuple(name for name in Options._fields if name not in without)
         self.tensors = tuple(name for name in self.names if _TYPES[name] == "Tensor?")
         self.scalars = tuple(name for name in self.names if name not in self.tensors)
         self.schema = ", ".join(
@@ -43,9 +37,10 @@ class OpOptions:
 
 _PACKING = "cu_seqlens_q", "cu_seqlens_k", "max_seqlen_q", "max_seqlen_k"
 _ENTRIES = "cache_batch_idx", "cache_leftpad"
+_BACKWARD = "deterministic", "slope_gradient"
 _DROPOUT = "dropout_p", "dropout_seeds"
 _ROTARY = "rotary_cos", "rotary_sin", "rotary_interleaved"
 
 UNCACHED = OpOptions(without=("cache_seqlens", "num_splits", "block_table", *_ENTRIES, *_ROTARY))
-KVCACHE = OpOptions(without=("deterministic", "block_table", *_PACKING, *_DROPOUT))
-PAGES = OpOptions(without=("deterministic", *_DROPOUT), late=_ENTRIES)
+KVCACHE = OpOptions(without=(*_BACKWARD, "block_table", *_PACKING, *_DROPOUT))
+PAGES = OpOptions(without=(*_BACKWARD, *_DROPOUT))

@@ -3,8 +3,16 @@
 from typing import Any
 
 from flash_kernels import _attention_calls
-from flash_kernels._arrays import Array, check_array, empty, is_torch, padded, random_int32
-from flash_kernels._attention_options import Options
+from flash_kernels._arrays import (
+    Array,
+    check_arrays,
+    empty,
+    is_torch,
+    padded,
+    random_int32,
+    with_dense_rows,
+)
+from flash_kernels._attention_options import ARRAYS, Options, arrays_of
 
 
 def backend(array: Array) -> Any:
@@ -23,11 +31,26 @@ def direct() -> Any:
     return module
 
 
+def _checked(options: Options, required: dict[str, Array], **optional: Array) -> Options:
+    """Checks every array of a call, and returns the options with rows that the kernels can read."""
+    own = {name: getattr(options, name) for name in ARRAYS if getattr(options, name) is not None}
+    given = {name: array for name, array in optional.items() if array is not None}
+    check_arrays("attention", [*required.items(), *given.items(), *own.items()])
+    dense: dict[str, Any] = {name: with_dense_rows(array) for name, array in own.items()}
+    return options._replace(**dense) if dense else options
+
+
 def attend(q: Array, k: Array, v: Array, options: Options, want_probs: bool, out: Array) -> Any:
     """Returns what `flash_attn_func` does."""
-    check_array("q", q)
-    check_array("k", k)
-    check_array("v", v)
+    only_out = out is None and not want_probs and options.dropout_p == 0 and is_torch(q)
+    if only_out and options.block_table is not None:
+        return attend_cache(q, k, v, None, None, options, False, None)[0]
+    if (
+        only_out
+        and (result := direct().try_forward(q, k, v, options, arrays_of(options))) is not None
+    ):
+        return result
+    options = _checked(options, {"q": q, "k": k, "v": v}, out=out)
     if _attention_calls.is_paged(k, options):
         if options.dropout_p != 0:
             raise ValueError(
@@ -36,9 +59,6 @@ def attend(q: Array, k: Array, v: Array, options: Options, want_probs: bool, out
         out, lse = attend_cache(q, k, v, None, None, options, want_probs, out)
         return (out, lse, empty(out, (0,))) if want_probs else out
 
-    only_out = out is None and not want_probs and options.dropout_p == 0 and options.sinks is None
-    if only_out and is_torch(q) and (result := direct().try_forward(q, k, v, options)) is not None:
-        return result
     if options.dropout_p != 0:
         seeds = random_int32(q, (_attention_calls.batch_size(q, options), 2))
         options = options._replace(dropout_seeds=seeds)
@@ -48,7 +68,7 @@ def attend(q: Array, k: Array, v: Array, options: Options, want_probs: bool, out
         result, lse = backend(q).forward(q, k, v, options, want_probs)
         result = result[..., :columns]
     else:
-        result, lse = backend(q).forward(q, k, v, options, want_probs, _checked(out))
+        result, lse = backend(q).forward(q, k, v, options, want_probs, out)
     out = _deliver(result, out)
     if not want_probs:
         return out
@@ -70,10 +90,13 @@ def attend_cache(
         if result is not None:
             return result, None
 
+    options = _checked(options, {"q": q, "k_cache": k_cache, "v_cache": v_cache}, k=k, v=v, out=out)
+    if k is not None:
+        backend(q).check_appendable(k_cache=k_cache, v_cache=v_cache)
     forward = backend(q).forward_kvcache
     multiple = 16 if k_cache.dtype.itemsize == 1 else 8
     if not _needs_padding(q, k_cache, v_cache, multiple):
-        result, lse = forward(q, k_cache, v_cache, k, v, options, want_lse, _checked(out))
+        result, lse = forward(q, k_cache, v_cache, k, v, options, want_lse, out)
         return _deliver(result, out), lse
 
     # As in flash-attn, this copies both caches whole.
@@ -118,16 +141,10 @@ def _with_scale(q: Array, options: Options) -> Options:
     return options._replace(softmax_scale=q.shape[-1] ** -0.5)
 
 
-def _checked(out: Array) -> Array:
-    if out is not None:
-        check_array("out", out)
-    return out
-
-
 def _deliver(result: Array, out: Array) -> Array:
     if out is None or result is out:
         return result
-    if (_checked(out).shape, out.dtype) != (result.shape, result.dtype):
+    if (out.shape, out.dtype) != (result.shape, result.dtype):
         raise ValueError(
             f"out has shape {tuple(out.shape)} and dtype {out.dtype}; expected "
             f"{tuple(result.shape)} and {result.dtype}"

@@ -48,8 +48,9 @@ class _Samples:
     def shifted(self, indices: Tensor, extent: int) -> Tensor:
         """Makes each sample's indices into `extent` items count those of all samples."""
         first = extent * torch.arange(self.count, dtype=torch.int32, device=self.device)
-        valid = (indices >= 0) & (indices < extent)
-        return torch.where(valid, indices + first.view(-1, *[1] * (indices.ndim - 1)), -1)
+        moved = indices + first.view(-1, *[1] * (indices.ndim - 1))
+        # An index that is out of range stays so.
+        return torch.where(indices < 0, indices, torch.where(indices < extent, moved, 2**31 - 1))
 
     def folded(self) -> dict[str, Any]:
         if self.is_mapped("rotary_cos", "rotary_sin"):
@@ -75,12 +76,14 @@ class _Samples:
     def packing(self, side: str, rows: int) -> dict[str, Tensor]:
         bounds = self.stacked(f"cu_seqlens_{side}")
         paged = side == "k" and self.given("block_table")
-        bounds = bounds if paged else bounds.clamp(0, rows)
         used = bounds.diff()
         if self.given(f"seqused_{side}"):
             used = self.stacked(f"seqused_{side}")
         first = rows * torch.arange(self.count, dtype=torch.int32, device=self.device)
-        starts = (bounds + first[:, None]).flatten()
+        starts = bounds + first[:, None]
+        if not paged:  # An offset that is out of range stays so.
+            starts = torch.where((bounds >= 0) & (bounds <= rows), starts, -1)
+        starts = starts.flatten()
         return {
             f"cu_seqlens_{side}": torch.cat([starts, starts[-1:]]),
             f"seqused_{side}": self.by_sequence(used),
@@ -113,7 +116,7 @@ class _Samples:
         if self.packed and name == "lse":
             return result.unflatten(1, (self.count, -1)).transpose(0, 1)  # type: ignore[no-any-return]
         result = result.unflatten(0, (self.count, -1))
-        return result[:, : self.sequences] if name in ("dsinks", "weights") else result
+        return result[:, : self.sequences] if name in ("dsinks", "dslopes", "weights") else result
 
 
 def vmap_rule(

@@ -2,8 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from flash_kernels._arrays import Array, is_torch, with_dense_rows
+from flash_kernels._arrays import Array, check_arrays, is_torch, with_dense_rows
 from flash_kernels._extensions import extension
+from flash_kernels._runtime.numpy_arrays import is_numpy
 
 
 class QuantizedFp4(NamedTuple):
@@ -46,10 +47,9 @@ def quantize_fp4(
         rht: First applies a Hadamard transform with fixed signs to each 16 elements.
         transpose: Quantises the transpose of x, which is then (columns, rows).
     """
-    if is_torch(x):
-        x = with_dense_rows(x.detach() if x.requires_grad else x)
-    elif hasattr(x, "__array_interface__"):
-        x = with_dense_rows(x)
+    if is_torch(x) or is_numpy(x):
+        check_arrays("quantize_fp4", [("x", x)])
+        x = with_dense_rows(x.detach() if is_torch(x) and x.requires_grad else x)
     quantize, _ = _ops()
     values, scales, amax = quantize(x, format, scale_rule, bool(rht), bool(transpose))
     return QuantizedFp4(values, scales, amax if format == "nvfp4" else None, format, scale_rule)

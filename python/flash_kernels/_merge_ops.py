@@ -1,22 +1,26 @@
 """`merge_attention_states` on torch tensors: a custom op with a gradient and a rule for vmap."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from flash_kernels import _attention_calls as calls
-from flash_kernels._torch_modes import is_transformed, is_watched, wants_gradients
-
-
-@torch.library.custom_op("flash_kernels::merge_states", mutates_args=())
-def _op(out_a: Tensor, lse_a: Tensor, out_b: Tensor, lse_b: Tensor) -> tuple[Tensor, Tensor]:
-    return calls.merge_states(out_a, lse_a, out_b, lse_b)
+from flash_kernels._runtime.torch_library import define, run_op
+from flash_kernels._runtime.torch_tensors import has_gradient_transform, way_of
 
 
 def _fake(out_a: Tensor, *_: Tensor) -> tuple[Tensor, Tensor]:
     return calls.allocate_out(out_a, out_a), calls.allocate_lse(out_a)
+
+
+_NAMES = "out_a", "lse_a", "out_b", "lse_b"
+_SCHEMA = f"({', '.join(f'Tensor {name}' for name in _NAMES)}) -> (Tensor, Tensor)"
+_op = define(
+    "flash_kernels", "merge_states", _SCHEMA, calls.merge_states, _fake, Path(__file__).parent
+)
 
 
 def _map(info: Any, in_dims: Sequence[int | None], *states: Tensor) -> Any:
@@ -62,14 +66,15 @@ class _Merge(torch.autograd.Function):
         return tuple(gradients)
 
 
-_op.register_fake(_fake)
 _op.register_vmap(_map)
 _op.register_autograd(_Merge.backward, setup_context=_Merge.setup_context)
 
 
 def merge_states(out_a: Tensor, lse_a: Tensor, out_b: Tensor, lse_b: Tensor) -> Any:
     states = out_a, lse_a, out_b, lse_b
-    if is_watched(out_a, lse_a, out_b) or wants_gradients(*states):
-        merge: Any = _Merge.apply if is_transformed() else _op
-        return merge(*states)
+    if way_of(*states):
+        merge = _Merge.apply if has_gradient_transform() else _op
+        return run_op(
+            "merge_attention_states", merge, list(zip(_NAMES, states, strict=True)), *states
+        )
     return calls.merge_states(*states)

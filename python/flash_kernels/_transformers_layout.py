@@ -34,13 +34,59 @@ def _runs(tokens: Flags) -> tuple[Any, Any, bool]:
     return starts, counts, bool(((ends - starts == counts) | (counts == 0)).all())
 
 
-class Layout:
-    """Which of a layer's queries and keys are tokens, and how the kernels are told so.
+class _ComputesWithMask(NotImplementedError, AttributeError):
+    """The second class keeps hasattr() working."""
 
-    It is not a tensor, so a model that would compute with its mask fails, and loses no mask.
-    """
+    def __init__(self) -> None:
+        super().__init__(
+            "this model computes with its attention mask, and flash_kernels makes none: it tells "
+            "its kernels where each sequence lies. "
+            'Use attn_implementation="sdpa" or "eager" for it.'
+        )
+
+
+class _NoTensor:
+    """Takes the place of a mask. A model that would compute with it fails, and loses no mask."""
 
     ndim = 4  # transformers leaves such a mask as it is.
+
+    def contiguous(self) -> Any:
+        """generate() calls this on a mask."""
+        return self
+
+    def _refuse(self, *_: Any) -> Any:
+        raise _ComputesWithMask
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _TENSOR_ATTRIBUTES:
+            raise _ComputesWithMask
+        raise AttributeError(name)
+
+    @classmethod
+    def __torch_function__(cls, *_: Any, **__: Any) -> Any:
+        raise _ComputesWithMask
+
+    __getitem__ = __setitem__ = __invert__ = __neg__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __and__ = __or__ = _refuse
+
+    def __eq__(self, other: object) -> bool:
+        return self._refuse() if isinstance(other, int | float) else self is other  # type: ignore[no-any-return]
+
+    __hash__ = object.__hash__
+
+
+_TENSOR_ATTRIBUTES = frozenset(name for name in dir(Tensor) if not name.startswith("_"))
+
+
+class Refused(_NoTensor):
+    """A mask that the kernels cannot honour. A model may make one that none of its layers reads."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+
+
+class Layout(_NoTensor):
+    """Which of a layer's queries and keys are tokens, and how the kernels are told so."""
 
     def __init__(
         self, pattern: Pattern, queries: Flags, keys: Flags, device: Any, fixed_cache: bool
@@ -62,10 +108,6 @@ class Layout:
             raise refusal("a sliding window or chunks across padding in the middle of a sequence")
         if unbroken and queries[:, -1].all():
             self.key_range = self._int32(starts), self._int32(starts + counts)
-
-    def contiguous(self) -> "Layout":
-        """generate() calls this on a mask."""
-        return self
 
     @functools.cached_property
     def packings(self) -> tuple[Packing, Packing]:
@@ -108,15 +150,21 @@ def _drop_earlier_chunks(keys: Flags, pattern: Pattern, q_offset: int, kv_offset
         raise refusal("a chunk whose first token is padding, or is no longer in the cache")
 
 
-def make_layout(*, attention_mask: Tensor | Layout | None = None, **arguments: Any) -> Layout:
+def make_layout(*, attention_mask: Tensor | _NoTensor | None = None, **arguments: Any) -> Any:
     """For transformers' AttentionMaskInterface. generate() makes the layout of a compiled step."""
-    if isinstance(attention_mask, Layout):
+    if isinstance(attention_mask, _NoTensor):
         return attention_mask
-    layout: Layout = _read_layout(attention_mask=attention_mask, **arguments)
-    return layout
+    return _try_layout(attention_mask=attention_mask, **arguments)
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
+def _try_layout(**arguments: Any) -> Layout | Refused:
+    try:
+        return _read_layout(**arguments)
+    except NotImplementedError as error:
+        return Refused(str(error))
+
+
 def _read_layout(
     *,
     batch_size: int,

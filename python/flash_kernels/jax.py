@@ -12,11 +12,12 @@ import numpy
 from flash_kernels._attention_arguments import window
 from flash_kernels._attention_options import Options
 from flash_kernels._extensions import extension
-
-try:
-    import jax_tvm_ffi
-except ImportError as error:
-    raise ImportError("flash_kernels.jax needs the package jax-tvm-ffi; install it") from error
+from flash_kernels._runtime.jax_arrays import (
+    check_jax_array,
+    on_whole_arrays,
+    register_target,
+    varying_like,
+)
 
 __all__ = ["flash_attn_func"]
 
@@ -75,6 +76,7 @@ def flash_attn_func(
     ):
         if array is None:
             continue
+        check_jax_array(name, array)
         if array.dtype != dtype or array.shape not in shapes:
             expected = f"{dtype} of shape {' or '.join(map(str, shapes))}"
             raise ValueError(f"{name} is {array.dtype} of shape {array.shape}; expected {expected}")
@@ -93,6 +95,7 @@ def flash_attn_func(
 def _check_inputs(q: jax.Array, k: jax.Array, v: jax.Array) -> None:
     """What tracing depends on. The extension checks the rest when the call runs."""
     for name, array in ("q", q), ("k", k), ("v", v):
+        check_jax_array(name, array)
         if array.dtype not in (jnp.float16, jnp.bfloat16):
             raise ValueError(f"{name} has dtype {array.dtype}; expected float16 or bfloat16")
         if array.ndim != 4 or array.shape[0] != q.shape[0]:
@@ -111,12 +114,8 @@ def _padded(array: jax.Array) -> jax.Array:
 
 @functools.cache
 def _target(function: str, attributes: tuple[str, ...]) -> str:
-    name = f"flash_kernels.{function}.{len(attributes)}"
-    layout = [*(f"attrs.{each}" for each in attributes), "args", "rets"]
-    for platform in "cpu", "gpu":
-        body = getattr(extension("_attention"), f"{function}_for_xla")
-        jax_tvm_ffi.register_ffi_target(name, body, layout, platform)
-    return name
+    body = getattr(extension("_attention"), f"{function}_for_xla")
+    return register_target(f"flash_kernels.{function}", body, attributes)  # type: ignore[no-any-return]
 
 
 def _call(function: str, arguments: Sequence[Any]) -> Any:
@@ -133,7 +132,8 @@ def _call(function: str, arguments: Sequence[Any]) -> Any:
         f"scalar{n}": _NUMBERS[type(arguments[i])](arguments[i]) for n, i in enumerate(scalars)
     }
     call = jax.ffi.ffi_call(_target(function, tuple(attributes)), [arguments[i] for i in results])
-    return tuple(call(*(arguments[i] for i in inputs), **attributes))
+    arrays = [arguments[i] for i in inputs]
+    return tuple(varying_like(arrays, call(*arrays, **attributes)))
 
 
 def _batched(function: Callable[..., Any]) -> Any:
@@ -170,18 +170,22 @@ def _attend(scalars: Options, q: jax.Array, k: jax.Array, v: jax.Array, arrays: 
 
 def _attend_and_save(scalars: Options, *primals: Any) -> Any:
     slopes = primals[-1].get("alibi_slopes")
-    if slopes is not None and slopes.perturbed:
-        raise ValueError("alibi_slopes gets no gradient; pass it through jax.lax.stop_gradient")
+    # Only the structure of what is saved stays static.
+    learns_slopes = () if slopes is not None and slopes.perturbed else None
     inputs = jax.custom_derivatives.custom_vjp_primal_tree_values(primals)
     results = _attend(scalars, *inputs)
-    return results, (*inputs, *results)
+    return results, (learns_slopes, *inputs, *results)
 
 
-def _differentiate(scalars: Options, saved: Any, cotangents: Any) -> Any:
+def _differentiate(scalars: Options, residuals: Any, cotangents: Any) -> Any:
+    learns_slopes, *saved = residuals
+    scalars = scalars._replace(slope_gradient=learns_slopes is not None)
+    wanted = {"sinks": "sinks" in saved[3], "alibi_slopes": scalars.slope_gradient}
+
     @_batched
     def run(q: Any, k: Any, v: Any, arrays: Any, *results_and_cotangents: Any) -> Any:
-        dsinks = _like(arrays["sinks"]) if "sinks" in arrays else None
-        gradients = *map(_like, (q, k, v)), dsinks
+        by_head = (_like(arrays[name]) if wanted[name] else None for name in wanted)
+        gradients = *map(_like, (q, k, v)), *by_head
         options = scalars._replace(**arrays)
         return _call("backward", [q, k, v, *results_and_cotangents, *gradients, *options])
 
@@ -189,10 +193,15 @@ def _differentiate(scalars: Options, saved: Any, cotangents: Any) -> Any:
         jnp.zeros(x.shape, x.dtype) if isinstance(x, jax.custom_derivatives.SymbolicZero) else x
         for x in cotangents
     ]
-    dq, dk, dv, *dsinks = run(*saved, *concrete)
-    return dq, dk, dv, {name: dsinks[0] if name == "sinks" else None for name in saved[3]}
+    dq, dk, dv, *by_head = run(*saved, *varying_like(saved, concrete))
+    found = dict(zip(filter(wanted.get, wanted), by_head, strict=True))
+    return dq, dk, dv, {name: found.get(name) for name in saved[3]}
 
 
 _differentiable = jax.custom_vjp(_attend, nondiff_argnums=(0,))
 _differentiable.defvjp(_attend_and_save, _differentiate, symbolic_zeros=True)
-_compiled = jax.jit(_differentiable, static_argnums=0)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _compiled(scalars: Options, *arrays: Any) -> Any:
+    return on_whole_arrays(functools.partial(_differentiable, scalars), *arrays)

@@ -125,4 +125,5 @@ def _backward(
     **keywords: Any,
 ) -> Any:
     options = _options(q, *arguments[:-1], **keywords)
-    return tuple(calls.backward(dout, None, out, lse, q, k, v, options, [*map(_like, (q, k, v))]))
+    gradients = [*map(_like, (q, k, v)), None, None]
+    return tuple(calls.backward(dout, None, out, lse, q, k, v, options, gradients)[:3])

@@ -7,8 +7,7 @@ from torch import Tensor
 from transformers import AttentionInterface, AttentionMaskInterface
 
 from flash_kernels import flash_attn_func, flash_attn_varlen_func, flash_attn_with_kvcache
-from flash_kernels._torch_modes import wants_gradients
-from flash_kernels._transformers_layout import Layout, Packing, make_layout
+from flash_kernels._transformers_layout import Layout, Packing, Refused, make_layout
 from flash_kernels._transformers_patterns import refusal
 
 __all__ = ["register"]
@@ -71,7 +70,10 @@ def _attention(
         return _attend_packed(q, k, v, queries, keys, **options, **training), None
     if layout is None or layout.is_whole:
         return flash_attn_func(q, k, v, **options, **training), None
-    if layout.key_range is not None and not dropout and not wants_gradients(q, k, v, sinks):
+    trains = torch.is_grad_enabled() and any(
+        x is not None and x.requires_grad for x in (q, k, v, sinks)
+    )
+    if layout.key_range is not None and not dropout and not trains:
         starts, ends = layout.key_range
         out = flash_attn_with_kvcache(q, k, v, cache_leftpad=starts, cache_seqlens=ends, **options)
         return out, None
@@ -87,6 +89,8 @@ def _has_no_padding(layout: Layout) -> bool:
 
 
 def _checked(attention_mask: Layout | Tensor | None, kwargs: dict[str, Any]) -> Layout | None:
+    if isinstance(attention_mask, Refused):
+        raise NotImplementedError(attention_mask.reason)
     if attention_mask is not None and not isinstance(attention_mask, Layout):
         raise refusal(f"a ready-made attention mask of shape {tuple(attention_mask.shape)}")
     if kwargs.get("output_attentions"):

@@ -84,6 +84,10 @@ MISTAKES = {
         "library": {"strings": {"dtype": ["f16"]}}
     },
     "call does not pass out": {"call": "x, point.out"},
+    "call does not pass out itself": {"call": "x, out.numel(), out ? 1 : 0"},
+    "derived['a'] has over 100 operations in a row": {"derived": {"a": "+".join(["rows"] * 1000)}},
+    "schema has over 100 operations": returning(f"dtype[{'+'.join(['rows'] * 100_000)}]"),
+    "9223372036854775808 does not fit 64 bits": {"requires": [f"rows < {2**63}"]},
     "call has x.stride(2), but x has 2 dimensions": {"call": "x, x.stride(2), out"},
     "call has x.stride(-1); expected a number from 0": {"call": "x, x.stride(-1), out"},
     "lacks a )": {"call": "x, out, f(rows"},
@@ -144,3 +148,14 @@ def test_arguments_are_split_as_cpp_would():
 def test_the_fields_of_a_struct_are_checked_too():
     wrapped = checked("ns::P{.n = n, {0, m}}", ["n", "m"]).replace("::kernelgen::op::", "")
     assert wrapped == 'ns::P{.n = pass((n), "n"), {0, pass((m), "m")}}'
+
+
+def test_nested_comparisons_grow_as_their_text_does():
+    def length(depth):
+        return len(source(requires=["0 < (" * depth + "rows" + ") < 2" * depth]))
+
+    assert length(20) - length(10) == length(30) - length(20)
+
+
+def test_a_result_may_be_cast():
+    assert "out.data()" in source(call="x, static_cast<int*>(out.data())")

@@ -136,7 +136,7 @@ def test_what_the_wheel_holds(wheel):
     assert metadata.get_payload() == "# Acme\n\nIn µs.\n"
     assert metadata.get_all("Requires-Dist") == [
         "numpy>=1.26",
-        "apache-tvm-ffi<0.2,>=0.1.16",
+        "apache-tvm-ffi<0.2,>=0.1.11",
         'jax-tvm-ffi; python_version >= "3.11" and extra == "jax"',
     ]
 

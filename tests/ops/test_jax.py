@@ -1,6 +1,7 @@
 """Ops under JAX's transformations."""
 
 import jax
+import jax_states
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -49,3 +50,23 @@ def test_errors_come_while_tracing(place):
         jax.grad(lambda offset: ops.rms_norm(x, weight, 0.5, offset)[0].sum())(np.float32(1))
     with pytest.raises(ValueError, match="cannot be differentiated"):
         jax.grad(lambda x: ops.mirror(x)[0].sum())(x)
+
+
+def test_every_state_of_an_array(place):
+    if place.on_gpu:
+        pytest.skip("needs two devices, and so runs on the CPU")
+    refused = jax_states.refused(
+        lambda x, weight: place.ops.rms_norm(x, weight, 0.5)[0],
+        reference,
+        lambda: {"x": place.random(2, 3, 8) + 0, "weight": place.random(8) + 0},
+        1e-4,
+    )
+    assert refused == {"masked", "deleted"}
+
+
+def test_the_sign_of_a_zero_is_kept(place):
+    x = place(np.float32([[1]]))
+    assert [np.signbit(place.ops.mirror(x, limit=z)[0]).item() for z in (0.0, -0.0)] == [
+        False,
+        True,
+    ]

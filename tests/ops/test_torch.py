@@ -1,8 +1,15 @@
 """Ops as torch custom ops."""
 
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
+import torch_states
 from torch.autograd import forward_ad
 from torch.testing import assert_close
 
@@ -34,7 +41,7 @@ def test_no_derivative_is_dropped_in_silence(place):
     with pytest.raises(NotImplementedError, match="no gradient for offset"):
         ops.rms_norm(x, weight, offset=offset)[0].sum().backward()
     (first,) = torch.autograd.grad(ops.rms_norm(x, weight)[0].sum(), x, create_graph=True)
-    with pytest.raises(RuntimeError, match="no autograd formula"):
+    with pytest.raises(RuntimeError, match="rms_norm_backward has no gradient"):
         first.sum().backward()
     with pytest.raises(RuntimeError, match="x requires grad, but mirror changes its arguments"):
         ops.mirror(x)
@@ -132,3 +139,93 @@ def test_the_current_stream_and_cuda_graphs(place):
         x.fill_(value)
         graph.replay()
         assert (out == value).all() and sums.tolist() == [128 * value] * 4
+
+
+def test_every_state_of_a_tensor(place):
+    def plain(x, weight):
+        return x * (x.square().mean(-1, keepdim=True) + 1e-6).rsqrt() * weight
+
+    refused = torch_states.refused(
+        lambda x, weight: place.ops.rms_norm(x, weight)[0],
+        plain,
+        lambda: {"x": place.random(2, 3, 8), "weight": place.random(8)},
+        1e-4,
+    )
+    assert refused <= torch_states.UNREADABLE | torch_states.FORWARD_MODE | {"strided", "permuted"}
+
+
+@pytest.fixture
+def host(place):
+    if place.on_gpu:
+        pytest.skip("these ops are for the host")
+    return place.ops
+
+
+@pytest.mark.parametrize("direct", [False, True])
+def test_lazy_signs_in_what_is_read_and_written(host, direct):
+    copy = torch.ops.host_ops.copy if direct else host.copy
+    z = torch.tensor([1 + 2j, 3 + 4j])
+    for x in z.conj(), z.conj().imag, torch._efficientzerotensor(2):
+        for lazy in torch.clone, torch._neg_view, torch.conj:
+            y = lazy(torch.ones(2, dtype=x.dtype))
+            copy(x, y)
+            assert_close(y.resolve_conj().resolve_neg(), x + torch.zeros(2))
+    with pytest.raises(ValueError, match="y is a ZeroTensor"):
+        copy(torch.ones(2), torch._efficientzerotensor(2))
+
+
+def test_a_default_that_is_not_ascii(host):
+    x = torch.zeros(1, dtype=torch.int64)
+    assert torch.ops.host_ops.arithmetic(x, 6, -2).tolist() == [-3, 0, 0, 3]
+
+
+def test_each_sample_of_vmap_writes_its_own_tensor(host):
+    x, y = torch.randn(3, 4), torch.zeros(4, 3)
+    torch.vmap(lambda x, y: host.into(x, y) or x, (0, 1))(x, y)
+    assert torch.equal(y, 2 * x.T)
+    with pytest.raises(ValueError, match="y is written, so under vmap"):
+        torch.vmap(lambda x: host.into(x, y[:, 0]) or x)(x)
+
+
+def release(ops, folder, old="", new=""):
+    """A copy of the module, in which `new` takes the place of `old`."""
+    source = Path(ops.__file__)
+    shutil.copytree(source.parent, folder, copy_function=shutil.copyfile)
+    assert old in source.read_text()
+    (folder / source.name).write_text(source.read_text().replace(old, new))
+
+
+def test_two_modules_with_one_namespace_each_run_their_own(host, tmp_path, monkeypatch):
+    release(host, tmp_path / "host" / "ops")
+    monkeypatch.syspath_prepend(tmp_path)
+    other = __import__("host.ops").ops
+    monkeypatch.setattr(other._op_rms_norm, "run", lambda *arguments: arguments[-2].fill_(7))
+    x = torch.ones(1, 8, requires_grad=True)
+    assert other.rms_norm(x, x[0])[0].tolist() == [[7] * 8]
+    assert_close(host.rms_norm(x, x[0])[0], x)
+    assert_close(torch.ops.host_ops.rms_norm(x, x[0])[0], x)
+
+
+COMPILED = """\
+import torch, host_ops
+torch.compiler.config.cache_key_tag = "the program's own"
+x, y = torch.ones(2), torch.zeros(2)
+torch.compile(lambda: torch.ops.host_ops.copy(x, y), fullgraph=True)()
+print(y.tolist())
+"""
+
+
+def test_torch_compile_does_not_run_the_graph_of_an_older_release(host, tmp_path):
+    """The older one does not say that it writes `y`, so its graph has no call."""
+    release(
+        host,
+        tmp_path / "old" / "host_ops",
+        '"y", "tensor", False, True',
+        '"y", "tensor", False, False',
+    )
+    release(host, tmp_path / "new" / "host_ops")
+    environment = os.environ | {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
+    for name, expected in ("old", "[0.0, 0.0]"), ("new", "[1.0, 1.0]"):
+        command = [sys.executable, "-c", COMPILED]
+        output = subprocess.check_output(command, cwd=tmp_path / name, env=environment, text=True)
+        assert output.strip() == expected

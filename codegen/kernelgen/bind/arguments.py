@@ -24,6 +24,18 @@ def variables(text: str) -> set[str]:
     }
 
 
+def pointers(text: str) -> set[str]:
+    """The names in it whose address the function may get, if they are tensors."""
+    tokens = ["", *(token for token in _tokens(text) if not token.isspace()), "", ""]
+    return {
+        name
+        for before, name, after, member in zip(*(tokens[i:] for i in range(4)), strict=False)
+        if before not in (".", "->", "::", "!")
+        and after not in ("?", "&", "|")
+        and (after != "." or member == "data")
+    }
+
+
 def strides(text: str, name: str) -> list[int]:
     """The dimensions whose stride the text takes from the tensor `name`."""
     found = re.findall(rf"(?<![\w.]){name}\s*\.\s*stride\s*\(([^)]*)\)", "".join(_tokens(text)))

@@ -3,16 +3,20 @@
 import ast
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 from kernelgen.model import UserError
 from kernelgen.own_templates import string_literal
 
 FUNCTIONS = ("ceil_div", "round_up", "min", "max")
 
+# Of the tree of an expression. A sum of n terms is n deep.
+MAX_DEPTH = 100
+
 _OPERATORS: dict[type, str] = {
-    ast.Add: "({} + {})",
-    ast.Sub: "({} - {})",
-    ast.Mult: "({} * {})",
+    ast.Add: "::kernelgen::op::add({}, {})",
+    ast.Sub: "::kernelgen::op::subtract({}, {})",
+    ast.Mult: "::kernelgen::op::multiply({}, {})",
     ast.FloorDiv: "::kernelgen::op::floor_div({}, {})",
     ast.Mod: "::kernelgen::op::floor_mod({}, {})",
     ast.Eq: "({} == {})",
@@ -21,25 +25,57 @@ _OPERATORS: dict[type, str] = {
     ast.LtE: "({} <= {})",
     ast.Gt: "({} > {})",
     ast.GtE: "({} >= {})",
-    ast.USub: "(-{})",
+    ast.USub: "::kernelgen::op::multiply(-1, {})",
     ast.Not: "(!{})",
     ast.And: " && ",
     ast.Or: " || ",
 }
 
 
-def _comparison(left: ast.expr, test: ast.cmpop, right: ast.expr, optional: Collection[str]) -> str:
-    match left, test, right:
-        case ast.Name(name), ast.Is() | ast.IsNot(), ast.Constant(None):
+def parse_python(source: str, mode: str, where: str) -> Any:
+    """Raises SyntaxError as ast.parse does, and refuses a tree that is too deep to walk."""
+    too_deep = UserError(
+        f"{where} has over {MAX_DEPTH} operations in a row, or inside each other; give parts of "
+        "it names in derived"
+    )
+    try:
+        tree = ast.parse(source, mode=mode)
+    except (RecursionError, MemoryError):
+        raise too_deep from None
+    level: list[ast.AST] = [tree]
+    for _ in range(MAX_DEPTH + 3):  # The root, and a name with its context, come on top.
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    if level:
+        raise too_deep
+    return tree
+
+
+def _comparisons(node: ast.Compare, optional: Collection[str]) -> str:
+    """As in Python, each operand is computed once, and only while all tests so far hold."""
+
+    def operand(child: ast.expr) -> str:
+        return f"::kernelgen::op::exact({_cpp(child, optional)})"
+
+    match node:
+        case ast.Compare(ast.Name(name), [ast.Is() | ast.IsNot() as test], [ast.Constant(None)]):
             if name not in optional:
                 raise UserError(f"{name} is compared with None, but it is not optional")
             return f"(!{name})" if isinstance(test, ast.Is) else f"static_cast<bool>({name})"
-        case _, ast.In() | ast.NotIn(), ast.Tuple([_, *_] as items) | ast.List([_, *_] as items):
-            among = " || ".join(_comparison(left, ast.Eq(), item, optional) for item in items)
-            return f"({among})" if isinstance(test, ast.In) else f"(!({among}))"
-        case _ if type(test) in _OPERATORS:
-            return _OPERATORS[type(test)].format(_cpp(left, optional), _cpp(right, optional))
-    raise _unsupported(ast.Compare(left, [test], [right]))
+    statements = [f"const auto kg_0 = {operand(node.left)};"]
+    for i, pair in enumerate(zip(node.ops, node.comparators, strict=True)):
+        match pair:
+            case ast.In() | ast.NotIn(), ast.Tuple([_, *_] as items) | ast.List(
+                [_, *_] as items
+            ) if i + 1 == len(node.ops):
+                among = " || ".join(f"kg_{i} == {operand(item)}" for item in items)
+                holds = f"({among})" if isinstance(pair[0], ast.In) else f"(!({among}))"
+            case test, right if type(test) in _OPERATORS:
+                statements.append(f"const auto kg_{i + 1} = {operand(right)};")
+                holds = _OPERATORS[type(test)].format(f"kg_{i}", f"kg_{i + 1}")
+            case _:
+                raise _unsupported(node)
+        statements.append(f"if (!{holds}) return false;")
+    return f"[&] {{ {' '.join(statements)} return true; }}()"
 
 
 def _cpp(node: ast.expr, optional: Collection[str]) -> str:
@@ -52,6 +88,8 @@ def _cpp(node: ast.expr, optional: Collection[str]) -> str:
         case ast.Constant(bool(value)):
             return str(value).lower()
         case ast.Constant(int(value)):
+            if value >= 2**63:
+                raise UserError(f"{value} does not fit 64 bits; the most is {2**63 - 1}")
             return f"::std::int64_t{{{value}}}"
         case ast.Constant(float(value)):
             return repr(value)
@@ -67,9 +105,8 @@ def _cpp(node: ast.expr, optional: Collection[str]) -> str:
             # Python's `and` and `or` return an operand, so they agree with C++ only on booleans.
             truths = [f"::kernelgen::op::truth({of(value)})" for value in values]
             return f"({_OPERATORS[type(operator)].join(truths)})"
-        case ast.Compare(left, tests, others):
-            pairs = zip([left, *others], tests, others, strict=False)
-            return f"({' && '.join(_comparison(*pair, optional) for pair in pairs)})"
+        case ast.Compare():
+            return _comparisons(node, optional)
         case ast.IfExp(test, chosen, otherwise):
             return f"({of(test)} ? {of(chosen)} : {of(otherwise)})"
         case ast.Call(ast.Name(name), [first, second], []) if name in FUNCTIONS:
@@ -92,7 +129,7 @@ class Expression:
     @classmethod
     def parse(cls, text: str, where: str) -> "Expression":
         try:
-            return cls(ast.parse(f"({text}\n)", mode="eval").body)
+            return cls(parse_python(f"({text}\n)", "eval", where).body)
         except SyntaxError as error:
             raise UserError(f"{where} is {text!r}, which is no expression: {error.msg}") from None
 
@@ -108,19 +145,20 @@ class Expression:
     @property
     def names(self) -> list[str]:
         nodes = [node for node in ast.walk(self.node) if isinstance(node, ast.Name)]
-        called = [node.func for node in ast.walk(self.node) if isinstance(node, ast.Call)]
+        called = {node.func for node in ast.walk(self.node) if isinstance(node, ast.Call)}
         return list(dict.fromkeys(node.id for node in nodes if node not in called))
 
     @property
     def values(self) -> list[str]:
         """The names that it does more with than to compare them with None."""
-        tested = [
+        names = set(self.names)
+        tested = {
             node.left
             for node in ast.walk(self.node)
             if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Is | ast.IsNot)
-        ]
+        }
         nodes = [node for node in ast.walk(self.node) if isinstance(node, ast.Name)]
-        return [node.id for node in nodes if node not in tested and node.id in self.names]
+        return [node.id for node in nodes if node not in tested and node.id in names]
 
     def cpp(self, optional: Collection[str]) -> str:
         """`optional` are the names that may be None."""

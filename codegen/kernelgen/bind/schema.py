@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from kernelgen.bind.expressions import Expression
+from kernelgen.bind.expressions import Expression, parse_python
 from kernelgen.model import UserError
 
 MAX_RANK = 8  # As in op.h.
@@ -142,7 +142,7 @@ def _parameters(text: str, whole: str) -> tuple[Parameter, ...]:
     # Python 3.10 has no star in a subscript, so a plus stands in for it.
     source = "def f" + re.sub(r"\[\s*\*", "[+", text) + ": ..."
     try:
-        (function,) = ast.parse(source).body
+        (function,) = parse_python(source, "exec", "schema").body
     except (SyntaxError, ValueError) as error:
         reason = error.msg if isinstance(error, SyntaxError) else "invalid syntax"
         raise UserError(f"schema is {whole!r}: {reason}; expected one such as {_EXAMPLE}") from None

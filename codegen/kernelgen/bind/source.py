@@ -163,8 +163,8 @@ def op_source(request: Request) -> str:
     values = [*op.names, *(dispatcher["axes"] if dispatcher else [])]
     passed = _passed(op, " , ".join([call, *request["launch"].values()]))
     for each in (*op.schema.results, *(t for t in op.schema.tensors if t.type.mutable)):
-        if each.name not in arguments.variables(call):
-            raise UserError(f"call does not pass {each.name}, so nothing would write it")
+        if each.name not in arguments.pointers(call):
+            raise UserError(f"call does not pass {each.name} itself, so nothing would write it")
     return own_templates.render(
         "op.cc.j2",
         op=op,

@@ -13,7 +13,7 @@ from packaging.version import InvalidVersion, Version
 from kernelgen.model import Request, UserError
 
 # Extensions use only its C ABI, which stays the same within a minor version.
-_TVM_FFI = Requirement("apache-tvm-ffi>=0.1.16,<0.2")
+_TVM_FFI = Requirement("apache-tvm-ffi>=0.1.11,<0.2")
 
 _CONTENT_TYPES = {".md": "text/markdown", ".rst": "text/x-rst"}
 

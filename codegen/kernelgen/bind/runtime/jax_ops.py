@@ -3,20 +3,20 @@
 import functools
 import numbers
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy
 
-try:
-    import jax_tvm_ffi
-except ImportError as error:
-    raise ImportError("ops on JAX arrays need the package jax-tvm-ffi; install it") from error
+from .jax_arrays import (
+    PLATFORMS,
+    check_jax_array,
+    on_whole_arrays,
+    register_target,
+    varying_like,
+)
+from .op import Op
 
-if TYPE_CHECKING:
-    from .op import Op
-
-_PLATFORMS = {"cpu": "cpu", "cuda": "gpu"}
 _NUMBERS = {"bool": numpy.bool_, "int": numpy.int64, "float": numpy.float64}
 
 
@@ -30,16 +30,11 @@ def _attribute(kind: str, value: Any) -> Any:
 
 
 @functools.cache
-def _target(op: "Op", attributes: tuple[str, ...]) -> str:
-    name = ".".join([op.namespace, op.name, *attributes])
-    layout = [*(f"attrs.{each}" for each in attributes), "args", "rets"]
-    # The op itself says that it cannot run on a platform.
-    for platform in _PLATFORMS.values():
-        jax_tvm_ffi.register_ffi_target(name, op.run_for_xla, layout, platform)
-    return name
+def _target(op: Op, attributes: tuple[str, ...]) -> str:
+    return register_target(f"{op.namespace}.{op.name}", op.run_for_xla, attributes)
 
 
-def _launch(op: "Op", arguments: Sequence[Any]) -> list[Any]:
+def _launch(op: Op, arguments: Sequence[Any]) -> list[Any]:
     """Returns the results, and then the new value of each mutable tensor."""
     op.check(arguments)
     results = op.allocate(_empty, *arguments)
@@ -57,6 +52,7 @@ def _launch(op: "Op", arguments: Sequence[Any]) -> list[Any]:
         input_output_aliases={given.index(i): len(results) + n for n, i in enumerate(mutated)},
         vmap_method="sequential",
     )(*(arguments[i] for i in given), **attributes)
+    outputs = varying_like([arguments[i] for i in given], outputs)
     updated = dict(zip(mutated, outputs[len(results) :], strict=True))
     return [*outputs[: len(results)], *map(updated.get, op.mutated)]
 
@@ -66,7 +62,7 @@ def _concrete(value: Any) -> Any:
     return jax.numpy.zeros(value.shape, value.dtype) if is_zero else value
 
 
-def _launch_with_gradient(op: "Op", arguments: Sequence[Any]) -> Any:
+def _launch_with_gradient(op: Op, arguments: Sequence[Any]) -> Any:
     backward = op.backward
     assert backward
     names = [op.parameters[i].name for i in op.tensors]
@@ -104,15 +100,21 @@ def _launch_with_gradient(op: "Op", arguments: Sequence[Any]) -> Any:
 
 
 @functools.cache
-def _compiled(op: "Op") -> Any:
-    def function(*arguments: Any) -> Any:
-        return op.pack((_launch_with_gradient if op.backward else _launch)(op, arguments))
+def _compiled(op: Op) -> Any:
+    def function(_spelled: str, *arguments: Any) -> Any:
+        def launch(*tensors: Any) -> Any:
+            known = dict(enumerate(arguments)) | dict(zip(op.tensors, tensors, strict=True))
+            return (_launch_with_gradient if op.backward else _launch)(op, list(known.values()))
+
+        return op.pack(on_whole_arrays(launch, *(arguments[i] for i in op.tensors)))
 
     function.__name__ = op.name
-    return jax.jit(function, static_argnums=op.scalars)
+    compiled = jax.jit(function, static_argnums=[0, *(i + 1 for i in op.scalars)])
+    # jax.jit would take -0.0 for 0.0.
+    return lambda *arguments: compiled(repr([arguments[i] for i in op.scalars]), *arguments)
 
 
-def call(op: "Op", arguments: Sequence[Any]) -> Any:
+def call(op: Op, arguments: Sequence[Any]) -> Any:
     op.expect_tensors(arguments, (jax.Array, numpy.ndarray), "JAX array")
     for i in op.scalars:
         if not isinstance(arguments[i], numbers.Real | str | None):
@@ -121,10 +123,10 @@ def call(op: "Op", arguments: Sequence[Any]) -> Any:
                 f"{name} is a {type(arguments[i]).__name__}; expected a Python {kind}, which under "
                 "jax.jit is a static argument"
             )
-    for i in op.tensors:
-        if isinstance(arguments[i], jax.Array) and not isinstance(arguments[i], jax.core.Tracer):
-            platform = next(iter(arguments[i].devices())).platform
-            if platform not in map(_PLATFORMS.get, op.devices):
-                expected = " or ".join(op.devices)
-                raise ValueError(f"{op.parameters[i].name} is on {platform}; expected {expected}")
+    for name, array in op.named_tensors(arguments):
+        check_jax_array(name, array)
+        if isinstance(array, jax.Array) and not isinstance(array, jax.core.Tracer):
+            platform = next(iter(array.devices())).platform
+            if platform not in map(PLATFORMS.get, op.devices):
+                raise ValueError(f"{name} is on {platform}; expected {' or '.join(op.devices)}")
     return _compiled(op)(*arguments)

@@ -1,21 +1,11 @@
-"""One op, and the way of a call that is not a plain eager one of torch."""
+"""One op, as every framework sees it."""
 
-import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
 import tvm_ffi
-
-from . import numpy_ops
-
-try:
-    import torch
-except ImportError:
-    HAS_TORCH = False
-else:
-    HAS_TORCH = True
-    from . import torch_ops
 
 # Takes a tensor, a shape, and the name of a dtype or None for the tensor's own.
 Empty = Callable[[Any, Sequence[int], str | None], Any]
@@ -46,6 +36,7 @@ class Op:
         backward: "Op | None",
     ) -> None:
         self.namespace = "_".join(part.strip("_") for part in module.split("."))
+        self.package = Path(library.__file__ or "").parent
         self.name = name
         self.function = function
         self.parameters = parameters
@@ -62,17 +53,11 @@ class Op:
         self.run = getattr(library, f"kernelgen_run_{name}")
         self.run_for_xla = getattr(library, f"kernelgen_xla_{name}")
         self._check = getattr(library, f"kernelgen_check_{name}")
-        self.torch_op: Any = torch_ops.register(self) if HAS_TORCH else None
+        self.torch_op: Any = None
 
-    def call(self, *arguments: Any) -> Any:
-        if HAS_TORCH and isinstance(arguments[self.first], torch.Tensor):
-            return torch_ops.call(self, arguments)
-        jax = sys.modules.get("jax")
-        if jax and any(isinstance(arguments[i], jax.Array) for i in self.tensors):
-            from . import jax_ops
-
-            return jax_ops.call(self, arguments)
-        return numpy_ops.call(self, arguments)
+    def named_tensors(self, arguments: Sequence[Any]) -> list[tuple[str, Any]]:
+        given = [i for i in self.tensors if arguments[i] is not None]
+        return [(self.parameters[i].name, arguments[i]) for i in given]
 
     def expect_tensors(self, arguments: Sequence[Any], types: Any, kind: str) -> None:
         for i in self.tensors:
@@ -107,11 +92,13 @@ class Op:
         return {each.name: known.get(each.name, each.default) for each in self.backward.parameters}
 
     def no_gradient(self, index: int) -> NotImplementedError:
-        assert self.backward
         name = self.parameters[index].name
-        return NotImplementedError(
-            f"{self.name} has no gradient for {name}: {self.backward.name} returns no grad_{name}"
+        reason = (
+            f"{self.backward.name} returns no grad_{name}"
+            if self.backward
+            else "it has no backward"
         )
+        return NotImplementedError(f"{self.name} has no gradient for {name}: {reason}")
 
     @staticmethod
     def pack(results: Sequence[Any]) -> Any:

@@ -96,14 +96,21 @@ int guarded(op::Body* body, const TVMFFIAny* values, int count, bool abstract) {
 
 std::string_view Tensor::dtype_name() const { return present_ ? name_of(dtype()) : ""; }
 
-// Checks the type of pointer that a tensor is passed as. A byte type on either side always passes.
-void Tensor::check_element(size_t bytes, bool is_float) const {
-  if (!present_ || bytes == 1 || itemsize() == 1) return;
-  const bool is_integer = dtype().code == kDLInt || dtype().code == kDLUInt;
-  if (itemsize() == static_cast<int64_t>(bytes) && !(is_float && is_integer)) return;
-  reject(std::string(name_) + " has dtype " + text_of(dtype()) +
-         ", but the function takes it as a pointer to " + to_string(8 * bytes) +
-         (is_float ? "-bit floats" : "-bit integers"));
+void Tensor::check_pointer(op::Element element, bool is_const) const {
+  if (!present_ || (element.holds(dtype()) && (is_const || written_))) return;
+  const std::string name = name_;
+  const std::string advice = ". To cast it on purpose, pass static_cast<T*>(" + name + ".data())";
+  if (element.holds(dtype())) {
+    reject(name + " is not mutable(), but the function takes it as a pointer that is not const" +
+           advice);
+  }
+  const DLDataType taken{static_cast<uint8_t>(element.code), static_cast<uint8_t>(element.bits), 1};
+  reject(name + " has dtype " + text_of(dtype()) + ", but the function takes it as a pointer to " +
+         text_of(taken) + advice);
+}
+
+internal::Region Tensor::region() const {
+  return {data_, itemsize(), source_.ndim, source_.shape, source_.strides};
 }
 
 namespace op {
@@ -177,6 +184,7 @@ Tensor Arguments::tensor(const Layout& layout, int devices) {
   Tensor tensor;
   tensor.name_ = layout.name;
   tensor.rank_ = layout.rank;
+  tensor.written_ = layout.written;
   if (layout.optional && skip_none()) return tensor;
 
   const TVMFFIAny& value = take(layout.name);
@@ -251,7 +259,6 @@ void Arguments::read_strides(Tensor& tensor, const Layout& layout) {
       if (matters && is_free) {
         tensor.strides_[dimension] = dense = source.strides[i];
         is_free = false;
-        if (layout.written && dense == 0) reject_strides("it is written, so it cannot be expanded");
         if (dimension < layout.rank - 1 && dense * tensor.itemsize() % alignment != 0) {
           reject_strides("that of dimension " + to_string(i) + " must be a multiple of " +
                          to_string(alignment) + " bytes");
@@ -263,6 +270,10 @@ void Arguments::read_strides(Tensor& tensor, const Layout& layout) {
       }
       dense *= std::max<int64_t>(source.shape[i], 1);
     }
+  }
+  if (layout.written && layout.free_strides && tensor.numel_ > 0 &&
+      internal::overlaps_itself(tensor.region())) {
+    reject_strides("it is written, so it cannot be expanded, or overlap itself");
   }
   const auto past = reinterpret_cast<uintptr_t>(tensor.data_) % alignment;
   if (past && tensor.numel_ > 0) {
@@ -296,6 +307,20 @@ void Arguments::expect_shape(const Tensor& tensor, std::initializer_list<Extent>
   }
   reject(std::string(tensor.name_) + " has shape " + text_of(sizes, tensor.source_.ndim) +
          "; expected (" + expected + ")");
+}
+
+void Arguments::expect_apart(std::initializer_list<const Tensor*> tensors) {
+  for (const Tensor* a : tensors) {
+    if (!*a || !a->written_) continue;
+    for (const Tensor* b : tensors) {
+      if (a == b || !*b || !internal::overlap(a->region(), b->region()) ||
+          internal::is_same_view(a->region(), b->region())) {
+        continue;
+      }
+      reject(std::string(a->name_) + " is written, but shares a part of its memory with " +
+             b->name_ + "; pass a copy of one");
+    }
+  }
 }
 
 std::string_view Arguments::axis_value(const char* subject, DLDataType dtype,

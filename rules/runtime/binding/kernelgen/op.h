@@ -8,7 +8,9 @@
 #include <string_view>
 
 #include "kernelgen/call.h"
+#include "kernelgen/op_elements.h"
 #include "kernelgen/op_numbers.h"
+#include "kernelgen/overlap.h"
 
 namespace kernelgen {
 namespace op {
@@ -23,13 +25,14 @@ class Tensor {
   // False for an optional tensor that is None. Its pointer is then null, and its sizes are 0.
   explicit operator bool() const { return present_; }
 
+  // Throws unless T suits the dtype, and is const where the op does not write the tensor.
   template <typename T>
   operator T*() const {
-    if constexpr (std::is_arithmetic_v<T>) check_element(sizeof(T), std::is_floating_point_v<T>);
+    check_pointer(op::element_of<std::remove_cv_t<T>>(), std::is_const_v<T>);
     return static_cast<T*>(data_);
   }
 
-  void* data() const { return data_; }
+  void* data() const { return data_; }  // For a cast that nothing checks.
   int rank() const { return rank_; }
   int64_t size(int dimension) const { return sizes_[dimension]; }
   int64_t stride(int dimension) const { return strides_[dimension]; }  // In elements.
@@ -42,10 +45,12 @@ class Tensor {
  private:
   friend op::Arguments;
 
-  void check_element(size_t bytes, bool is_float) const;
+  void check_pointer(op::Element element, bool is_const) const;
+  internal::Region region() const;
 
   const char* name_ = "";
   bool present_ = false;
+  bool written_ = false;
   DLTensor source_{};
   void* data_ = nullptr;
   int rank_ = 0;
@@ -56,6 +61,19 @@ class Tensor {
 };
 
 namespace op {
+
+// A tensor that the op only reads. Its conversion finds at build time what Tensor's would in a
+// call.
+struct Input : Tensor {
+  template <typename T>
+  operator T*() const {
+    static_assert(std::is_const_v<T>,
+                  "a tensor that is not mutable() is passed as a pointer that is not const. If the "
+                  "kernel writes it, declare it mutable(); if not, make the pointer const, or pass "
+                  "static_cast<T*>(x.data())");
+    return Tensor::operator T*();
+  }
+};
 
 struct Pointer {
   void* address;
@@ -148,6 +166,8 @@ class Arguments {
   static void expect_dtype(const Tensor& tensor, DLDataType dtype, const char* origin);
   static void expect_shape(const Tensor& tensor, std::initializer_list<Extent> shape,
                            const Tensor* batch);
+  // A tensor that is written shares memory with no other, unless the two are the very same view.
+  static void expect_apart(std::initializer_list<const Tensor*> tensors);
   // `subject` is the start of the message, such as "x has dtype".
   static std::string_view axis_value(const char* subject, DLDataType dtype,
                                      std::initializer_list<AxisValue> values);

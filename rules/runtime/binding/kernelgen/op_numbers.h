@@ -10,14 +10,80 @@
 
 namespace kernelgen::op {
 
-// These two round as Python does, which computes the shapes of the results.
-inline int64_t floor_div(int64_t a, int64_t b) {
-  if (b == 0) throw std::invalid_argument("the op's declaration divides by a value that is 0");
-  if (b == -1) return static_cast<int64_t>(-static_cast<uint64_t>(a));
-  return a / b - (a % b != 0 && (a < 0) != (b < 0));
+// Python computes the shapes of the results. So each of these gives Python's value, or throws.
+template <typename A, typename B>
+using Number = std::common_type_t<A, B, int64_t>;
+
+[[noreturn]] inline void overflow(int64_t a, const char* sign, int64_t b) {
+  throw std::invalid_argument("the op's declaration computes " + std::to_string(a) + sign +
+                              std::to_string(b) + ", which does not fit 64 bits");
 }
 
-inline int64_t floor_mod(int64_t a, int64_t b) { return a - floor_div(a, b) * b; }
+template <typename A, typename B>
+Number<A, B> add(A a, B b) {
+  if constexpr (std::is_integral_v<Number<A, B>>) {
+    int64_t sum;
+    if (__builtin_add_overflow(+a, +b, &sum)) overflow(a, " + ", b);
+    return sum;
+  } else {
+    return a + b;
+  }
+}
+
+template <typename A, typename B>
+Number<A, B> subtract(A a, B b) {
+  if constexpr (std::is_integral_v<Number<A, B>>) {
+    int64_t difference;
+    if (__builtin_sub_overflow(+a, +b, &difference)) overflow(a, " - ", b);
+    return difference;
+  } else {
+    return a - b;
+  }
+}
+
+template <typename A, typename B>
+Number<A, B> multiply(A a, B b) {
+  if constexpr (std::is_integral_v<Number<A, B>>) {
+    int64_t product;
+    if (__builtin_mul_overflow(+a, +b, &product)) overflow(a, " * ", b);
+    return product;
+  } else {
+    return a * b;
+  }
+}
+
+// An operand of a division.
+struct Whole {
+  template <typename T>
+  Whole(T number) : value(static_cast<int64_t>(number)) {
+    static_assert(!std::is_floating_point_v<T>, "//, %, ceil_div and round_up take integers");
+  }
+
+  int64_t value;
+};
+
+inline int64_t floor_mod(Whole a, Whole b) {
+  if (b.value == 0)
+    throw std::invalid_argument("the op's declaration divides by a value that is 0");
+  const int64_t rest = b.value == -1 ? 0 : a.value % b.value;
+  return rest != 0 && (rest < 0) != (b.value < 0) ? rest + b.value : rest;
+}
+
+inline int64_t floor_div(Whole a, Whole b) {
+  if (b.value == -1) return subtract(0, a.value);
+  const bool is_inexact = floor_mod(a, b) != 0;
+  return a.value / b.value - (is_inexact && (a.value < 0) != (b.value < 0));
+}
+
+// An operand of a comparison. A long double holds every int64_t and every double.
+template <typename T>
+auto exact(const T& value) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    return static_cast<long double>(value);
+  } else {
+    return value;
+  }
+}
 
 template <typename T>
 bool truth(T value) {
@@ -27,9 +93,9 @@ bool truth(T value) {
 
 namespace functions {
 
-inline int64_t ceil_div(int64_t a, int64_t b) { return floor_div(a + b - 1, b); }
+inline int64_t ceil_div(Whole a, Whole b) { return floor_div(a, b) + (floor_mod(a, b) != 0); }
 
-inline int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) * b; }
+inline int64_t round_up(Whole a, Whole b) { return multiply(ceil_div(a, b), b.value); }
 
 template <typename A, typename B>
 std::common_type_t<A, B> min(A a, B b) {

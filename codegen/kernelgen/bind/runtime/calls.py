@@ -1,0 +1,67 @@
+"""The names that generated functions use. An op or a parameter may hide any of Python's own."""
+
+import sys
+from math import prod
+from typing import Any
+
+from . import numpy_ops
+from .op import Op
+
+try:
+    import torch
+except ImportError:
+    _HAS_TORCH = False
+else:
+    _HAS_TORCH = True
+
+if _HAS_TORCH:
+    from . import torch_ops
+    from .torch_ops import DTYPES
+    from .torch_tensors import way_of
+
+    empty_like, increment_version = torch.empty_like, torch.autograd.graph.increment_version
+else:
+    _UNUSED: Any = ()
+    DTYPES = empty_like = increment_version = _UNUSED
+
+    def way_of(*tensors: Any) -> int:
+        return -1
+
+
+__all__ = [
+    "DTYPES",
+    "call",
+    "ceil_div",
+    "empty_like",
+    "increment_version",
+    "prod",
+    "register",
+    "round_up",
+    "way_of",
+]
+
+
+def ceil_div(a: int, b: int) -> int:
+    # torch's symbolic sizes simplify the first form best.
+    return (a + b - 1) // b if b > 0 else -(-a // b)
+
+
+def round_up(a: int, b: int) -> int:
+    return ceil_div(a, b) * b
+
+
+def register(op: Op) -> None:
+    if _HAS_TORCH:
+        torch_ops.register(op)
+
+
+def call(op: Op, *arguments: Any) -> Any:
+    """Any call but one that goes straight to the kernel."""
+    if _HAS_TORCH and isinstance(arguments[op.first], torch.Tensor):
+        return torch_ops.call(op, arguments)
+    jax = sys.modules.get("jax")
+    if jax and any(isinstance(arguments[i], jax.Array) for i in op.tensors):
+        from . import jax_ops
+
+        return jax_ops.call(op, arguments)
+    return numpy_ops.call(op, arguments)

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+
+#include "kernelgen/op.h"
+
+inline void doubled(const float* x, float* y, int64_t stride, int rows, int n) {
+  for (int row = 0; row < rows; ++row) {
+    for (int i = 0; i < n; ++i) y[row * stride + i] = 2 * x[row * n + i];
+  }
+}
+
+inline void copied(const void* from, void* to, size_t bytes) { std::memmove(to, from, bytes); }
+
+inline void report(int64_t* out, int64_t a, int64_t b, int64_t c, std::string_view text) {
+  out[0] = a, out[1] = b, out[2] = c, out[3] = text.size();
+}
+
+inline void first(const kernelgen::Tensor& x, int* out, bool as_writable) {
+  *out = as_writable ? *static_cast<int*>(x) : *static_cast<const int*>(x);
+}
