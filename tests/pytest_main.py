@@ -16,7 +16,8 @@ class PassedCases:
 def share_packages():
     """Lets this process and its children import Bazel's packages, and after them torch or JAX."""
     if sites := os.environ.get("KERNELGEN_TEST_SITES"):
-        sys.path += sites.split(os.pathsep)
+        place = 0 if os.environ.get("KERNELGEN_TEST_SITES_FIRST") else len(sys.path)
+        sys.path[place:place] = sites.split(os.pathsep)
     os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)
     if os.environ.get("KERNELGEN_TEST_TORCH"):
         # The cases would skip themselves, where this fails.

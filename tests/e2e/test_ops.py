@@ -186,3 +186,13 @@ def test_mistakes_that_bazel_finds(package):
     assert "//.:one: library is //.:plain; expected a kernel_library with a signature" in messages
     assert "//.:two: its chain has CUDA and C++ back ends; set devices" in messages
     assert "//.:three: call does not pass out" in messages
+
+
+def test_a_tensor_that_is_only_read_needs_a_const_pointer(package):
+    package.write("clear.h", "inline void clear(float* x, float* out) { *x = *out = 0; }")
+    op = {"function": "clear", "library": ":clear", "includes": ["clear.h"], "devices": ["cpu"]}
+    package.declare(
+        call("cc_library", name="clear", hdrs=["clear.h"], includes=["."]),
+        call("kernel_op", name="op", schema="(x: fp32[1]) -> fp32[1]", call="x, out", **op),
+    )
+    assert "is not mutable() is passed as a pointer that is not const" in package.error(":op")

@@ -209,23 +209,17 @@ def test_two_modules_with_one_namespace_each_run_their_own(host, tmp_path, monke
 COMPILED = """\
 import torch, host_ops
 torch.compiler.config.cache_key_tag = "the program's own"
-x, y = torch.ones(2), torch.zeros(2)
-torch.compile(lambda: torch.ops.host_ops.copy(x, y), fullgraph=True)()
-print(y.tolist())
+host_ops._op_arithmetic.run = lambda *arguments: torch.arange(len(arguments[-1]), out=arguments[-1])
+print(torch.compile(lambda x: host_ops.arithmetic(x, 1, 1)[-1], fullgraph=True)(torch.arange(1)))
 """
 
 
 def test_torch_compile_does_not_run_the_graph_of_an_older_release(host, tmp_path):
-    """The older one does not say that it writes `y`, so its graph has no call."""
-    release(
-        host,
-        tmp_path / "old" / "host_ops",
-        '"y", "tensor", False, True',
-        '"y", "tensor", False, False',
-    )
+    """The older one has a shorter result, so its graph reads another element."""
+    release(host, tmp_path / "old" / "host_ops", "(4,), 'int64'", "(2,), 'int64'")
     release(host, tmp_path / "new" / "host_ops")
     environment = os.environ | {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
-    for name, expected in ("old", "[0.0, 0.0]"), ("new", "[1.0, 1.0]"):
+    for name, expected in ("old", "tensor(1)"), ("new", "tensor(3)"):
         command = [sys.executable, "-c", COMPILED]
         output = subprocess.check_output(command, cwd=tmp_path / name, env=environment, text=True)
         assert output.strip() == expected

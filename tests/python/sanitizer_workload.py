@@ -7,6 +7,7 @@ import itertools
 import os
 import sys
 
+import pytest
 import torch
 
 from flash_kernels import (
@@ -16,6 +17,7 @@ from flash_kernels import (
     flash_attn_with_kvcache,
     merge_attention_states,
     quantize_fp4,
+    raise_deferred_error,
 )
 
 DTYPES = torch.float16, torch.bfloat16
@@ -39,6 +41,7 @@ def run_point(dtype, head_dim, causal, value_dim=0):
         os.environ["FLASH_KERNELS_PORTABLE_TILES"] = "1" if dtype == torch.float16 else "0"
         slopes, sinks = torch.rand(2, 2, device="cuda")
         options |= {"window_size": (150, 0), "softcap": 5.0, "alibi_slopes": slopes}
+        slopes.requires_grad_()
         options |= {"attention_chunk": 170, "sinks": sinks.requires_grad_()}
         packing = int32(0, 131, 131, 140, 145), int32(0, 70, 75, 275, 275), 131, 200
         out = flash_attn_varlen_func(
@@ -108,7 +111,36 @@ def run_jobs(dtype):
     flash_attn_with_kvcache(q, k, v, q[:, :2], q[:, :2], cos, sin, 30, causal=True)
 
 
+def expect_fault(function, *arguments, **options):
+    results = function(*arguments, **options)
+    torch.cuda.synchronize()
+    with pytest.raises(ValueError, match="in an earlier attention call"):
+        raise_deferred_error()
+    return results
+
+
+def run_wrong_lengths():
+    q, k, v = (torch.randn(300, 2, 64, device="cuda").half().requires_grad_() for _ in range(3))
+    for offsets, longest in (int32(0, 9, 300), 128), (int32(-4, 280, 100, 999), 300):
+        packing = offsets, offsets, longest, longest
+        out = expect_fault(flash_attn_varlen_func, q, k, v, *packing, deterministic=True)
+        expect_fault(out.sum().backward)
+    q, k, v = (x.detach().view(2, 150, 2, 64) for x in (q, k, v))
+    wrong = {"cache_seqlens": int32(149, 3), "cache_batch_idx": int32(0, 2)}
+    for queries in 1, 150:
+        expect_fault(flash_attn_with_kvcache, q[:, :queries], k, v, q[:, :2], q[:, :2], **wrong)
+
+
+def run_wrong_pages():
+    q = torch.randn(2, 150, 2, 64, device="cuda").half()
+    wrong = {"cache_seqlens": int32(20, 31), "block_table": int32(-1, 3, 0, 1).view(2, 2)}
+    for queries, dtype in itertools.product((1, 150), (q.dtype, E4M3)):
+        caches = torch.randn(2, 3, 16, 2, 64, device="cuda").to(dtype)
+        expect_fault(flash_attn_with_kvcache, q[:, :queries], *caches, q[:, :2], q[:, :2], **wrong)
+
+
 def run_attention():
+    run_wrong_lengths()
     for dtype in DTYPES:
         run_latent(dtype)
         run_jobs(dtype)
@@ -124,9 +156,9 @@ def run_attention():
 
 
 def run_paged():
-    """Some page indices are out of range."""
     kv_dtypes = None, E4M3, torch.float8_e5m2
-    table = torch.arange(-1, 41, dtype=torch.int32, device="cuda").view(2, 21)
+    table = torch.arange(-2, 40, dtype=torch.int32, device="cuda").view(2, 21).abs()
+    run_wrong_pages()
     for dtype, kv_dtype in itertools.product(DTYPES, kv_dtypes):
         run_latent(dtype, kv_dtype, table)
     for dtype, kv_dtype, head_dim in itertools.product(DTYPES, kv_dtypes, (48, 128, 256, 512)):
@@ -168,4 +200,5 @@ def run_fp4():
 if __name__ == "__main__":
     {"attention": run_attention, "paged": run_paged, "fp4": run_fp4}[sys.argv[1]]()
     torch.cuda.synchronize()
+    raise_deferred_error()
     print("workload finished")

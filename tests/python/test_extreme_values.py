@@ -48,6 +48,27 @@ def test_hugely_negative_logits_still_average(device, queries):
     torch.testing.assert_close(out, v.mean(dim=1, keepdim=True).expand_as(q), atol=1e-3, rtol=1e-3)
 
 
+@pytest.mark.parametrize("logit", [-1.5e6, 1.5e6, -3e10])
+@pytest.mark.parametrize("queries", [1, 100])
+def test_splits_lose_nothing_when_every_logit_is_huge(device, queries, logit):
+    """The last split has fewer keys than the others."""
+    q, k, v = random_qkv(device, 1, queries, 700, kv_heads=4)
+    v += torch.linspace(-2, 2, 700, device=device)[:, None, None]
+    q, k = torch.ones_like(q), torch.ones_like(k)
+    out = flash_attn_with_kvcache(q, k, v, softmax_scale=logit / 64, num_splits=4)
+    torch.testing.assert_close(out, v.mean(dim=1, keepdim=True).expand_as(q), atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("queries", [1, 200])
+def test_an_infinite_sink_takes_every_weight(device, queries):
+    q, k, v = random_qkv(device, 1, queries, 700)
+    sinks = torch.full((4,), torch.inf, device=device)
+    assert not flash_attn_with_kvcache(q, k, v, sinks=sinks, num_splits=3).any()
+    leaves = [x.requires_grad_() for x in (q, k, v, sinks)]
+    out = flash_attn_func(q, k, v, sinks=sinks)
+    assert not any(x.any() for x in (out, *torch.autograd.grad(out.sum(), leaves)))
+
+
 @pytest.mark.parametrize("num_splits", [1, 4])
 @pytest.mark.parametrize("queries", [2, 200])
 def test_nan_in_a_query_reaches_its_row_alone(device, queries, num_splits):

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 jax = pytest.importorskip("jax")
 pytest.importorskip("jax_tvm_ffi")
 
 import jax.numpy as jnp  # noqa: E402
+import jax_states  # noqa: E402
 
 from flash_kernels.jax import flash_attn_func  # noqa: E402
 
@@ -20,7 +22,7 @@ def platform(request):
     if request.param == "gpu" and jax.default_backend() != "gpu":
         pytest.skip("needs JAX with a CUDA device")
     with jax.default_device(jax.devices(request.param)[0]), jax.default_matmul_precision("highest"):
-        yield
+        yield request.param
 
 
 def random(*shape, dtype=jnp.float16):
@@ -112,13 +114,36 @@ def test_dropout_follows_its_key():
     assert (run(0) == run(0)).all() and (run(0) != run(1)).any()
 
 
+def test_every_state_of_an_array(platform):
+    if platform == "gpu":
+        pytest.skip("needs two devices, and so runs on the CPU")
+
+    def plain(q, k, v, alibi_slopes):
+        distances = abs(np.arange(5)[:, None] - np.arange(5))
+        bias = -alibi_slopes[None, :, None, None] * distances
+        wide = (x.astype("f4") for x in (q, k, v))
+        return jax.nn.dot_product_attention(*wide, bias).astype("f2")
+
+    def arrays():
+        qkv = dict(zip("qkv", random(3, 2, 5, 4, 8), strict=True))
+        return qkv | {"alibi_slopes": jnp.linspace(0.1, 0.4, 4, dtype="f4")}
+
+    assert jax_states.refused(flash_attn_func, plain, arrays, 1e-2) == {"masked", "deleted"}
+
+
+def test_a_length_out_of_range(platform):
+    q, k, v, _ = inputs()
+    with pytest.raises(Exception, match="seqused_k is 91 for sequence 1; expected 0 to 90"):
+        out = flash_attn_func(q, k, v, seqused_k=jnp.array([90, 91]))
+        assert np.isfinite(out[0]).all() and np.isnan(out[1]).all()
+        flash_attn_func(q, k, v).block_until_ready()
+
+
 def test_refusals():
-    q, k, v, slopes = inputs()
+    q, k, v, _ = inputs()
     with pytest.raises(ValueError, match="dropout_key is missing"):
         flash_attn_func(q, k, v, 0.1)
     with pytest.raises(ValueError, match="q has dtype float32; expected float16 or bfloat16"):
         flash_attn_func(q.astype("f4"), k, v)
-    with pytest.raises(ValueError, match="alibi_slopes gets no gradient"):
-        jax.grad(lambda x: flash_attn_func(q, k, v, alibi_slopes=x).sum())(slopes)
     with pytest.raises(Exception, match="expected a positive multiple of the 2 heads of k"):
         flash_attn_func(q[:, :, :3], k, v).block_until_ready()

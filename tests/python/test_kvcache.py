@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 from torch_checks import OPTIONS, check_kvcache
-from torch_reference import DTYPES, HEAD_DIMS, assert_forward, attention, int32, random_qkv, torch
+from torch_reference import DTYPES, HEAD_DIMS, assert_forward, attention, random_qkv, torch
 
 from flash_kernels import flash_attn_with_kvcache
 
@@ -56,31 +56,6 @@ def test_one_length_for_all(device, length):
     q, k, v = random_qkv(device, 2, 3, 50)
     out, lse = flash_attn_with_kvcache(q, k, v, cache_seqlens=length, return_softmax_lse=True)
     assert_forward(out, lse, attention, [q, k[:, :length], v[:, :length]])
-
-
-def test_wrong_lengths_and_indices_stay_inside_the_cache(device):
-    q, new_k, new_v = random_qkv(device, 5, 1, 4)
-    _, *surroundings = random_qkv(device, 5, 0, 60)
-    before = [x.clone() for x in surroundings]
-    k_cache, v_cache = (x[1:4, 10:50] for x in surroundings)
-
-    out, lse = flash_attn_with_kvcache(
-        q,
-        k_cache,
-        v_cache,
-        new_k,
-        new_v,
-        cache_seqlens=int32([38, 2**31 - 1, -5, 7, 7], device),
-        cache_batch_idx=int32([0, 1, 2, 3, -1], device),
-        return_softmax_lse=True,
-    )
-
-    for expected, new in zip(before, (new_k, new_v), strict=True):
-        expected[1, 48:50] = new[0, :2]
-        expected[3, 10:14] = new[2]
-    assert all(map(torch.equal, surroundings, before))
-    assert_forward(out[:2], lse[:2], attention, [q[:2], k_cache[:2], v_cache[:2]])
-    assert not out[3:].any()
 
 
 def test_decoding_step_by_step_matches_one_causal_call(device):

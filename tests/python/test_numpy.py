@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import states
 
 import flash_kernels
 from flash_kernels import _attention, flash_attn_func, flash_attn_with_kvcache
@@ -92,6 +93,22 @@ def test_views(random):
     check_dense(q, k, random(2, 9, 2, 32)[..., ::2])
 
 
+def test_every_state_of_an_array(random):
+    def exact(q, k, v, alibi_slopes):
+        return reference(q[0], k[0], v[0], alibi_slopes=alibi_slopes)[0][None]
+
+    inputs = dict(zip("qkv", random(3, 1, 5, 4, 8), strict=True)) | OPTIONS[5]
+    served = states.check(
+        flash_attn_func,
+        exact,
+        lambda: {name: x.copy() for name, x in inputs.items()},
+        states.NUMPY_STATES,
+        states.PLAINLY,
+        partial(np.testing.assert_allclose, atol=2e-3),
+    )
+    assert states.NUMPY_STATES.keys() - served == {"masked", "subclass", "swapped", "list"}
+
+
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
 def test_varlen(random, options):
     q_bounds, k_bounds = np.int32([0, 5, 5, 12, 14]), np.int32([0, 8, 11, 14, 14])
@@ -154,7 +171,7 @@ def test_backward_matches_finite_differences(random):
     options = {"causal": True, "softcap": 2.0}
     out, lse, _ = flash_attn_func(*inputs, return_attn_probs=True, **options)
     grads = [np.full_like(x, np.nan) for x in inputs]
-    _attention.backward(*inputs, out, lse, dout, None, *grads, None, *Options(**options))
+    _attention.backward(*inputs, out, lse, dout, None, *grads, None, None, *Options(**options))
 
     exact = [x[0].astype(float) for x in inputs]
     loss = (reference(*exact, **options)[0] * dout).sum()

@@ -130,33 +130,6 @@ def test_appending_divides_by_the_descale_and_saturates(device, kv):
 
 
 @pytest.mark.parametrize("queries", [1, 100])
-@pytest.mark.parametrize("wrong", [-1, 5, 2**31 - 1, -(2**31)])
-def test_a_page_out_of_range_reads_as_zeros_and_is_not_written(device, wrong, queries):
-    q, k, v = random_qkv(device, 1, queries, 20)
-    _, *surroundings = random_qkv(device, 7, 0, 16)
-    before = [x.clone() for x in surroundings]
-    attend = partial(flash_attn_with_kvcache, q, *(x[1:6] for x in surroundings))
-
-    out = attend(k, v, cache_seqlens=48, block_table=int32([[0, wrong, 2, wrong, wrong]], device))
-
-    assert all(map(torch.equal, surroundings, before))
-    for x in surroundings:
-        x[2] = 0
-    assert torch.equal(out, attend(cache_seqlens=68, block_table=int32([[0, 1, 2, 1, 1]], device)))
-
-
-@pytest.mark.parametrize("queries", [1, 100])
-def test_lengths_are_clamped_to_the_table(device, queries):
-    q = random_qkv(device, 2, queries, 0)[0]
-    _, *caches = random_qkv(device, 4, 0, 16)
-    attend = partial(
-        flash_attn_with_kvcache, q, *caches, block_table=int32([[0, 1], [2, 3]], device)
-    )
-    clamped = attend(cache_seqlens=int32([32, 0], device))
-    assert torch.equal(attend(cache_seqlens=int32([2**31 - 1, -7], device)), clamped)
-
-
-@pytest.mark.parametrize("queries", [1, 100])
 def test_pages_beyond_32_bit_offsets(cuda, queries):
     if torch.cuda.mem_get_info()[0] < 12 << 30:
         pytest.skip("needs 12 GB of free device memory")

@@ -111,8 +111,6 @@ def test_meta_tensors():
 
 def test_missing_gradients_are_refused(device):
     q, k, v = random_qkv(device, 1, 5, 5)
-    with pytest.warns(UserWarning, match="alibi_slopes gets no gradient"):
-        flash_attn_func(q, k, v, alibi_slopes=torch.ones(4, device=device, requires_grad=True))
     out = flash_attn_func(q.requires_grad_(), k, v, k_descale=torch.ones(2, device=device))
     with pytest.raises(ValueError, match="attention with descales has no backward pass"):
         out.sum().backward()

@@ -43,6 +43,13 @@ MODELS = {
         "v_head_dim": 128,
         "head_dim": 64,
     },
+    # It makes a sliding mask that no layer reads.
+    "qwen2_moe": {
+        "num_experts": 1,
+        "num_experts_per_tok": 1,
+        "moe_intermediate_size": 32,
+        "shared_expert_intermediate_size": 32,
+    },
     "llama4_text": EXPERTS
     | {"attention_chunk_size": 8, "intermediate_size_mlp": 64, "no_rope_layers": [1, 0]},
 }
@@ -62,7 +69,7 @@ def versions(model, device):
 
 def language_models(name, device):
     config = transformers.AutoConfig.for_model(name, **SMALL | MODELS[name])
-    if name == "gpt_oss":
+    if name in ("gpt_oss", "qwen2_moe"):
         config._experts_implementation = "eager"
     return versions(transformers.AutoModelForCausalLM.from_config(config), device)
 
@@ -245,6 +252,15 @@ def test_what_cannot_be_honoured_raises():
             transformers.masking_utils.create_causal_mask(
                 model.config, torch.empty(3, 21, 0), None, None, **{overlay: lambda *_: True}
             )
+
+
+@pytest.mark.parametrize("name", ["bloom", "mpt", "mpnet", "xglm"])
+def test_a_model_that_computes_with_its_mask_says_so(name):
+    sizes = {"vocab_size": 128, "hidden_size": 64, "num_hidden_layers": 1, "num_attention_heads": 4}
+    config = transformers.AutoConfig.for_model(name, **sizes)
+    model = transformers.AutoModel.from_config(config, attn_implementation=OURS)
+    with pytest.raises(NotImplementedError, match="this model computes with its attention mask"):
+        model(input_ids=tokens("cpu"), attention_mask=padding("right", "cpu"))
 
 
 @pytest.mark.slow

@@ -113,7 +113,7 @@ def test_the_ops_that_traced_programs_name():
         return *scores, int32([length]), None, None, 0
 
     def pages(length):
-        return *scores, *unpacked, int32([length]), 0, int32([[0]]), None, None
+        return *scores, *unpacked, int32([length]), None, None, 0, int32([[0]]), None, None
 
     assert_close(array(ops.attend_kvcache(q, k, v, *cache(4))[0]), array(out))
     assert_close(array(ops.attend_pages(q, k, v, *pages(4))[0]), array(out))
