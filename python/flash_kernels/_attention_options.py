@@ -1,6 +1,5 @@
 """The record that carries the options of an attention call from the API to the kernels."""
 
-from operator import itemgetter
 from typing import NamedTuple, get_type_hints
 
 from flash_kernels._arrays import Array
@@ -55,4 +54,8 @@ class Options(NamedTuple):
 
 
 ARRAYS = tuple(name for name, hint in get_type_hints(Options).items() if hint == Array | None)
-arrays_of = itemgetter(*map(Options._fields.index, ARRAYS))
+_PLACES = tuple(map(Options._fields.index, ARRAYS))
+
+
+def arrays_of(options: Options) -> list[Array]:
+    return [options[i] for i in _PLACES]

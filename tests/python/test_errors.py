@@ -128,7 +128,7 @@ BAD_VALUES = {
 
 BAD_TYPES = {
     "softcap has type None; expected float": dense(softcap=None),
-    "k is a list; expected a torch tensor or a NumPy array": dense(k=[1.0]),
+    "k is a list; expected a NumPy array, as q is": dense(k=[1.0]),
     "cache_seqlens is a list; expected": kvcache(cache_seqlens=[1, 2]),
     "cu_seqlens_q is a NoneType; expected": varlen(cu_seqlens_q=None),
 }

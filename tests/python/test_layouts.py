@@ -85,7 +85,7 @@ def test_guard_values_round_the_results_stay_intact(device, head_dim, lengths, k
     out, lse, *grads = (view for _, view in guarded)
 
     _attention.forward(q, k, v, out, lse, *options)
-    _attention.backward(q, k, v, out, lse, torch.randn_like(q), None, *grads, None, *options)
+    _attention.backward(q, k, v, out, lse, torch.randn_like(q), None, *grads, None, None, *options)
 
     for buffer, view in guarded:
         assert not view.isnan().any()

@@ -248,10 +248,11 @@ def test_what_cannot_be_honoured_raises():
     with pytest.raises(NotImplementedError, match="output_attentions"):
         model(ids, output_attentions=True)
     for overlay in "or_mask_function", "and_mask_function":
+        mask = transformers.masking_utils.create_causal_mask(
+            model.config, torch.empty(3, 21, 0), None, None, **{overlay: lambda *_: True}
+        )
         with pytest.raises(NotImplementedError, match=r"the mask function .*lambda"):
-            transformers.masking_utils.create_causal_mask(
-                model.config, torch.empty(3, 21, 0), None, None, **{overlay: lambda *_: True}
-            )
+            model(ids, mask)
 
 
 @pytest.mark.parametrize("name", ["bloom", "mpt", "mpnet", "xglm"])

@@ -31,13 +31,13 @@ def check(function, reference, make_inputs, states, ways, compare, mixed=40):
             return ways[way](subject, inputs | changed)
 
         try:
-            # A state that this array cannot have, or that the way itself refuses, shows nothing.
+            # A state that this array cannot have, or that the way refuses or ignores, shows nothing.
             for name, state in chosen.items():
                 states[state](make_inputs()[name])
             if way != "plainly" and chosen:
                 if any(state in refused for state in chosen.values()):
                     continue
-                run(reference)
+                compare(run(reference), run(reference, {}))
         except Exception:
             continue
         try:
