@@ -126,7 +126,7 @@ def test_offsets_beyond_32_bits(cuda, far_apart, widths, queries, dimension):
         used = int32([queries - 1, queries], cuda)
         options = Options(causal=True, deterministic=True, seqused_q=used)
         _attention.forward(q, k, v, out, lse, *options)
-        _attention.backward(q, k, v, out, lse, dout, None, dq, dk, dv, None, *options)
+        _attention.backward(q, k, v, out, lse, dout, None, dq, dk, dv, None, None, *options)
     assert all(map(torch.equal, spread, compact))
 
 
