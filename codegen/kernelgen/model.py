@@ -11,6 +11,8 @@ Value = str | int | bool | float | tuple["Value", ...] | None
 Params = Mapping[str, Value]
 Request = Mapping[str, Any]  # What a rule asks of the generator, decoded from JSON.
 
+MERGE_MARKER = re.compile(r"(<{7}|\|{7}|={7}|>{7})( |$)")  # At the start of a line.
+
 
 class UserError(Exception):
     """A mistake in a template or a declaration. Its message is shown without a traceback."""

@@ -3,15 +3,18 @@
 import itertools
 import json
 import re
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from cases import TUNING_TABLES
+from tables import FAULTY_TABLES, SOUND_TABLES, TABLE_ROW
 
 from kernelgen.model import UserError
 from kernelgen.tune.code import Digester
 from kernelgen.tune.tuner import standings, table
 from kernelgen.tune.tuner.contest import Contest, Outcome, elect
 from kernelgen.tune.tuner.journal import Journal
+from kernelgen.tune.tuner.main import update_table
 from kernelgen.tune.tuner.session import Session
 from kernelgen.tune.tuner.space import Point, Space
 
@@ -20,6 +23,10 @@ A, B, C = POINTS = [
 ]
 SPACE = Space("@m//:tuned", ["dtype", "m"], ["m"], POINTS)
 GPU = "sm_90 X"
+
+
+def parse(text):
+    return table.parse("t", text.encode())
 
 
 class Runner:
@@ -58,7 +65,7 @@ def tune(tmp_path):
     builds = itertools.count()
 
     def run(runner, sizes, text="", build=None):
-        old = table.parse("t", text)
+        old = parse(text)
         journal = Journal(tmp_path / "journal", SPACE, build or str(next(builds)), GPU)
         session = Session(SPACE, runner, Contest(runner, 6, 0.02, print), journal)
         session.tune([{"dtype": "x", "m": str(m)} for m in sizes], old.rows)
@@ -68,22 +75,20 @@ def tune(tmp_path):
 
 
 def places(text):
-    return [f"{r.problem['m']} {r.place} {r.point['tile']}" for r in table.parse("t", text).rows]
+    return [f"{r.problem['m']} {r.place} {r.point['tile']}" for r in parse(text).rows]
 
 
-@pytest.mark.parametrize(
-    "text", [*TUNING_TABLES["SOUND_TABLES"], "\ufeff" + TUNING_TABLES["SOUND_TABLES"][0]]
-)
+@pytest.mark.parametrize("text", SOUND_TABLES)
 def test_a_table_as_users_save_it(text):
-    rows = table.parse("t", text).rows
-    assert rows == [table.Row(*TUNING_TABLES["TABLE_ROW"])]
-    assert table.parse("t", table.render([], rows)).rows == rows
+    rows = parse(text).rows
+    assert rows == [table.Row(*TABLE_ROW)]
+    assert parse(table.render([], rows)).rows == rows
 
 
-@pytest.mark.parametrize(("text", "words"), TUNING_TABLES["FAULTY_TABLES"])
+@pytest.mark.parametrize(("text", "words"), FAULTY_TABLES)
 def test_a_faulty_table(text, words):
     with pytest.raises(UserError, match=re.escape(words)):
-        table.parse("t", text)
+        parse(text)
 
 
 def test_an_incumbent_stays_within_the_noise():
@@ -158,6 +163,27 @@ def test_a_run_resumes_after_a_torn_journal(tune, tmp_path):
         tune(Runner({}), [16], build="another")
 
 
+def test_tuners_that_finish_at_once_keep_each_others_rows(tmp_path, monkeypatch):
+    render = table.render
+    monkeypatch.setattr(table, "render", lambda *given: time.sleep(0.02) or render(*given))
+    outcome = Outcome(A, {A: [1.0]})
+    journal = Journal(tmp_path / "journal", SPACE, "build", GPU)
+    journal.add({"dtype": "x", "m": "9"}, outcome)  # Its run was interrupted.
+
+    def finish(m):
+        problem = {"dtype": "x", "m": str(m)}
+        journal.add(problem, outcome)
+        update_table(tmp_path / "t", {"table": ""}, SPACE, GPU, [(problem, outcome)])
+        journal.forget([problem])
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(finish, range(4)))
+    assert places((tmp_path / "t").read_text()) == [f"{m} best a" for m in range(4)]
+    assert list(journal.read()) == ["dtype=x m=9"]
+    finish(9)
+    assert [path.name for path in tmp_path.iterdir()] == ["t"]
+
+
 def test_remarks_and_the_rows_of_other_gpus_stay(tune):
     foreign = "sm_80 Y | dtype=x m=1 | best | - | - | gone | tile=z"
     lines = tune(Runner({1: [1, 2, 3]}), [1], f"version 1\n# Mine.\n{foreign}\n").splitlines()
@@ -170,6 +196,7 @@ def test_remarks_and_the_rows_of_other_gpus_stay(tune):
         ("m=1", "expected a value for each of: dtype, m"),
         ("m=1 dtype=y", "dtype is y; the valid choices are: x"),
         ("m=1.5 dtype=x", "m is 1.5; expected an integer"),
+        ("m=-5 dtype=x", "m is -5; expected a size of 0 or more"),
     ],
 )
 def test_a_faulty_problem(text, words):

@@ -110,6 +110,9 @@ def test_bad_files(package, add_usage):
     assert "the records are of @other//:k, and the dispatchers here are @consumer//.:k" in error(
         line(package, 64, library="@other//:k")
     )
+    assert "they are stale, so record the workload again: //.:usage.jsonl, line 1" in error(
+        line(package, 7)
+    )
     assert "expected a kernel_usage repository" in package.error(":k", "--//.:k.usage=//.:k.j2")
 
 

@@ -1,7 +1,6 @@
-"""Terms and usage files, with random text for both parsers."""
+"""The terms of selections, with random text for their parser."""
 
 load("//rules/private/link:selection.bzl", "parse_term")
-load("//rules/private/link:usage_file.bzl", "parse_usage")
 load(":unit_test.bzl", "chance")
 
 def _values(text, values):
@@ -42,28 +41,4 @@ def _random_terms_are_read_whole_or_refused(check):
         junk = _values("".join([choose(pieces) for _ in range(6)]), values)
         check.equal(type(junk) == "string" or all([value in values for value in junk]), True)
 
-_LINE = "{\"version\": 1, \"library\": \"@m//p:k\", \"params\": {\"x\": %s}}"
-
-def _read(text):
-    records, warnings, problem = parse_usage("f", text)
-    return problem or ([record.params["x"] for record in records], len(warnings))
-
-def _usage_files(check):
-    check.equal(_read(_LINE % "32" + "\r\n\r\n" + _LINE % "true"), (["32", "true"], 0))
-    check.equal(_read(_LINE % "\"\\u00e9\\u2192\\ud83d\\ude00\\u0022\\\\u00e9\""), (["é→😀\"\\u00e9"], 0))
-    check.equal(_read(_LINE % "1" + _LINE % "2"), (["1", "2"], 0))
-    check.equal(_read(_LINE[:30] + _LINE % "2"), (["2"], 1))
-    check.equal(_read(_LINE[:5]), ([], 1))
-    check.says(_read("library,x\nk,1"), "f, line 1: it is not a complete JSON object")
-    check.equal(_read(_LINE % "0.1" + _LINE % "null" + _LINE % "[1, [\"a\"]]"), (["0.1", "none", "(1,(a))"], 0))
-    check.says(_read(_LINE % "[{}]"), "axis x is [{}]")
-
-def _random_damage_leaves_other_lines_whole(check):
-    choose = chance(2)
-    line = _LINE % "\"\\ud83d\\ude00\""
-    for _ in range(300):
-        at = choose(range(len(line)))
-        result = _read(line[:at] + choose(["", "\\u", "\\ud83d", "\"", "{", "\\"]) + choose(["", line[at:]]) + "\n" + _LINE % "7")
-        check.equal(result.startswith("f, line 1: ") if type(result) == "string" else result[0][-1] == "7", True)
-
-SELECTION_CASES = [_terms, _terms_of_other_values, _random_terms_are_read_whole_or_refused, _usage_files, _random_damage_leaves_other_lines_whole]
+SELECTION_CASES = [_terms, _terms_of_other_values, _random_terms_are_read_whole_or_refused]

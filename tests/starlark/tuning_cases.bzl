@@ -3,17 +3,10 @@
 load("//rules/private/tune:arguments.bzl", "cap_problem", "dicts_problem", "sizes_problem")
 load("//rules/private/tune:cap.bzl", "choose_points")
 load("//rules/private/tune:plan.bzl", "plan_tuning")
-load("//rules/private/tune:table_file.bzl", "cell_text", "parse_table")
-load("//tests/cases:tuning_tables.bzl", "FAULTY_TABLES", "SOUND_TABLES", "TABLE_ROW")
+load("//rules/private/tune:table_file.bzl", "RowInfo", "cell_text")
 load(":unit_test.bzl", "chance")
 
 def _texts(check):
-    for text in SOUND_TABLES + ["\357\273\277" + SOUND_TABLES[0]]:
-        rows, problem = parse_table("t", text)
-        check.equal(problem or [(r.gpu, r.problem, r.place, r.microseconds, r.code, r.library, r.point) for r in rows], [TABLE_ROW])
-    for text, words in FAULTY_TABLES:
-        check.says(parse_table("t", text)[1], words)
-    check.equal(parse_table("t", ""), ([], None))
     check.equal([cell_text(value) for value in ["a |%", (1, None)]], ["a%20%7C%25", "(1,none)"])
 
 def _arguments(check):
@@ -25,9 +18,25 @@ def _arguments(check):
 
 _POINTS = [{"dtype": dtype, "tile": tile} for dtype in ["a", "b"] for tile in ["1", "2", "3"]]
 
+def _values(text):
+    return dict([word.split("=") for word in text.split(" ") if word])
+
+def _row(number, problem, place, time, point):
+    return RowInfo(
+        arch = 90,
+        code = None,
+        gpu = "sm_90 X",
+        library = "k",
+        microseconds = None if time == "-" else float(time),
+        place = place,
+        point = _values(point),
+        problem = _values(problem),
+        where = "t, line {}".format(number),
+    )
+
 def _plan(*lines, **changes):
     """Each line is a problem, a place, a time and a point, on sm_90."""
-    rows, problem = parse_table("t", "\n".join(["version 1"] + ["sm_90 X | {} | {} | {} | - | k | {}".format(*line.split(",")) for line in lines]))
+    rows = [_row(number, *line.split(",")) for number, line in enumerate(lines, 2)]
     arguments = {
         "available": {("k", index): [(80, 999, 0)] for index in range(len(_POINTS))},
         "default": [],
@@ -37,7 +46,7 @@ def _plan(*lines, **changes):
         "max_points": None,
         "sizes": ["m"],
     }
-    plan, problem = (None, problem) if problem else plan_tuning(rows = rows, **(arguments | changes))
+    plan, problem = plan_tuning(rows = rows, **(arguments | changes))
     return problem or "".join(plan.faults) or " ".join([_POINTS[index]["dtype"] + _POINTS[index]["tile"] for _, index in sorted(plan.linked)])
 
 _BEST = "dtype=a m=1,best,10,tile=3"
@@ -69,6 +78,7 @@ def _faulty_rows(check):
     check.says(_plan("dtype=a m=1,best,1,dtype=b tile=1"), "its problem and its point differ in dtype")
     check.says(_plan("dtype=a,best,1,tile=1"), "expected a value for each of: dtype, m")
     check.says(_plan("dtype=a m=1e3,best,1,tile=1"), "m is 1e3; expected an integer")
+    check.says(_plan("dtype=a m=-5,best,1,tile=1"), "m is -5; expected a size of 0 or more")
 
 def _caps(check):
     rows = [_BEST, _ALSO, "dtype=a m=2,best,10,tile=1", "dtype=a m=2,also,10.2,tile=2"]

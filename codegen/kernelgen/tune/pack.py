@@ -11,7 +11,7 @@ from kernelgen.tune.code import digests
 from kernelgen.tune.tuner.space import Space
 
 _PACKAGE = Path(__file__).parents[1]
-_MODULES = ["__init__.py", "model.py", "tune/__init__.py", "tune/tuner/*.py"]
+_MODULES = ["__init__.py", "model.py", "usage_file.py", "tune/__init__.py", "tune/tuner/*.py"]
 
 _MAIN = """\
 import sys

@@ -1,36 +1,36 @@
 """Selects the points that a workload used."""
 
-load("//rules/private/support:text.bzl", "choices", "distinct", "label_text", "point_text", "value_text", "warn")
+load("//rules/private/support:stored.bzl", "public_name", "read_stored")
+load("//rules/private/support:text.bzl", "choices", "distinct", "point_text", "value_text", "warn")
 load(":shares.bzl", "narrowed")
-load(":usage_file.bzl", "RecordInfo", "parse_usage")
 
 visibility(["//rules/...", "//tests/starlark"])
 
 # More warnings of one kind than this are only counted.
 _LISTED = 10
 
+RecordInfo = provider(
+    "One line of a usage file.",
+    fields = {
+        "library": "string: the library, as the file names it.",
+        "params": "dict: the text of each axis's value, so that 32 and \"32\" are one value.",
+        "where": "string: the file and the line.",
+    },
+)
+
 UsageInfo = provider("Merged usage records.", fields = {"records": "list of RecordInfo, all different."})
 
 def _kernel_usage_impl(rctx):
-    merged = {}
-    warnings = []
-    for label in rctx.attr.srcs:
-        records, skipped, problem = parse_usage(label_text(label), rctx.read(label))
-        if problem:
-            fail(problem)
-        warnings += skipped
-        for record in records:
-            merged.setdefault(json.encode([record.library, record.params]), record)
+    found = read_stored(rctx, "usage", rctx.attr.srcs)
     rctx.file("BUILD.bazel", """\
 load({bzl}, "usage_records")
 
 usage_records(name = {name}, records = {records}, warnings = {warnings}, visibility = ["//visibility:public"])
 """.format(
         bzl = repr(str(Label("//rules:usage_repository.bzl"))),
-        # A repository's canonical name ends with the name that the user gave it.
-        name = repr(rctx.name.replace("~", "+").split("+")[-1]),
-        records = repr(json.encode(merged.values())),
-        warnings = repr(_few(warnings)),
+        name = repr(public_name(rctx)),
+        records = repr(json.encode(found["records"])),
+        warnings = repr(_few(found["warnings"])),
     ), legacy_utf8 = False)
 
 kernel_usage = repository_rule(
@@ -149,17 +149,25 @@ def select_used(shares, records, name):
 
     warnings = []
     selected = {}
+    is_current = False
     for label, share in recording.items():
         is_tuned = "tuning" in [each.kind for each in share.filters]
         used, unmatched = _used(share.library, by_label.get(label, []), {index: None for index in share.chosen if is_tuned})
         selected[label] = narrowed(share, _with_successors(share, used), kind = "usage", name = name)
         warnings += unmatched
-    warnings = _few(warnings) + _few([
-        "the records of {} ({}, and any later ones) play no part here, where the dispatchers are {}".format(library, where, ids)
-        for library, where in foreign.items()
-    ])
+        is_current = is_current or bool(used)
     problem = None
     if not [share for share in selected.values() if share.chosen]:
-        named = choices(distinct([record.library for record in records]))
-        problem = "no record of {} matches a point; the records are of {}, and the dispatchers here are {}".format(name, named, ids)
-    return shares | selected, warnings, problem
+        if not records:
+            cause = "its files are empty; run the workload with KERNELGEN_USAGE_FILE set"
+        elif not by_label:
+            cause = "the records are of {}, and the dispatchers here are {}".format(choices(foreign), ids)
+        elif is_current:
+            cause = "the points that they name are not selected, or not built for the requested archs"
+        else:
+            cause = "they are stale, so record the workload again: " + warnings[0]
+        problem = "no record of {} matches a point; {}".format(name, cause)
+    return shares | selected, _few(warnings) + _few([
+        "the records of {} ({}, and any later ones) play no part here, where the dispatchers are {}".format(library, where, ids)
+        for library, where in foreign.items()
+    ]), problem

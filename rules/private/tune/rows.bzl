@@ -50,6 +50,8 @@ def _entry(row, fields, sizes, libraries, indices):
         digits = row.problem[size].removeprefix("-")
         if not is_number(digits) or len(digits) > 18:
             return None, "{} is {}; expected an integer of at most 18 digits".format(size, row.problem[size])
+        if int(row.problem[size], 10) < 0 and size not in libraries.values()[0][0]:
+            return None, "{} is {}; expected a size of 0 or more".format(size, row.problem[size])
     point, problem = _point_of(row, [field for field in fields if field not in sizes], libraries, indices)
     numbers = {size: int(row.problem[size], 10) for size in sizes}
     contest = "{} on {}".format(values_text({field: numbers.get(field, row.problem[field]) for field in fields}), row.gpu)

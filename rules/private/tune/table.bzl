@@ -1,7 +1,8 @@
 """Makes a tuning table known before Bazel decides what to compile."""
 
+load("//rules/private/support:stored.bzl", "public_name", "read_stored")
 load("//rules/private/support:text.bzl", "check", "label_text")
-load(":table_file.bzl", "RowInfo", "parse_table")
+load(":table_file.bzl", "RowInfo")
 
 visibility("//rules/...")
 
@@ -19,19 +20,14 @@ def _kernel_table_impl(rctx):
     rctx.watch(source)
     if not rctx.path(source).exists:
         fail("{} does not exist; create it as an empty file, for the tuner to fill".format(label_text(source)))
-    text = rctx.read(source)
-    rows, problem = parse_table(label_text(source), text)
-    if problem:
-        fail(problem)
-    rctx.file("table.txt", text, executable = False, legacy_utf8 = False)
+    rows = read_stored(rctx, "table", [source])
     rctx.file("BUILD.bazel", """\
 load({bzl}, "table_rows")
 
-table_rows(name = {name}, file = "table.txt", path = {path}, rows = {rows}, visibility = ["//visibility:public"])
+table_rows(name = {name}, file = "0", path = {path}, rows = {rows}, visibility = ["//visibility:public"])
 """.format(
         bzl = repr(str(Label("//rules:table_repository.bzl"))),
-        # A repository's canonical name ends with the name that the user gave it.
-        name = repr(rctx.name.replace("~", "+").split("+")[-1]),
+        name = repr(public_name(rctx)),
         path = repr("/".join([part for part in [source.repo_name and "..", source.package, source.name] if part])),
         rows = repr(json.encode(rows)),
     ), legacy_utf8 = False)

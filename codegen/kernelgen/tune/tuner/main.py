@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelgen.model import UserError
-from kernelgen.tune.tuner import standings, table
+from kernelgen.tune.tuner import files, standings, table
 from kernelgen.tune.tuner.contest import Contest
 from kernelgen.tune.tuner.journal import Journal
 from kernelgen.tune.tuner.runner import Failure, Runner
@@ -58,19 +58,26 @@ def _options(description: Description, arguments: Sequence[str]) -> argparse.Nam
 
 def _read_table(path: Path, description: Description) -> table.Table:
     """Without the file, it is the table as it was when the tuner was built."""
+    content = path.read_bytes() if path.exists() else description["table"].encode()
     try:
-        text = path.read_bytes().decode() if path.exists() else description["table"]
+        content.decode()  # Writing the table again would lose the other bytes.
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text; save it as that") from None
-    return table.parse(str(path), text)
+    return table.parse(str(path), content)
 
 
-def _write(path: Path, text: str) -> None:
-    """Whole or not at all."""
-    target = path.resolve()
-    draft = target.with_name(f"{target.name}.{os.getpid()}")
-    draft.write_text(text, encoding="utf-8")
-    draft.replace(target)
+def update_table(
+    path: Path,
+    description: Description,
+    space: Space,
+    gpu: str,
+    results: Sequence[standings.Result],
+) -> None:
+    """Other tuners may have written the table since this one started."""
+    with files.locked(path):
+        old = _read_table(path, description)
+        rows = standings.merged(space, gpu, old.rows, results)
+        files.replace(path, table.render(old.remarks, rows).encode())
 
 
 def _problems(
@@ -101,12 +108,13 @@ def _tune(description: Description, folder: Path, options: argparse.Namespace) -
     problems = _problems(space, options, description["problems"], rows)
     program = folder / description["program"]
     build = hashlib.sha256(program.read_bytes()).hexdigest()[:16]
-    journal = options.journal or options.table.with_name(f"{options.table.name}.journal")
+    log = options.journal or options.table.with_name(f"{options.table.name}.journal")
 
     runner = Runner(program, folder / description["folder"], space, options.timeout)
     try:
         contest = Contest(runner, options.rounds, options.noise, say)
-        session = Session(space, runner, contest, Journal(journal, space, build, runner.gpu))
+        journal = Journal(log, space, build, runner.gpu)
+        session = Session(space, runner, contest, journal)
         session.tune(problems, rows)
     except KeyboardInterrupt:
         say("Interrupted. The same command resumes the run.")
@@ -115,12 +123,10 @@ def _tune(description: Description, folder: Path, options: argparse.Namespace) -
         runner.stop()
 
     if session.results:
-        old = _read_table(options.table, description)
-        rows = standings.merged(space, runner.gpu, old.rows, session.results)
-        _write(options.table, table.render(old.remarks, rows))
+        update_table(options.table, description, space, runner.gpu, session.results)
         say(f"Wrote {options.table}")
     if not options.journal:
-        journal.unlink()
+        journal.forget(problems)
     if session.failures or not session.results:
         raise UserError(f"could not tune {'; '.join(session.failures) or 'any problem'}")
     return 0

@@ -1,6 +1,5 @@
 """The points that a tuner chooses among, and the problems that it can be given."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Any
 
 from kernelgen.model import UserError, value_text
 from kernelgen.tune.tuner.table import Row, Values, escaped, values_text
+from kernelgen.usage_file import VERSION, objects_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +56,12 @@ class Space:
                 if text not in valid:
                     choices = ", ".join(valid)
                     raise UserError(f"{field} is {text}; the valid choices are: {choices}")
-            elif re.fullmatch("-?[0-9]{1,18}", text):
-                problem[field] = str(int(text))
-            else:
+            elif not re.fullmatch("-?[0-9]{1,18}", text):
                 raise UserError(f"{field} is {text}; expected an integer of at most 18 digits")
+            elif int(text) < 0 and not any(field in point.values for point in self.points):
+                raise UserError(f"{field} is {text}; expected a size of 0 or more")
+            else:
+                problem[field] = str(int(text))
         return problem
 
     def key_of(self, problem: Values) -> Values:
@@ -67,20 +69,11 @@ class Space:
 
     def recorded(self, path: Path) -> Iterator[tuple[str, Values]]:
         """The problems in a usage file, unchecked, each with its place there."""
-        decoder = json.JSONDecoder()
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-        # A killed program leaves a torn record, and `cat` may put the next on the same line.
-        for number, line in enumerate(text.split("\n"), 1):
-            for start in re.finditer(r"(?:^|(?<=[^ :]))\s*(\{)", line):
-                try:
-                    record, _ = decoder.raw_decode(line, start.start(1))
-                except ValueError:
-                    continue
-                if record.get("tuning") != self.id:
-                    continue
-                where = f"{path}, line {number}"
-                parts = [record.get("params"), record.get("sizes")]
-                if record.get("version") != 1 or not all(isinstance(p, dict) for p in parts):
-                    raise UserError(f'{where}: expected version 1, with "params" and "sizes"')
-                values = parts[0] | parts[1]
-                yield where, {f: escaped(value_text(values[f])) for f in self.fields if f in values}
+        for where, record in objects_in(str(path), path.read_bytes()):
+            if isinstance(record, str) or record.get("tuning") != self.id:
+                continue
+            is_whole = all(isinstance(record.get(part), dict) for part in ["params", "sizes"])
+            if record.get("version") != VERSION or not is_whole:
+                raise UserError(f'{where}: expected version {VERSION}, with "params" and "sizes"')
+            values = record["params"] | record["sizes"]
+            yield where, {f: escaped(value_text(values[f])) for f in self.fields if f in values}

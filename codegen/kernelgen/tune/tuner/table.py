@@ -1,14 +1,10 @@
-"""Reads and writes a tuning table. docs/tuning-reference.md gives the format.
-
-rules/private/tune/table_file.bzl reads it for builds, and tests/cases/tuning_tables.bzl holds the
-two readers equal.
-"""
+"""Reads and writes a tuning table. docs/tuning-reference.md gives the format."""
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from kernelgen.model import UserError
+from kernelgen.model import MERGE_MARKER, UserError
 
 VERSION = 1
 TIMED = ("best", "also")
@@ -29,6 +25,7 @@ class Row:
     code: str | None
     library: str
     point: Values
+    where: str = field(default="", compare=False)  # The file and the line.
 
 
 @dataclass(frozen=True)
@@ -47,6 +44,11 @@ def values_text(values: Values) -> str:
 
 def arch_of(gpu: str) -> str:
     return gpu.partition(" ")[0]
+
+
+def capability_of(gpu: str) -> int:
+    """Such as 90, or 0 for the host."""
+    return int(arch_of(gpu).partition("_")[2] or 0)
 
 
 def _words(text: str) -> list[str]:
@@ -80,7 +82,7 @@ def _microseconds(text: str) -> float | None:
     return float(text)
 
 
-def _row(line: str) -> Row:
+def _row(line: str, where: str) -> Row:
     cells = [cell.strip(" \t") for cell in line.split("|")]
     if len(cells) != 7:
         raise UserError(f"expected the 7 columns {_COLUMNS}, but it has {len(cells)}")
@@ -96,16 +98,19 @@ def _row(line: str) -> Row:
         code=None if code == "-" else code.lower(),
         library=library,
         point=parse_values(point),
+        where=where,
     )
 
 
-def parse(name: str, text: str) -> Table:
+def parse(name: str, content: bytes) -> Table:
     table = Table([], [])
     has_version = False
+    text = content.decode(errors="replace")
     if "\0" in text:
         raise UserError(f"{name} is not UTF-8 text; save it as that")
     for number, raw in enumerate(re.split("\r\n|\r|\n", text), 1):
         line = raw.removeprefix("\ufeff").strip(" \t")
+        where = f"{name}, line {number}"
         try:
             if line.startswith("#"):
                 table.remarks.append(line)
@@ -113,10 +118,15 @@ def parse(name: str, text: str) -> Table:
                 has_version = True
                 if _words(line.lower()) != ["version", str(VERSION)]:
                     raise UserError(f'it says "{line}"; this release reads version {VERSION}')
+            elif MERGE_MARKER.match(line):
+                raise UserError(
+                    "it is the marker of an unfinished merge; delete the markers, and keep one "
+                    "side's rows for each problem and GPU"
+                )
             elif line:
-                table.rows.append(_row(line))
+                table.rows.append(_row(line, where))
         except UserError as error:
-            raise UserError(f"{name}, line {number}: {error}") from None
+            raise UserError(f"{where}: {error}") from None
     if table.rows and not has_version:
         raise UserError(f'{name} lacks the line "version {VERSION}"')
     return table
