@@ -5,11 +5,11 @@ import sys
 from pathlib import Path
 
 from kernelgen.model import UserError
-from kernelgen.wheels.pack import pack, retag
+from kernelgen.wheels.pack import pack
 
 if __name__ == "__main__":
     request = json.loads(Path(sys.argv[1]).read_bytes())
     try:
-        {"pack": pack, "retag": retag}[request["command"]](request)
+        pack(request)
     except UserError as error:
         sys.exit(f"error: {request['label']}: {error}")

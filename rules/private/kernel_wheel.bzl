@@ -1,7 +1,7 @@
 """The kernel_wheel macro."""
 
-load("//rules/private/python:wheel.bzl", "plain_wheel", "wheel")
-load("//rules/private/support:attrs.bzl", "attrs_problem", "helper_attrs", "select_problem")
+load("//rules/private/python:wheel.bzl", "wheel")
+load("//rules/private/support:attrs.bzl", "attrs_problem", "select_problem")
 load("//rules/private/support:text.bzl", "check")
 
 visibility("//rules/...")
@@ -30,8 +30,7 @@ def kernel_wheel(
     """A reproducible wheel of extensions and the Python around them, for every version of Python 3.
 
     The wheel is the one file in the folder `<name>`, because its name has the manylinux tag that
-    auditwheel finds. `<name>.linux` is a copy with a plain tag such as `linux_x86_64`, for rules
-    that need a file. See [wheels](wheels.md).
+    auditwheel finds. See [wheels](wheels.md).
 
     Args:
         name: The folder.
@@ -92,15 +91,4 @@ def kernel_wheel(
         metadata = json.encode(metadata),
         version = version,
         **kwargs
-    )
-    plain_wheel(
-        name = name + ".linux",
-        distribution = distribution.lower().replace("-", "_").replace(".", "_"),
-        platform = select({
-            Label("@platforms//cpu:aarch64"): "linux_aarch64",
-            Label("@platforms//cpu:x86_64"): "linux_x86_64",
-        }),
-        version = version,
-        wheel = name,
-        **(helper_attrs(kwargs) | {"toolchains": kwargs.get("toolchains"), "visibility": kwargs.get("visibility")})
     )

@@ -160,9 +160,8 @@ def test_the_same_bytes_again_and_a_glibc_that_is_too_old(acme, wheel):
     before = wheel.read_bytes()
     wheel.parent.chmod(0o755)
     wheel.unlink()
-    build = acme.build(":wheel", ":wheel.linux", *FLAGS, "--spawn_strategy=local", "--disk_cache=")
-    assert len(build.executed("KernelWheel")) == 2 and wheel.read_bytes() == before
-    assert len(list(acme.bin.glob("acme_kernels-1.0-py3-none-linux_*.whl"))) == 1
+    build = acme.build(":wheel", *FLAGS, "--spawn_strategy=local", "--disk_cache=")
+    assert len(build.executed("KernelWheel")) == 1 and wheel.read_bytes() == before
 
     with (acme.folder / "BUILD.bazel").open("a") as file:
         old = {"distribution": "a", "version": "1", "deps": [":acme"], "manylinux": "2_17"}

@@ -121,12 +121,3 @@ def pack(request: Request) -> None:
         if machine:
             (wheel,) = Path(scratch).glob("*.whl")
             _repair(request, wheel, machine, search)
-
-
-def retag(request: Request) -> None:
-    (wheel,) = Path(request["folder"]).iterdir()
-    with tempfile.TemporaryDirectory() as scratch:
-        copy = shutil.copyfile(wheel, Path(scratch, wheel.name))
-        tag = f"--platform-tag={request['platform']}"
-        name = _run(request, sys.executable, "-m", "wheel", "tags", tag, copy).strip()
-        shutil.copyfile(Path(scratch, name), request["output"])

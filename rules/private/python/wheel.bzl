@@ -1,4 +1,4 @@
-"""The rules behind kernel_wheel."""
+"""The rule behind kernel_wheel."""
 
 load("@rules_python//python:defs.bzl", "PyInfo")
 load("//rules/private/support:text.bzl", "check", "label_text")
@@ -72,7 +72,6 @@ def _wheel_impl(ctx):
         ctx,
         ctx.actions.declare_directory(ctx.label.name),
         contents.values() + libraries + ctx.files.license_files + ctx.files.description_file,
-        command = "pack",
         description_file = description and description.path,
         external_libraries = ctx.attr.external_libraries,
         files = {name: file.path for name, file in contents.items()},
@@ -84,14 +83,9 @@ def _wheel_impl(ctx):
     )
     return [DefaultInfo(files = depset([folder]))]
 
-_TOOLS = {
-    "_packer": attr.label(default = "//codegen:pack_wheel", executable = True, cfg = "exec"),
-    "_patchelf": attr.label(default = "@kernelgen_pypi//:patchelf", allow_single_file = True, cfg = "exec"),
-}
-
 wheel = rule(
     implementation = _wheel_impl,
-    attrs = _TOOLS | {
+    attrs = {
         "deps": attr.label_list(providers = [PyInfo], allow_empty = False),
         "description_file": attr.label(allow_single_file = True),
         "external_libraries": attr.string_list(),
@@ -99,23 +93,8 @@ wheel = rule(
         "manylinux": attr.string(),
         "metadata": attr.string(doc = "As JSON, the other arguments of kernel_wheel."),
         "version": attr.string(),
+        "_packer": attr.label(default = "//codegen:pack_wheel", executable = True, cfg = "exec"),
+        "_patchelf": attr.label(default = "@kernelgen_pypi//:patchelf", allow_single_file = True, cfg = "exec"),
         "_tvm_ffi": attr.label(default = "//tools/pypi:tvm_ffi"),
-    },
-)
-
-def _plain_wheel_impl(ctx):
-    version = ctx.expand_make_variables("version", ctx.attr.version, {})
-    name = "{}-{}-py3-none-{}.whl".format(ctx.attr.distribution, version, ctx.attr.platform)
-    wheel = _pack(ctx, ctx.actions.declare_file(name), [ctx.file.wheel], command = "retag", folder = ctx.file.wheel.path, platform = ctx.attr.platform)
-    return [DefaultInfo(files = depset([wheel]))]
-
-plain_wheel = rule(
-    doc = "A copy of a kernel_wheel with a tag such as linux_x86_64, so that Bazel knows its name.",
-    implementation = _plain_wheel_impl,
-    attrs = _TOOLS | {
-        "distribution": attr.string(),
-        "platform": attr.string(),
-        "version": attr.string(),
-        "wheel": attr.label(allow_single_file = True),
     },
 )

@@ -127,7 +127,7 @@ def test_the_reports_and_the_sources(library):
 
 
 def test_the_wheel():
-    (wheel,) = ROOT.glob("flash_kernels-*-py3-none-linux_*.whl")
+    (wheel,) = ROOT.glob("dist/flash_kernels-*-py3-none-manylinux_*.whl")
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
     assert {"flash_kernels/__init__.py", "flash_kernels/py.typed"} <= set(names)
