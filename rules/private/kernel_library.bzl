@@ -6,7 +6,7 @@ load("//rules/private/compile:recipes.bzl", "CC_ATTRS", "cc_attrs_problem", "dec
 load("//rules/private/compile/compilers:choice.bzl", "split_arch_options")
 load("//rules/private/declare:file_names.bzl", "default_name", "pattern_problem", "patterned_name")
 load("//rules/private/declare:identity.bzl", "default_namespace")
-load("//rules/private/declare:keys.bzl", "key_order_warning", "key_problem", "namespace_problem", "renamed_fields")
+load("//rules/private/declare:keys.bzl", "key_order_problem", "key_problem", "namespace_problem", "renamed_fields")
 load(
     "//rules/private/declare:points.bzl",
     "POINTS_ADVICE",
@@ -135,8 +135,8 @@ def kernel_library(
         namespace: The dispatcher's C++ namespace. The default is `name`.
         key: The axes by which the dispatcher finds a point. The default is all of them.
         key_order: The order of the key's fields in C++: `"written"` for that of `key`, or
-            `"alphabetical"`. The default is alphabetical, with a warning if the difference could
-            go unnoticed.
+            `"alphabetical"`. It must be set where a caller could mix the two up and still
+            compile. Elsewhere the default is alphabetical.
         round_up: Integer axes of the key on which the next larger built value may serve a call.
             The earlier in this list, the more an axis's smallness counts.
         divides: Integer axes of the key on which the largest built value that divides the key's
@@ -195,7 +195,7 @@ def kernel_library(
         namespace = namespace or default_namespace(name)
         check(label, key_problem(values, key, key_order, round_up, divides) or namespace_problem(namespace))
         written = [axis for axis in points[0] if axis in values] if key == None else key
-        warn(label, not key_order and key_order_warning(values, written))
+        check(label, not key_order and key_order_problem(values, written))
         fields = written if key_order == "written" else sorted(written)
     elif key != None or key_order or round_up or divides or declined or namespace or signature_includes or function:
         check(label, "key, key_order, round_up, divides, declined, namespace, function and signature_includes describe a dispatcher; set signature too")

@@ -234,12 +234,10 @@ def test_the_keys_fields_can_keep_their_written_order_and_any_name(package):
     )
     package.declare(
         library(points=[point], key=list(point), key_order="written", deps=[":plain"]),
-        library("plain", points=[point], key=list(point)),
+        library("plain", points=[point], key=list(point), key_order="alphabetical"),
         binary(),
     )
-    messages = package.build(":probe").messages.replace(package.name, ".")
-    assert "//.:plain: the axes are written as n, errno, Key, but the fields" in messages
-    assert "//.:k: the axes" not in messages
+    package.build(":probe")
     package.execute("probe")
 
 

@@ -32,7 +32,8 @@ def test_values_print_as_spellings_and_compare_as_themselves(package):
 
 
 def test_a_false_boolean_adds_nothing_to_a_pattern(package):
-    declare(package, points=FUSED, file_name="hdim{width}_{dtype}{fused:_fused}_sm80")
+    pattern = "hdim{width}_{dtype}{fused:_fused}_sm80"
+    declare(package, points=FUSED, file_name=pattern, signature=None)
     assert set(package.sources("k")) == {"hdim64_fp16_sm80.cc", "hdim64_fp16_fused_sm80.cc"}
 
 

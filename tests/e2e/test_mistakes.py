@@ -62,6 +62,10 @@ DECLARATIONS = {
         {"batch": ["width"], "may_fail": True},
         "may_fail does not go with batch",
     ),
+    "a key that reads two ways": (
+        {"points": [{"m": 1, "k": 2}], "key": ["m", "k"]},
+        "a Key could mean m, k, as the axes are written, or k, m",
+    ),
     "too many points": ({"max_points": 3}, "4 points are more than the limit of 3"),
     "a billion points": (
         {"points": Starlark("product(a = range(1000), b = range(1000), c = range(1000))")},

@@ -1,7 +1,7 @@
 """Points, keys, names and units."""
 
 load("//rules/private/declare:file_names.bzl", "default_name", "patterned_name")
-load("//rules/private/declare:keys.bzl", "key_order_warning", "key_problem", "namespace_problem")
+load("//rules/private/declare:keys.bzl", "key_order_problem", "key_problem", "namespace_problem")
 load("//rules/private/declare:points.bzl", "points_problem", "spellings_by_text", "spellings_warning")
 load("//rules/private/declare:product.bzl", "product")
 load("//rules/private/declare:units.bzl", "decode_plan", "encode_plan", "plan_units")
@@ -34,8 +34,8 @@ def _keys(check):
     check.says(key_problem(values, None, "written", []), "there is no key")
     check.says(key_problem(values, ["k"], "sorted", []), "the valid choices are: alphabetical, written")
     values["m"] = [1]
-    check.says(key_order_warning(values, ["m", "k"]), "key = [\"m\", \"k\"] and key_order = \"written\"")
-    check.equal([key_order_warning(values, order) for order in [["k", "m"], ["k", "dtype"]]], [None, None])
+    check.says(key_order_problem(values, ["m", "k"]), "key = [\"m\", \"k\"] and key_order = \"written\"")
+    check.equal([key_order_problem(values, order) for order in [["k", "m"], ["k", "dtype"]]], [None, None])
     check.says(namespace_problem("a::thread_local"), "cannot be a C++ namespace")
 
 def _plan(points, **kwargs):

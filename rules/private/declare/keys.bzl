@@ -59,7 +59,7 @@ def _convertible(kind):
     """One word for all the types that C++ takes in place of each other."""
     return "tuple" if kind.startswith("(") else "string" if kind.rstrip("?") in ["string", "text"] else "number"
 
-def key_order_warning(values, written):
+def key_order_problem(values, written):
     """Finds a key whose fields a caller could give in the wrong order without a compile error.
 
     Args:
@@ -73,8 +73,9 @@ def key_order_warning(values, written):
     if written == sorted(written) or kinds[0] != kinds[1]:
         return None
     return (
-        "the axes are written as {0}, but the fields of Key are in alphabetical order: {1}. " +
-        "Set key = {2} and key_order = \"written\", or confirm key_order = \"alphabetical\""
+        "a Key could mean {0}, as the axes are written, or {1}, in alphabetical order. Set " +
+        "key_order = \"alphabetical\", which is what code that already uses this library means, " +
+        "or else key = {2} and key_order = \"written\""
     ).format(choices(written), choices(sorted(written)), repr(written))
 
 def namespace_problem(namespace):
