@@ -1,6 +1,7 @@
 #include <cstdio>
 #include <stdexcept>
 #include <string>
+#include <tuple>
 #include <type_traits>
 
 #include "cuda/fill.dispatch.h"
@@ -41,7 +42,7 @@ static void dispatcher() {
 
   // The fields are in alphabetical order, whatever the order of `key`.
   const size::Kernel kernel = size::get({"i16", true, 9});
-  const auto [key, point, function] = kernel;
+  const auto [key, point, function] = std::tie(kernel.key, kernel.point, kernel.function);
   CHECK(key.dtype == "i16" && key.fused && key.width == 16);
   CHECK(point == "dtype=i16 fused=true width=16");
   CHECK(kernel(3).bytes == 1096 && function(1).bytes == 1032);
