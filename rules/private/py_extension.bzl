@@ -2,6 +2,7 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("@rules_python//python:defs.bzl", "py_library")
+load("//rules/private/python:binding_check.bzl", "binding_check")
 load("//rules/private/python:loader.bzl", "EXPORTS", "loader")
 load("//rules/private/python:ops_package.bzl", "ops_package")
 load("//rules/private/support:attrs.bzl", "helper_attrs", "only", "select_problem")
@@ -92,6 +93,9 @@ def py_extension(*, name, ops = [], srcs = [], deps = [], copts = [], module = N
         substitutions = {"%LABEL%": label_text(label), "%LIBRARY%": library.rpartition("/")[2]},
         **helper
     )
+    checks = [name + ".binding_check"] if srcs else []
+    if srcs:
+        binding_check(name = checks[0], binding = name + ".binding", extension = label_text(label), **helper)
     package = [name + ".package"] if ops else []
     if ops:
         ops_package(
@@ -106,7 +110,7 @@ def py_extension(*, name, ops = [], srcs = [], deps = [], copts = [], module = N
     py_library(
         name = name,
         srcs = [loaded + ".py"] + package,
-        data = data + [library] + package,
+        data = data + [library] + package + checks,
         imports = imports,
         deps = py_deps + [Label("//tools/pypi:tvm_ffi")],
         **kwargs

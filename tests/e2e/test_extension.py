@@ -70,16 +70,26 @@ def test_an_extension_from_python(package):
     assert lines[-1] == "  change the selection to --//.:ext.select=width=64,128"
 
 
-def test_an_undefined_symbol_fails_the_build(package):
-    package.write("k.j2", "int absent(); int {{ symbol }}() { return absent(); }")
-    package.write("binding.cc", "")
+@pytest.mark.parametrize(
+    ("binding", "words"),
+    [
+        ("int absent(); int x = absent();", ["undefined", "absent()"]),
+        (
+            'extern "C" void PyInit_ext() {}',
+            ["as PYBIND11_MODULE", "write TVM_FFI_DLL_EXPORT_TYPED"],
+        ),
+    ],
+    ids=["an undefined symbol", "a module of CPython"],
+)
+def test_a_binding_that_would_not_work_fails_the_build(package, binding, words):
+    package.write("binding.cc", binding)
+    package.write("k.j2", "int {{ symbol }}() { return 1; }")
     package.declare(
         library(points=points(["fp16"], [64]), signature="int()"),
         call("py_extension", name="ext", srcs=["binding.cc"], deps=[":k"]),
     )
     messages = package.build(":ext", succeeds=False).messages
-    assert "undefined" in messages
-    assert "absent()" in messages
+    assert [each for each in words if each not in messages] == []
 
 
 # `launch<64>` has one name, but another body and another kernel for each arch.
