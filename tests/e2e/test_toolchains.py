@@ -122,6 +122,15 @@ def test_an_arch_that_the_toolkit_does_not_know(package):
     assert "sm_103a needs CUDA 12.9 or later" in package.error(":k", *SETTINGS, ARCHS + "sm_103")
 
 
+@pytest.mark.parametrize(("toolkit", "nvrtc"), [("13.2", "13_2"), ("13.99", "13_5")])
+def test_nvrtc_follows_the_toolkit(package, toolkit, nvrtc):
+    script = f"#!/bin/sh\necho Cuda compilation tools, release {toolkit}, V{toolkit}.0\n"
+    package.write("bin/nvcc", script).chmod(0o755)
+    flags = [flag.replace(TOOLKIT, str(package.folder)) for flag in CUDA12]
+    query = "labels(actual, @rules_kernelgen//tools/pypi/nvrtc)"
+    assert package.bazel("query", query, *flags, log=False).output.endswith(f":nvrtc_{nvrtc}\n")
+
+
 @pytest.mark.parametrize("language", ["c++", "cuda"])
 def test_clang_as_the_host_compiler(package, language):
     copts = ["-allow-unsupported-compiler"] if language == "cuda" else []

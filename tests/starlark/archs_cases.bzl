@@ -19,7 +19,7 @@ def _best_code(check):
 def _the_flag_narrows_the_archs(check):
     archs = ["100f", "80", "86", "90a"]
     check.equal(_built(archs), "sm_80 sm_86 sm_90a sm_100f compute_86")
-    for flag, expected in {"sm_103": "sm_100f", "sm_120": "compute_86", "sm_75": "", "sm_80": "sm_80", "sm_89": "sm_86", "sm_90": "sm_90a"}.items():
+    for flag, expected in {"sm_103": "sm_100f", "sm_120": "compute_86", "sm_75": "", "sm_80": "sm_80", "sm_87": "compute_86", "sm_89": "sm_86", "sm_90": "sm_90a"}.items():
         check.equal(_built(archs, [flag]), expected)
     check.equal(_built(archs, ["compute_80", "sm_80", "sm_90a"]), "sm_80 sm_90a compute_86")
 
@@ -37,6 +37,8 @@ def _the_toolkit_narrows_only_a_default_build(check):
     check.equal(_built(["80"], ["sm_70", "sm_80"]), "sm_80")
     check.equal(_built(["80", "100"], ["sm_100"], (12, 4)), "sm_100 needs CUDA 12.8 or later, but the toolkit is CUDA 12.4")
     check.says(_built(["100f"], ["sm_100"], (12, 8)), "sm_100f needs CUDA 12.9 or later")
+    check.says(_built(["107a"], ["sm_107"], (13, 3)), "sm_107a needs CUDA 13.4 or later")
+    check.equal(_built(["100a", "107a"], ["sm_100f"], (13, 4)), "sm_100a sm_107a")
     check.says(_built(["70"], ["sm_70"]), "sm_70 needs a CUDA before 13.0")
 
 def _mistakes(check):

@@ -4,6 +4,8 @@ They are downloaded by the pip of the `python3` on PATH, so the user's mirror se
 repository is fetched only when a target needs it.
 """
 
+load("//tools/pypi/nvrtc:versions.bzl", "NVRTC_VERSIONS")
+
 visibility("private")
 
 _PYTHON_VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14"]
@@ -116,7 +118,7 @@ def _py_library(exclude = []):
     return _PY_LIBRARY.format(exclude = ["**/*.pyc", "**/* *", "**/tests/**"] + exclude)
 
 def _packages(name, lock, **kwargs):
-    _wheels(name = name, lock = Label(":{}.txt".format(lock)), **kwargs)
+    _wheels(name = name, lock = Label(lock if ":" in lock else ":{}.txt".format(lock)), **kwargs)
     return "@{}//:packages".format(name)
 
 def _pure(name):
@@ -144,11 +146,14 @@ def _pypi_impl(mctx):
         "cutlass": repr(_packages("cutlass", "cutlass", build_file_content = _CUTLASS)),
         "jinja2": repr(_packages("jinja2", "jinja2", build_file_content = _ZIPPED_PY_LIBRARY, extract = False)),
         "numpy": _compiled("numpy", {"3.10": "numpy_3_10"}),
-        "nvrtc": repr(_packages("nvrtc", "nvrtc", build_file_content = _NVRTC)),
         "patchelf": repr(_packages("patchelf", "patchelf", build_file_content = _PATCHELF)),
+        "pyelftools": repr(_packages("pyelftools", "pyelftools", build_file_content = _ZIPPED_PY_LIBRARY, extract = False)),
         "pytest": _pure("pytest"),
         "tvm_ffi": _compiled("tvm_ffi"),
         "wheel_tools": _pure("wheel_tools"),
+    } | {
+        "nvrtc_" + version: repr(_packages("nvrtc_" + version, "//tools/pypi/nvrtc:{}.txt".format(version), build_file_content = _NVRTC))
+        for version in ["%d_%d" % each for each in NVRTC_VERSIONS]
     })
     return mctx.extension_metadata(reproducible = True)
 

@@ -16,7 +16,7 @@ DEVICE_ATTRS = GENERATOR_ATTRS | {
     "_aarch64": attr.label(default = "@platforms//cpu:aarch64"),
 }
 
-# The NVRTC that the ruleset pins makes code that needs a driver for this version.
+# Each NVRTC that the ruleset pins makes code that needs a driver for this version.
 _NVRTC_MAJOR = 13
 
 def uses_nvrtc(ctx, adapter, cuda, argv):

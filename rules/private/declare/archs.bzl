@@ -14,15 +14,16 @@ visibility(["//rules/private/...", "//tests/starlark"])
 
 _ANY_LATER = 9999
 
-# sm_101, which CUDA 13 renames sm_110, does not run the family code of sm_100, despite its number.
-_OWN_FAMILY = 101
+# NVIDIA promises no binary compatibility for Tegra. These share a major version with other GPUs, but
+# no cubins and no family. CUDA 13 renames sm_101 to sm_110.
+_TEGRA = [32, 53, 62, 72, 87, 101]
 
 def gpu_of(arch):
     """The first GPU that runs code for `arch`."""
     return int(arch.rstrip("af"))
 
 # The archs that rules_cuda lists, and those that CUDA 13 has added since rules_cuda 0.3.
-ARCHS = sorted(distinct(cuda_archs + ["88", "110", "110a", "110f"]), key = lambda arch: (gpu_of(arch), arch))
+ARCHS = sorted(distinct(cuda_archs + ["88", "107", "107a", "107f", "110", "110a", "110f"]), key = lambda arch: (gpu_of(arch), arch))
 
 _GPUS = distinct([gpu_of(arch) for arch in ARCHS])
 
@@ -32,14 +33,18 @@ def make_code(kind, arch, virtual = None):
         arch += "f"  # What is compiled from a family's features runs only in that family.
     return CodeInfo(arch = arch, kind = kind, name = "{}_{}".format(kind, arch), virtual = virtual)
 
+def _is_portable(code):
+    """Whether it is PTX that the driver can compile for any later GPU."""
+    return code.kind == "compute" and code.arch.isdigit()
+
 def _last_gpu(code):
     first = gpu_of(code.arch)
-    if code.arch.endswith("a") or code.arch == "{}f".format(_OWN_FAMILY):
-        return first
-    return first // 10 * 10 + 9 if code.kind == "sm" or code.arch.endswith("f") else _ANY_LATER
+    if _is_portable(code):
+        return _ANY_LATER
+    return first if code.arch.endswith("a") or first in _TEGRA else first // 10 * 10 + 9
 
 def _runs_on(code, gpu):
-    if gpu == _OWN_FAMILY and code.arch.endswith("f"):
+    if gpu in _TEGRA and not _is_portable(code):
         return gpu_of(code.arch) == gpu
     return gpu_of(code.arch) <= gpu and gpu <= _last_gpu(code)
 
@@ -63,7 +68,7 @@ def coverage(codes):
     """
     if not codes:
         return [(0, _ANY_LATER, 0)]
-    edges = [_OWN_FAMILY, _OWN_FAMILY + 1]
+    edges = _TEGRA + [gpu + 1 for gpu in _TEGRA]
     for code in codes:
         edges += [gpu_of(code.arch), _last_gpu(code) + 1]
     edges = sorted(distinct(edges))

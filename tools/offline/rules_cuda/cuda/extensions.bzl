@@ -11,6 +11,10 @@ def _toolkit_impl(rctx):
     version = rctx.execute(["bin/nvcc", "--version"]).stdout.partition("release ")[2].partition(",")[0]
     if not version:
         fail("{}/bin/nvcc does not run; KERNELGEN_OFFLINE_CUDA must name a CUDA toolkit".format(root))
+    rctx.file("defs.bzl", """\
+def if_cuda_toolkit_version_ge(version, if_true, if_false = []):
+    return if_true if ({}) >= version else if_false
+""".format(version.replace(".", ", ")))
     rctx.template("BUILD.bazel", Label(":toolkit.BUILD"), {
         "%CLANG%": rctx.getenv("CUDA_CLANG_PATH") or str(rctx.which("clang") or "clang"),
         "%MAJOR%": version.partition(".")[0],
