@@ -3,6 +3,7 @@
 load("//rules/private/tune:arguments.bzl", "cap_problem", "dicts_problem", "sizes_problem")
 load("//rules/private/tune:cap.bzl", "choose_points")
 load("//rules/private/tune:plan.bzl", "plan_tuning")
+load("//rules/private/tune:rows.bzl", "dropped_points")
 load("//rules/private/tune:table_file.bzl", "RowInfo", "cell_text")
 load(":unit_test.bzl", "chance")
 
@@ -80,6 +81,10 @@ def _faulty_rows(check):
     check.says(_plan("dtype=a m=1e3,best,1,tile=1"), "m is 1e3; expected an integer")
     check.says(_plan("dtype=a m=-5,best,1,tile=1"), "m is -5; expected a size of 0 or more")
 
+def _a_faulty_row_still_rules_its_points_out(check):
+    rows = [_row(2, *_BEST.split(",")), _row(3, "dtype=a m=1", "wrong", "-", "tile=3 gone=1"), _row(4, "dtype=b", "hung", "-", "")]
+    check.equal(dropped_points(rows, ["dtype"], {"k": _POINTS}), {("k", index): [90] for index in [2, 3, 4, 5]})
+
 def _caps(check):
     rows = [_BEST, _ALSO, "dtype=a m=2,best,10,tile=1", "dtype=a m=2,also,10.2,tile=2"]
     check.equal(_plan(max_points = 3, *rows), "a1 a3 b1")
@@ -114,6 +119,7 @@ TUNING_CASES = [
     _a_runner_up_follows_a_winner_that_is_not_built,
     _a_back_end_that_wins_nothing_keeps_its_all_rounder,
     _faulty_rows,
+    _a_faulty_row_still_rules_its_points_out,
     _caps,
     _random_caps_are_kept_and_nearly_the_best,
 ]

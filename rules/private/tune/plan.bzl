@@ -2,8 +2,7 @@
 
 load("//rules/private/support:text.bzl", "distinct")
 load(":cap.bzl", "choose_points")
-load(":rows.bzl", "default_points", "resolve_rows", "slowdowns_of")
-load(":table_file.bzl", "TIMED")
+load(":rows.bzl", "default_points", "dropped_points", "resolve_rows", "slowdowns_of")
 
 visibility(["//rules/private/...", "//tests/starlark"])
 
@@ -47,10 +46,7 @@ def plan_tuning(*, rows, fields, sizes, libraries, available, default, max_point
     if problem:
         return None, problem
     entries, faults = resolve_rows(rows, fields, sizes, libraries)
-    dropped_on = {}
-    for entry in entries:
-        if entry.row.place not in TIMED:
-            dropped_on.setdefault(entry.point, []).append(entry.row.arch)
+    dropped_on = dropped_points(rows, [field for field in fields if field not in sizes], libraries)
 
     def is_usable(entry):
         arch = entry.row.arch

@@ -86,6 +86,27 @@ def resolve_rows(rows, fields, sizes, libraries):
             entries.append(entry)
     return entries, faults
 
+def dropped_points(rows, exact, libraries):
+    """Finds the points that were wrong, crashed or hung. Even a faulty row rules out all that it fits.
+
+    Args:
+        rows: A list of RowInfo.
+        exact: The axes that a problem must match exactly.
+        libraries: As for `resolve_rows`.
+
+    Returns:
+        For each such point, the archs on which it failed.
+    """
+    dropped = {}
+    for row in [row for row in rows if row.place not in TIMED and row.library in libraries]:
+        points = libraries[row.library]
+        given = {axis: text for axis, text in row.problem.items() if axis in exact} | row.point
+        values = {axis: text for axis, text in given.items() if axis in points[0]}
+        for index, point in enumerate(points):
+            if point | values == point:
+                dropped.setdefault((row.library, index), []).append(row.arch)
+    return dropped
+
 def slowdowns_of(entries):
     """Compares the points that each contest has rows for.
 

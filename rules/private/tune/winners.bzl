@@ -40,7 +40,7 @@ def _plan(ctx, tuning, shares):
         sizes = tuning.sizes,
     )
     check(label, problem)
-    warn(label, plan.faults and "it ignores {} of its table's rows, which {}.test lists. The first is {}".format(len(plan.faults), label, plan.faults[0]))
+    warn(label, plan.faults and "it takes no winner from {} of its table's rows, which {}.test lists. The first is {}".format(len(plan.faults), label, plan.faults[0]))
     return plan
 
 def _winners(share, kept, label):
