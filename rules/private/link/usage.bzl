@@ -1,6 +1,6 @@
 """Selects the points that a workload used."""
 
-load("//rules/private/support:stored.bzl", "public_name", "read_stored")
+load("//rules/private/support:stored.bzl", "read_stored", "write_target")
 load("//rules/private/support:text.bzl", "choices", "distinct", "point_text", "value_text", "warn")
 load(":shares.bzl", "narrowed")
 
@@ -22,16 +22,7 @@ UsageInfo = provider("Merged usage records.", fields = {"records": "list of Reco
 
 def _kernel_usage_impl(rctx):
     found = read_stored(rctx, "usage", rctx.attr.srcs)
-    rctx.file("BUILD.bazel", """\
-load({bzl}, "usage_records")
-
-usage_records(name = {name}, records = {records}, warnings = {warnings}, visibility = ["//visibility:public"])
-""".format(
-        bzl = repr(str(Label("//rules:usage_repository.bzl"))),
-        name = repr(public_name(rctx)),
-        records = repr(json.encode(found["records"])),
-        warnings = repr(_few(found["warnings"])),
-    ), legacy_utf8 = False)
+    write_target(rctx, Label("//rules:usage_repository.bzl"), "usage_records", records = json.encode(found["records"]), warnings = _few(found["warnings"]))
 
 kernel_usage = repository_rule(
     doc = """Reads usage files, for the `usage` of a `kernel_subset` or for a `.usage` flag.

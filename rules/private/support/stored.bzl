@@ -32,6 +32,10 @@ def read_stored(rctx, kind, labels):
         fail(answer["error"])
     return answer["result"]
 
-def public_name(rctx):
-    """A repository's canonical name ends with the name that the user gave it."""
-    return rctx.name.replace("~", "+").split("+")[-1]
+def write_target(rctx, bzl, rule, **attrs):
+    """Writes the BUILD file, with the target `@<name>` of a rule from `bzl`."""
+
+    # A repository's canonical name ends with the name that the user gave it.
+    attrs |= {"name": rctx.name.replace("~", "+").split("+")[-1], "visibility": ["//visibility:public"]}
+    arguments = ", ".join(["%s = %r" % item for item in attrs.items()])
+    rctx.file("BUILD.bazel", "load(%r, %r)\n%s(%s)\n" % (str(bzl), rule, rule, arguments), legacy_utf8 = False)

@@ -1,6 +1,6 @@
 """Makes a tuning table known before Bazel decides what to compile."""
 
-load("//rules/private/support:stored.bzl", "public_name", "read_stored")
+load("//rules/private/support:stored.bzl", "read_stored", "write_target")
 load("//rules/private/support:text.bzl", "check", "label_text")
 load(":table_file.bzl", "RowInfo")
 
@@ -21,16 +21,8 @@ def _kernel_table_impl(rctx):
     if not rctx.path(source).exists:
         fail("{} does not exist; create it as an empty file, for the tuner to fill".format(label_text(source)))
     rows = read_stored(rctx, "table", [source])
-    rctx.file("BUILD.bazel", """\
-load({bzl}, "table_rows")
-
-table_rows(name = {name}, file = "0", path = {path}, rows = {rows}, visibility = ["//visibility:public"])
-""".format(
-        bzl = repr(str(Label("//rules:table_repository.bzl"))),
-        name = repr(public_name(rctx)),
-        path = repr("/".join([part for part in [source.repo_name and "..", source.package, source.name] if part])),
-        rows = repr(json.encode(rows)),
-    ), legacy_utf8 = False)
+    path = "/".join([part for part in [source.repo_name and "..", source.package, source.name] if part])
+    write_target(rctx, Label("//rules:table_repository.bzl"), "table_rows", file = "0", path = path, rows = json.encode(rows))
 
 kernel_table = repository_rule(
     doc = """Reads a tuning table, for the `table` of a `kernel_tuning`.
