@@ -75,6 +75,7 @@ def test_other_templates_are_found_beside_it_and_from_the_root():
         ("\n\n{{ 1 + }}", "a/inner.j2:3: unexpected 'end of print statement'"),
         ("{{ width | nofilter }}", "a/inner.j2:1: No filter named 'nofilter'"),
         ("\n{{ width // 0 }}", "a/inner.j2:2: .* by zero .point dtype=fp16 fused=false width=64."),
+        ("{{ [1, 2] | random }}", "a/inner.j2:1: .*random would make each build differ"),
         ("{{ dtype.size }}", "a/inner.j2:1: .*'size'"),
     ],
 )

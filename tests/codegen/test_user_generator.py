@@ -1,5 +1,6 @@
 """What a user's function is told when it goes wrong. tests/e2e has it under Bazel."""
 
+import random
 import sys
 
 import pytest
@@ -50,3 +51,8 @@ def test_mistakes(render, script):
 def test_a_script_with_a_bom_and_crlf_gets_the_point(render):
     script = "\ufeffdef generate(point):\r\n    return f'é {point}'\r\n"
     assert render(script) == "é {'n': 1, 'tile': (8, 4), 'symbol': 'f'}"
+
+
+def test_random_numbers_follow_from_the_point(render):
+    script = "import random\ndef generate(point):\n    return str(random.random())"
+    assert render(script) == str(random.Random("f").random())

@@ -33,6 +33,10 @@ class _Loader(jinja2.BaseLoader):
         return environment.template_class.from_code(environment, code, globals or {})
 
 
+def _refuse_random(_items: object) -> None:
+    raise ValueError("the filter random would make each build differ; choose the item by an axis")
+
+
 class Environment(jinja2.Environment):
     """Sees only the declared templates, so that no edit to one can go unnoticed by the build."""
 
@@ -46,6 +50,7 @@ class Environment(jinja2.Environment):
         self.texts = texts
         self.concat = origins.join  # type: ignore[method-assign]
         self.globals.clear()
+        self.filters["random"] = _refuse_random
         self.filters.update(printing.FILTERS)
         self.filters.update(
             {name: guard_conversion(self.filters[name]) for name in ("int", "float")}

@@ -12,6 +12,7 @@ import importlib.util
 import io
 import json
 import os
+import random
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -113,6 +114,7 @@ class UserGenerator:
         assert spec
         module = importlib.util.module_from_spec(spec)
         sys.modules.setdefault(loader.name, module)
+        random.seed(0)
         with self._running():
             loader.exec_module(module)
         functions: dict[str, Callable[[Params], object]] = {
@@ -127,6 +129,7 @@ class UserGenerator:
         return functions[self._function_name]
 
     def _call(self, function: Callable[[Params], object], point: Params) -> str:
+        random.seed(str(point["symbol"]))
         with self._running():
             text = function(point)
         if not isinstance(text, str):
