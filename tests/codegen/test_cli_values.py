@@ -160,7 +160,9 @@ def test_a_field_that_a_manifest_repeats(run):
 
 def test_two_libraries_of_a_manifest_with_one_name(run):
     write_manifest({"id": "@m//a:k"}, {"id": "@m//b:k"})
-    assert "renders them all: @m//a:k, @m//b:k" in run("", "--manifest=m.json")[1]
+    texts, messages = run("", "--manifest=m.json")
+    assert texts is None and "choices for --id are: @m//a:k, @m//b:k" in messages
+    assert len(run("", "--manifest=m.json", "--id=@m//b:k")[0]) == 1
 
 
 @pytest.mark.parametrize(

@@ -80,6 +80,9 @@ def _parser() -> argparse.ArgumentParser:
         "--name", action=_Once, help="of the library; default: the template's, up to its dot"
     )
     parser.add_argument(
+        "--id", action=_Once, help="chooses among a manifest's libraries of one name"
+    )
+    parser.add_argument(
         "--file-name",
         action=_Once,
         metavar="PATTERN",
@@ -100,7 +103,9 @@ def _points(options: argparse.Namespace, library: str) -> list[NamedPoint]:
     if options.manifest and options.file_name:
         raise UserError("--file-name goes with --axis; a manifest has its own file names")
     if options.manifest:
-        return manifest_points(library, options.manifest)
+        return manifest_points(library, options.manifest, options.id)
+    if options.id:
+        raise UserError("--id goes with --manifest")
     extension = Path(options.template.stem).suffix or ".cu"
 
     def file_of(params: Params) -> str:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from kernelgen.cli.axes import check_value, parse_axes
-from kernelgen.cli.messages import warn
 from kernelgen.generate.untyped import Untyped
 from kernelgen.link.manifest import MANIFEST_VERSION
 from kernelgen.model import Params, Target, UserError, Value, as_value, point_text
@@ -80,7 +79,7 @@ def _with_untyped(path: Path, points: Sequence[NamedPoint]) -> list[NamedPoint]:
     ]
 
 
-def manifest_points(library: str, path: Path) -> list[NamedPoint]:
+def manifest_points(library: str, path: Path, wanted_id: str | None) -> list[NamedPoint]:
     by_library: dict[str, list[NamedPoint]] = {}
     ids: set[str] = set()
     try:
@@ -92,7 +91,9 @@ def manifest_points(library: str, path: Path) -> list[NamedPoint]:
             )
         for point in manifest["points"]:
             named = _listed_point(point)
-            by_library.setdefault(str(point["library"]), []).append(named)
+            listed = by_library.setdefault(str(point["library"]), [])
+            if not wanted_id or point.get("id") == wanted_id:
+                listed.append(named)
             if point["library"] == library and "id" in point:
                 ids.add(str(point["id"]))
     except KeyError as error:
@@ -104,9 +105,10 @@ def manifest_points(library: str, path: Path) -> list[NamedPoint]:
             f"{path} has no library {library!r}; "
             f"the valid choices for --name are: {', '.join(by_library)}"
         )
-    if len(ids) > 1:
-        warn(
-            f"{path} has several libraries named {library}, and this template renders them all: "
-            f"{', '.join(sorted(ids))}"
+    if wanted_id not in ids if wanted_id else len(ids) > 1:
+        problem = f"no library {wanted_id!r}" if wanted_id else "several libraries"
+        raise UserError(
+            f"{path} has {problem} named {library}; "
+            f"the valid choices for --id are: {', '.join(sorted(ids)) or '(none)'}"
         )
     return _with_untyped(path, by_library[library])
