@@ -35,6 +35,11 @@ def value_text(value: Value) -> str:
     return str(value).lower() if isinstance(value, bool | None) else str(value)
 
 
+def finalize(value: object) -> object:
+    """Makes the booleans that a template computes print as C++."""
+    return value_text(value) if isinstance(value, bool) else value
+
+
 def sort_key(value: Value) -> tuple[int, Any]:
     """Orders any values, and tells apart those that Python holds equal, such as 1 and True."""
     if isinstance(value, tuple | list):

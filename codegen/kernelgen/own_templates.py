@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from kernelgen.generate.values import finalize
+from kernelgen.model import finalize
 
 
 def string_literal(text: str) -> str:

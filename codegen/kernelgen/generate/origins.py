@@ -12,7 +12,7 @@ import jinja2
 from jinja2 import nodes
 
 from kernelgen.generate.printing import through
-from kernelgen.generate.values import finalize
+from kernelgen.model import finalize
 
 TRACE_FILTER = "kernelgen.trace"
 

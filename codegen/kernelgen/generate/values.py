@@ -97,8 +97,3 @@ def unspelled(value: object) -> object:
 def is_exactly(boolean: bool, value: object) -> bool:
     """The tests `true` and `false`. Comparing first lets an untyped string object."""
     return isinstance(value, str | int) and value == boolean and unspelled(value) is boolean
-
-
-def finalize(value: object) -> object:
-    """Makes the booleans that a template computes print as C++ too."""
-    return value_text(value) if isinstance(value, bool) else value
