@@ -81,6 +81,8 @@ def kernel_wheel(
         "requires": "list",
     }.items():
         check(label, type(metadata[attribute]) != expected and "{} is {}; expected a {}".format(attribute, repr(metadata[attribute]), expected))
+    for title in [title for title in project_urls if "," in title]:
+        check(label, "project_urls has the title {}; expected one without a comma, which ends a title in a wheel's metadata".format(repr(title)))
     wheel(
         name = name,
         deps = deps,

@@ -186,6 +186,10 @@ def test_mistakes_that_bazel_finds(package):
     assert "//.:two: its chain has CUDA and C++ back ends; set devices" in messages
     assert "//.:three: call does not pass out" in messages
 
+    wheel = {"distribution": "a", "version": "1", "deps": [":a"]}
+    package.declare(call("kernel_wheel", name="w", project_urls={"Home, page": "a"}, **wheel))
+    assert 'the title "Home, page"; expected one without a comma' in package.error(":w")
+
 
 def test_a_tensor_that_is_only_read_needs_a_const_pointer(package):
     package.write("clear.h", "inline void clear(float* x, float* out) { *x = *out = 0; }")
