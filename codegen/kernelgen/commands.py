@@ -11,21 +11,14 @@ from kernelgen.compile.pack import pack
 from kernelgen.generate.source import source
 from kernelgen.inspect.budget import excesses
 from kernelgen.inspect.page import render_page
-from kernelgen.inspect.summary import summarise
 from kernelgen.inspect.tables import render_text
 from kernelgen.link import dispatcher
-from kernelgen.link.device_symbols import check_device_symbols
 from kernelgen.link.manifest import manifest
 from kernelgen.link.table import selection, table
 from kernelgen.model import Request, UserError
 from kernelgen.tune import sources as tuning
 from kernelgen.tune.pack import tuner
 from kernelgen.tune.verdict import verdict
-
-
-def _report(request: Request) -> str:
-    report = summarise(request["target"], request["shares"])
-    return json.dumps(report, indent=1) + "\n"
 
 
 def _read_report(request: Request) -> Any:
@@ -40,14 +33,12 @@ _COMMANDS: dict[str, Callable[[Request], str | bytes]] = {
     "budget": _budget,
     "chain_header": dispatcher.chain_header,
     "chain_table": dispatcher.chain_table,
-    "device_symbols": check_device_symbols,
     "header": dispatcher.header,
     "manifest": manifest,
     "op_source": op_source,
     "ops_module": module.module,
     "ops_stub": module.stub,
     "pack": pack,
-    "report": _report,
     "report_page": lambda request: render_page(_read_report(request)),
     "report_text": lambda request: render_text(_read_report(request)),
     "selection": selection,

@@ -10,6 +10,7 @@ from typing import Any
 Value = str | int | bool | float | tuple["Value", ...] | None
 Params = Mapping[str, Value]
 Request = Mapping[str, Any]  # What a rule asks of the generator, decoded from JSON.
+Json = Mapping[str, Any]  # A report, or a part of one.
 
 MERGE_MARKER = re.compile(r"(<{7}|\|{7}|={7}|>{7})( |$)")  # At the start of a line.
 

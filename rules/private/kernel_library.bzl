@@ -25,6 +25,7 @@ load("//rules/private/declare:values.bzl", "axis_type")
 load("//rules/private/generate:sources.bzl", "kernel_sources")
 load("//rules/private/link:linkable.bzl", "kernel_linkable")
 load("//rules/private/support:attrs.bzl", "COMMON_ATTRS", "attrs_problem", "helper_attrs", "linkable_attrs", "only", "select_problem")
+load("//rules/private/support:generator.bzl", "OBJECT_READER")
 load("//rules/private/support:text.bzl", "check", "is_select", "unknown", "warn")
 load(":link_targets.bzl", "link_targets")
 
@@ -299,6 +300,7 @@ def kernel_library(
         memory_mb = memory_mb,
         nvrtc = Label("//rules:nvrtc") if uses_nvrtc else None,
         nvrtc_worker = Label("//codegen:nvrtc_worker") if uses_nvrtc else None,
+        object_reader = OBJECT_READER if kwargs.get("rdc") else None,
         optional = optional,
         private_symbols = private_symbols,
         rdc = kwargs.get("rdc"),

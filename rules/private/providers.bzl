@@ -99,6 +99,7 @@ DeviceLinkCommandInfo = provider(
         "env": "dict: the command's environment.",
         "inputs": "depset of File: the toolchains.",
         "object": "string: the path of the output, as `argv` has it.",
+        "reader": "FilesToRunProvider: the program that compares the definitions.",
     },
 )
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from kernelgen.inspect.summary import Json
-from kernelgen.model import point_text
+from kernelgen.model import Json, point_text
 
 
 def _over_in_size(report: Json, limit: int) -> Iterator[str]:

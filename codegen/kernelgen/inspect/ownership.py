@@ -5,16 +5,17 @@ host code, from the point's function to the stubs that launch its kernels.
 """
 
 import bisect
+import io
 import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from kernelgen.elf import MAGIC, Elf
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+from elftools.elf.relocation import RelocationSection
+from elftools.elf.sections import Symbol, SymbolTableSection
 
-_X86_64 = 62
-_RELOCATIONS = 4
-_OBJECT, _FUNCTION, _SECTION = 1, 2, 3
 _X86_RELATIVE = {2, 4, 9, 41, 42}  # These count from the end of their four bytes.
 _X86_REFERENCE = re.compile(
     rb"(?=(?:[\xe8\xe9]|\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d])(.{4})|\xeb(.))", re.DOTALL
@@ -25,29 +26,38 @@ _STUB_PREFIX = len("__device_stub__")
 _Place = tuple[int, int]  # A section, and an offset in it.
 
 
+def _place(symbol: Symbol) -> _Place:
+    """The section is 0 if the symbol is in none."""
+    return symbol["st_shndx"] if isinstance(symbol["st_shndx"], int) else 0, symbol["st_value"]
+
+
 class _HostCode:
     """An object's functions and variables, each known by its place, and what each refers to."""
 
     def __init__(self, data: bytes) -> None:
-        self._elf = Elf(data)
+        elf = ELFFile(io.BytesIO(data))
+        self._is_x86 = elf["e_machine"] == "EM_X86_64"
+        self._sections = list(elf.iter_sections())
+        (table,) = (each for each in self._sections if isinstance(each, SymbolTableSection))
+        self._symbols = list(table.iter_symbols())
         self.names: dict[_Place, list[str]] = defaultdict(list)
         self._sizes: dict[_Place, int] = {}
         self._references: dict[_Place, list[_Place]] = defaultdict(list)
-        for symbol in self._elf.symbols:
-            kind, place = symbol.kind & 15, (symbol.section, symbol.value)
+        for symbol in self._symbols:
+            kind, place, size = symbol["st_info"]["type"], _place(symbol), symbol["st_size"]
             # A store to a single byte seems to refer to the byte before it.
-            if symbol.section and (kind == _FUNCTION or (kind == _OBJECT and symbol.size > 1)):
-                self.names[place].append(self._elf.name_of(symbol))
-                self._sizes[place] = symbol.size
-                if kind == _FUNCTION and symbol.section < len(self._elf.sections):
+            if place[0] and (kind == "STT_FUNC" or (kind == "STT_OBJECT" and size > 1)):
+                self.names[place].append(symbol.name)
+                self._sizes[place] = size
+                if kind == "STT_FUNC":
                     self._references[place] += self._nearby(place)
         self._add_relocations()
 
     def _nearby(self, place: _Place) -> Iterator[_Place]:
         """What a function refers to in its own section, which needs no relocation."""
         section, start = place
-        code = self._elf.bytes_of(self._elf.sections[section])[start : start + self._sizes[place]]
-        if self._elf.machine == _X86_64:
+        code = self._sections[section].data()[start : start + self._sizes[place]]
+        if self._is_x86:
             for match in _X86_REFERENCE.finditer(code):
                 group = 1 if match[1] else 2
                 if distance := int.from_bytes(match[group], "little", signed=True):
@@ -59,16 +69,18 @@ class _HostCode:
 
     def _add_relocations(self) -> None:
         places = sorted(self._sizes)
-        for table in self._elf.sections:
-            rows = self._elf.bytes_of(table) if table.kind == _RELOCATIONS else b""
-            for offset, kind, index, addend in struct.iter_unpack("<QIIq", rows):
-                owner = places[bisect.bisect(places, (table.info, offset)) - 1]
-                if owner[0] != table.info or not 0 <= offset - owner[1] < self._sizes[owner]:
+        for table in self._sections:
+            for row in table.iter_relocations() if isinstance(table, RelocationSection) else []:
+                section, offset = table["sh_info"], row["r_offset"]
+                owner = places[bisect.bisect(places, (section, offset)) - 1]
+                if owner[0] != section or not 0 <= offset - owner[1] < self._sizes[owner]:
                     continue
-                symbol = self._elf.symbols[index]
-                is_relative = self._elf.machine == _X86_64 and kind in _X86_RELATIVE
-                shift = addend + 4 * is_relative if symbol.kind & 15 == _SECTION else 0
-                self._references[owner].append((symbol.section, symbol.value + shift))
+                symbol = self._symbols[row["r_info_sym"]]
+                target, start = _place(symbol)
+                if symbol["st_info"]["type"] == "STT_SECTION":
+                    is_relative = self._is_x86 and row["r_info_type"] in _X86_RELATIVE
+                    start += row["r_addend"] + 4 * is_relative
+                self._references[owner].append((target, start))
 
     def reached_from(self, word: str) -> set[str]:
         """The names of all that is used, directly or not, by symbols that have `word` in them."""
@@ -98,8 +110,8 @@ def kernels_by_point(
     if len(symbols) == 1 or not kernels:
         return {symbol: set(kernels) for symbol in symbols}
     try:
-        code = _HostCode(data) if data.startswith(MAGIC) else None
-    except (IndexError, ValueError, struct.error):  # Such as more sections than its header counts.
+        code = _HostCode(data)
+    except (ELFError, IndexError, ValueError):  # Another compiler's objects may be anything.
         code = None
     owned = {}
     for symbol in symbols:

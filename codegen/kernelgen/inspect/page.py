@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kernelgen import own_templates
-from kernelgen.inspect.summary import Json
 from kernelgen.inspect.tables import FIGURES, headline, tables
-from kernelgen.model import point_text, sort_key, value_text
+from kernelgen.model import Json, point_text, sort_key, value_text
 
 
 @dataclass(frozen=True)

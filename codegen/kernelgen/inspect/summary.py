@@ -10,13 +10,11 @@ from typing import Any
 
 from kernelgen.inspect.measure import measure
 from kernelgen.inspect.ownership import kernels_by_point
-from kernelgen.model import Params, Target, sort_key
+from kernelgen.model import Json, Params, Target, sort_key
 from kernelgen.rejections import rejection_in
 from kernelgen.shared_bytes import declared_in
 
 REPORT_VERSION = 1
-
-Json = Mapping[str, Any]
 
 KERNEL_FIGURES = ["registers", "shared_bytes", "spill_bytes"]
 _POINT_FIGURES = [*KERNEL_FIGURES, "dynamic_shared_bytes"]

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from kernelgen.inspect.summary import Json
-from kernelgen.model import point_text, value_text
+from kernelgen.model import Json, point_text, value_text
 
 
 @dataclass(frozen=True)

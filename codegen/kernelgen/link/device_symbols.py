@@ -4,46 +4,52 @@ The device linker keeps one copy of each template instantiation and inline funct
 cannot make those private, as it does on the host, so all copies have to be equal.
 """
 
-import struct
+import io
 from collections.abc import Iterator
 from pathlib import Path
 
-from kernelgen.elf import Elf, Symbol
+from elftools.elf.elffile import ELFFile
+from elftools.elf.relocation import RelocationSection
+from elftools.elf.sections import SymbolTableSection
+
 from kernelgen.fatbin import images_in
 from kernelgen.model import Request, UserError
 
-_LOCAL, _WEAK = 0, 2
 
-
-class _Cubin(Elf):
+class _Cubin:
     """An ELF file of relocatable device code."""
 
-    def _definition(self, symbol: Symbol, callers: frozenset[Symbol]) -> list[object]:
-        """Its bytes and its constants, and the definitions of the private symbols that it uses."""
-        home = self.section_names[symbol.section]
-        parts: list[object] = [symbol.size]
-        if home != ".nv.global" and not home.startswith(".nv.shared"):  # These store no bytes.
-            parts.append(
-                self.bytes_of(self.sections[symbol.section])[symbol.value :][: symbol.size]
-            )
-        for section, name in zip(self.sections, self.section_names, strict=True):
-            if section.info != symbol.section or not home.startswith(".text"):
+    def __init__(self, image: bytes) -> None:
+        self._sections = list(ELFFile(io.BytesIO(image)).iter_sections())
+        (table,) = (each for each in self._sections if isinstance(each, SymbolTableSection))
+        self._symbols = list(table.iter_symbols())
+
+    def _definition(self, index: int, callers: frozenset[int]) -> list[object]:
+        """A symbol's bytes and constants, and the definitions of the private ones that it uses."""
+        symbol = self._symbols[index]
+        if not isinstance(symbol["st_shndx"], int):
+            return [symbol.name]
+        home = self._sections[symbol["st_shndx"]]
+        parts: list[object] = [symbol["st_size"]]
+        if home.name != ".nv.global" and not home.name.startswith(".nv.shared"):  # They store none.
+            parts.append(home.data()[symbol["st_value"] :][: symbol["st_size"]])
+        for section in self._sections if home.name.startswith(".text") else []:
+            if section["sh_info"] != symbol["st_shndx"]:
                 continue
-            if name.startswith(".nv.constant"):
-                parts.append(self.bytes_of(section))
-            for start in range(0, section.size, section.entry_size) if name[:4] == ".rel" else []:
-                used = self.symbols[struct.unpack_from("<12xI", self.bytes_of(section), start)[0]]
-                if used.kind >> 4 != _LOCAL:
-                    parts.append(self.name_of(used))
-                elif used not in callers:
-                    parts.append(self._definition(used, callers | {used}))
+            if section.name.startswith(".nv.constant"):
+                parts.append(section.data())
+            if isinstance(section, RelocationSection):
+                for used in (each["r_info_sym"] for each in section.iter_relocations()):
+                    if self._symbols[used]["st_info"]["bind"] != "STB_LOCAL":
+                        parts.append(self._symbols[used].name)
+                    elif used not in callers:
+                        parts.append(self._definition(used, callers | {used}))
         return parts
 
     def weak_definitions(self) -> Iterator[tuple[str, list[object]]]:
-        for symbol in self.symbols:
-            if symbol.kind >> 4 == _WEAK and 0 < symbol.section < len(self.sections):
-                name = self.name_of(symbol)
-                yield name, self._definition(symbol, frozenset([symbol]))
+        for index, symbol in enumerate(self._symbols):
+            if symbol["st_info"]["bind"] == "STB_WEAK" and isinstance(symbol["st_shndx"], int):
+                yield symbol.name, self._definition(index, frozenset([index]))
 
 
 def check_device_symbols(request: Request) -> str:
@@ -54,8 +60,8 @@ def check_device_symbols(request: Request) -> str:
                 earlier, owner = first.setdefault((arch, name), (definition, point))
                 if earlier != definition:
                     raise UserError(
-                        f"{owner} and {point} define {name} differently for {arch}, and a device "
-                        "link would keep only one. Make it static, put it in an anonymous "
-                        "namespace, or make what differs a template argument"
+                        f"{request['target']}: {owner} and {point} define {name} differently for "
+                        f"{arch}, and a device link would keep only one. Make it static, put it in "
+                        "an anonymous namespace, or make what differs a template argument"
                     )
     return ""

@@ -13,7 +13,6 @@ DEVICE_ATTRS = GENERATOR_ATTRS | {
     "device_only": attr.bool(),
     "nvrtc": attr.label(doc = "NVRTC's libraries, if it may be used.", allow_files = True, cfg = "exec"),
     "nvrtc_worker": attr.label(executable = True, cfg = "exec"),
-    "_aarch64": attr.label(default = "@platforms//cpu:aarch64"),
 }
 
 # Each NVRTC that the ruleset pins makes code that needs a driver for this version.
@@ -56,7 +55,7 @@ def _with_nvrtc(ctx, job, source, claim, bundle, arch):
     )
     return outputs
 
-def compile_device_unit(ctx, job, source, claim, *, codes, cuda, identity, siblings, all_headers):
+def compile_device_unit(ctx, job, source, claim, *, assembler, codes, cuda, identity, siblings, all_headers):
     """Declares the actions.
 
     Args:
@@ -64,6 +63,7 @@ def compile_device_unit(ctx, job, source, claim, *, codes, cuda, identity, sibli
         job: A RecipeJobInfo without arch options.
         source: The unit's SourceInfo.
         claim: The result of `memory_claim`.
+        assembler: The result of `assembler_of`.
         codes: What to compile.
         cuda: The CudaSettingsInfo.
         identity: The library's.
@@ -88,13 +88,12 @@ def compile_device_unit(ctx, job, source, claim, *, codes, cuda, identity, sibli
         costs = [cost for _, own, _ in compiled for cost in own]
         rejections = [file for _, _, own in compiled for file in own]
 
-    is_arm = ctx.target_platform_has_constraint(ctx.attr._aarch64[platform_common.ConstraintValueInfo])
     return generate(
         ctx,
         "pack",
         ctx.actions.declare_file(stem + ".o"),
-        [file for _, file in images] + rejections + [cuda.fatbinary],
-        cpu = "aarch64" if is_arm else "x86_64",
+        depset([file for _, file in images] + rejections + [cuda.fatbinary], transitive = [assembler.files]),
+        assembler = {"argv": assembler.argv, "env": assembler.env},
         description = describe(job, source),
         fatbinary = cuda.fatbinary.path,
         fatbinary_options = fatbinary_options(job.argv),

@@ -7,7 +7,7 @@ load("//rules/private:providers.bzl", "DeviceLinkCommandInfo", "KernelObjectsInf
 load("//rules/private/compile/compilers:choice.bzl", "adapter_for")
 load("//rules/private/declare:archs.bzl", "archs_problem", "declared_codes")
 load("//rules/private/declare:toolkits.bzl", "codes_problem")
-load("//rules/private/support:cc.bzl", "cc_tools")
+load("//rules/private/support:cc.bzl", "assembler_of", "cc_tools")
 load("//rules/private/support:text.bzl", "check", "choices", "distinct", "warn")
 load(":action.bzl", "WRAPPER_ATTRS", "compile_unit", "memory_claim")
 load(":codes.bzl", "unit_codes")
@@ -72,6 +72,7 @@ def _device_link(ctx, label, recipe, adapter, codes, tools):
         "env": command.env,
         "inputs": tools,
         "object": command.object,
+        "reader": ctx.attr.object_reader[DefaultInfo].files_to_run,
     }
 
 def _kinds(ctx, sources, declared, cuda):
@@ -144,13 +145,14 @@ def _kinds(ctx, sources, declared, cuda):
 def _objects(ctx, sources, headers, cuda):
     kinds = _kinds(ctx, sources, declared_headers(ctx, headers, cuda), cuda)
     device_only, memory_mb = ctx.attr.device_only, ctx.attr.memory_mb
+    assembler = device_only and assembler_of(cc_tools(ctx))
     objects = []
     for source, index in zip(sources.sources, ctx.attr.recipe_indices):
         kind = kinds[index]
         claim = memory_claim(max([claim or memory_mb for claim in source.unit.claims]))
         file, costs, rejections = None, [], []
         if kind.job and device_only:
-            file, costs, rejections = compile_device_unit(ctx, kind.job, source, claim, codes = kind.codes, cuda = cuda, identity = sources.identity, siblings = sources.interface.siblings, all_headers = kind.all_headers)
+            file, costs, rejections = compile_device_unit(ctx, kind.job, source, claim, assembler = assembler, codes = kind.codes, cuda = cuda, identity = sources.identity, siblings = sources.interface.siblings, all_headers = kind.all_headers)
         elif kind.job:
             file, costs, rejections = compile_unit(ctx, kind.job, source, claim)
         objects.append(ObjectInfo(
@@ -216,6 +218,7 @@ kernel_objects = rule(
         "inputs": attr.label_list(doc = "Further inputs of each compile.", allow_files = True),
         "may_fail": attr.bool(),
         "memory_mb": attr.int(),
+        "object_reader": attr.label(doc = "With `rdc` only.", executable = True, cfg = "exec"),
         "optional": attr.bool(),
         "private_symbols": attr.bool(),
         "rdc": attr.bool(),

@@ -3,10 +3,10 @@
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load("//rules/private/link:collect.bzl", "collect_aspect", "kernel_sets")
 load("//rules/private/link:shares.bzl", "merge_kernel_sets")
-load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate")
+load("//rules/private/support:generator.bzl", "generate")
 load("//rules/private/support:script.bzl", "script_info")
 load("//rules/private/support:text.bzl", "check", "choices", "is_select", "label_text")
-load(":report.bzl", "report_json")
+load(":report.bzl", "REPORT_ATTRS", "report_json")
 
 visibility("//rules/...")
 
@@ -33,7 +33,7 @@ def _budget_test_impl(ctx):
 
 _budget_test = rule(
     implementation = _budget_test_impl,
-    attrs = GENERATOR_ATTRS | {
+    attrs = REPORT_ATTRS | {
         "deps": attr.label_list(providers = [CcInfo], aspects = [collect_aspect]),
         "further_gibibytes": attr.int(doc = "Adds to max_object_bytes, since an attribute holds only 32 bits."),
     } | {"max_" + figure: attr.int(default = -1) for figure in _FIGURES},

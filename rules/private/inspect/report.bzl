@@ -3,11 +3,13 @@
 load("//rules/private:providers.bzl", "KernelSetInfo")
 load("//rules/private/declare:archs.bzl", "winners")
 load("//rules/private/link:shares.bzl", "linked_objects", "linked_points")
-load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate")
+load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "OBJECT_READER", "generate")
 load("//rules/private/support:script.bzl", "script_info")
 load("//rules/private/support:text.bzl", "label_text")
 
 visibility("//rules/private/...")
+
+REPORT_ATTRS = GENERATOR_ATTRS | {"_reader": attr.label(default = OBJECT_READER, executable = True, cfg = "exec")}
 
 def _unreachable(share):
     """The positions, among the linked points, of those that lose to another with their key on every GPU."""
@@ -33,7 +35,7 @@ def report_json(ctx, kernels, target):
     """Declares `<name>.json`.
 
     Args:
-        ctx: Of a rule with GENERATOR_ATTRS.
+        ctx: Of a rule with REPORT_ATTRS.
         kernels: The KernelSetInfo to report on.
         target: What the report calls it.
 
@@ -59,7 +61,7 @@ def report_json(ctx, kernels, target):
             "units": units,
         })
     output = ctx.actions.declare_file(ctx.label.name + ".json")
-    return generate(ctx, "report", output, inputs, target = target, shares = shares)
+    return generate(ctx, "report", output, inputs, reader = ctx.executable._reader, target = target, shares = shares)
 
 def _kernel_report_impl(ctx):
     target = label_text(ctx.label).removesuffix(".report")
@@ -72,6 +74,6 @@ def _kernel_report_impl(ctx):
 
 kernel_report = rule(
     implementation = _kernel_report_impl,
-    attrs = GENERATOR_ATTRS | {"kernels": attr.label(providers = [KernelSetInfo])},
+    attrs = REPORT_ATTRS | {"kernels": attr.label(providers = [KernelSetInfo])},
     executable = True,
 )

@@ -18,7 +18,7 @@ def _device_link(ctx, tools, target, name, objects):
     files = [object.file for object in objects] + called
     checked = {object.file.path: object.device_link.description for object in objects if object.device_link.checked}
     verdict = ctx.actions.declare_file(name + ".checked")
-    generate(ctx, "device_symbols", verdict, files, library = {"label": target}, objects = checked)
+    generate(ctx, "device_symbols", verdict, files, reader = command.reader, objects = checked, target = target)
 
     output = ctx.actions.declare_file(name + ".o")
     args = ctx.actions.args().add_all([word.replace(command.object, output.path) for word in command.argv[1:]])

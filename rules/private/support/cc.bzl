@@ -22,6 +22,16 @@ def cc_tools(ctx):
         ),
     }
 
+def assembler_of(tools):
+    """The `argv`, `env` and `files` of the toolchain's assembler, without an input or an output."""
+    action = {"action_name": "assemble", "feature_configuration": tools["feature_configuration"]}
+    variables = cc_common.create_compile_variables(cc_toolchain = tools["cc_toolchain"], feature_configuration = tools["feature_configuration"])
+    return struct(
+        argv = [cc_common.get_tool_for_action(**action)] + cc_common.get_memory_inefficient_command_line(variables = variables, **action),
+        env = cc_common.get_environment_variables(variables = variables, **action),
+        files = tools["cc_toolchain"].all_files,
+    )
+
 def header_info(tools, name, header):
     """A CcInfo that makes a generated header includable by its path from its repository's root."""
     context, _ = cc_common.compile(name = name + ".header", public_hdrs = [header], **tools)

@@ -6,6 +6,9 @@ GENERATOR_ATTRS = {
     "_generator": attr.label(default = "//codegen:worker", executable = True, cfg = "exec"),
 }
 
+# For the commands that read objects. Only the targets that have it fetch pyelftools.
+OBJECT_READER = Label("//codegen:object_worker")
+
 _AS_WORKER = {"requires-worker-protocol": "json", "supports-workers": "1"}
 
 def _as_json(message):
@@ -33,7 +36,7 @@ def run_worker(ctx, executable, message, encode = _as_json, worker = None, **kwa
         **kwargs
     )
 
-def generate(ctx, command, output, inputs = [], **request):
+def generate(ctx, command, output, inputs = [], *, reader = None, **request):
     """Has the generator write one file.
 
     Args:
@@ -41,6 +44,7 @@ def generate(ctx, command, output, inputs = [], **request):
         command: One of those in kernelgen/commands.py.
         output: The file.
         inputs: The files that the request names.
+        reader: The executable of OBJECT_READER, if the command is one of its own.
         **request: The command's arguments. They travel as one line of JSON, and meet no shell.
 
     Returns:
@@ -48,7 +52,7 @@ def generate(ctx, command, output, inputs = [], **request):
     """
     run_worker(
         ctx,
-        ctx.executable._generator,
+        reader or ctx.executable._generator,
         {"command": command, "output": output.path, "request": request},
         inputs = inputs,
         outputs = [output],
