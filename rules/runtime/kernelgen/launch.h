@@ -61,7 +61,8 @@ template <typename... Parameters>
 struct Launchable<void(Parameters...)> {
   DeviceFunction<void(Parameters...)> function;
 
-  cudaError_t launch(const Launch& launch, const Parameters&... arguments) const {
+  // Only the result tells of a failure.
+  [[nodiscard]] cudaError_t launch(const Launch& launch, const Parameters&... arguments) const {
     return function(launch, arguments...);
   }
 };
