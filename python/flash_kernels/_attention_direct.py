@@ -19,7 +19,7 @@ from flash_kernels._runtime.torch_tensors import way_of
 
 def _new_output(q: Tensor, k: Tensor, v: Tensor) -> Any:
     if k.shape == v.shape and q.itemsize == 2:
-        return torch.empty_like(q, memory_format=torch.contiguous_format)
+        return torch.empty_like(q) if q.is_contiguous() else q.new_empty(size=q.shape)
     return allocate_out(q, v)
 
 

@@ -5,27 +5,11 @@ read, and the longest that they may be stands in for them while torch traces.
 """
 
 import itertools
-from collections.abc import Callable
-from typing import Any
 
 from torch import Tensor
-from torch.utils import flop_counter
-from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
 from flash_kernels._attention_calls import batch_size
 from flash_kernels._attention_options import Options
-
-
-def register(op: Any, count: Callable[..., int]) -> None:
-    def formula(*arguments: Any, **_: Any) -> int:
-        return count(*arguments)
-
-    flop_counter.register_flop_formula(op, get_raw=True)(formula)
-    # The ops are registered by the first call, and a counter around it has copied the formulas.
-    for mode in _get_current_dispatch_mode_stack():
-        counter = getattr(mode, "counter", mode)
-        if isinstance(counter, flop_counter.FlopCounterMode):
-            counter.flop_registry[op] = formula
 
 
 def _readable(tensor: Tensor | None) -> list[int] | None:

@@ -11,7 +11,7 @@ from flash_kernels import _attention_flops as flops
 from flash_kernels._attention_options import Options
 from flash_kernels._attention_schema import KVCACHE, PAGES, UNCACHED, OpOptions
 from flash_kernels._attention_vmap import vmap_rule
-from flash_kernels._runtime.torch_library import define
+from flash_kernels._runtime.torch_library import count_flops, define
 
 
 def _define(
@@ -37,7 +37,7 @@ def _define(
     op = define("flash_kernels", name, schema, with_options(run), with_options(fake), package)
     op.register_vmap(vmap_rule(op, names, takes, results))
     if count:
-        flops.register(op._opoverload.overloadpacket, with_options(count))
+        count_flops(op, with_options(count))
     return op
 
 

@@ -85,7 +85,7 @@ class _EagerAttention(torch.autograd.Function):
         return results
 
     @staticmethod
-    def backward(ctx: Any, dout: Any, dlse: Any) -> Any:  # type: ignore[override]
+    def backward(ctx: Any, dout: Any, dlse: Any) -> Any:
         # The descales come last. The backward pass refuses them.
         return None, *_differentiate(ctx, dout, dlse, ctx.needs_input_grad[5]), None, None, None
 

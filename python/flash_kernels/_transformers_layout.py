@@ -70,7 +70,7 @@ class _NoTensor:
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __and__ = __or__ = _refuse
 
     def __eq__(self, other: object) -> bool:
-        return self._refuse() if isinstance(other, int | float) else self is other  # type: ignore[no-any-return]
+        return self._refuse() if isinstance(other, int | float) else self is other
 
     __hash__ = object.__hash__
 

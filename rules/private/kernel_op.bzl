@@ -22,6 +22,10 @@ def kernel_op(
         shared_bytes = None,
         cluster = None,
         backward = None,
+        independent = [],
+        autocast = "widest",
+        flops = None,
+        capturable = None,
         function = None,
         devices = [],
         includes = [],
@@ -51,6 +55,13 @@ def kernel_op(
         shared_bytes: The same for the dynamic shared memory. The default is what the point declares.
         cluster: The same for the cluster.
         backward: Another `kernel_op`, which computes this one's gradients.
+        independent: Sizes along which a slice of the arguments gives that slice of the results,
+            such as `["rows"]`. They let `vmap` make one launch, and sharded tensors stay sharded.
+        autocast: What torch's autocast makes of the tensors that share a dtype variable: the
+            `"widest"` of their dtypes, autocast's own `"lower"` one, or `"fp32"`.
+        flops: A Python expression for torch's FLOP counter, such as `"2 * m * n * k"`.
+        capturable: Whether XLA may record the call in a CUDA graph, so that its host code does not
+            run again. The default is true for device-only points that use no workspace.
         function: A C++ function to call in place of a dispatcher, such as one that launches
             several kernels. `library` is then any C++ target that has it.
         devices: Where the tensors may be: `"cpu"`, `"cuda"` or both. The default is `"cuda"` for
@@ -65,18 +76,24 @@ def kernel_op(
     check(label, select_problem("write one list for all configurations", devices = devices))
     check(label, type(devices) != "list" and "devices is {}; expected a list".format(repr(devices)))
     check(label, unknown("unknown device", devices, ["cpu", "cuda"]))
+    check(label, unknown("unknown autocast", [autocast], ["widest", "lower", "fp32"]))
+    check(label, capturable not in [None, False, True] and "capturable is {}; expected True or False".format(repr(capturable)))
     helper = helper_attrs(kwargs)
     launch = {"block": block, "cluster": cluster, "grid": grid, "shared_bytes": shared_bytes}
     op_source(
         name = name + ".source",
+        autocast = autocast,
         backward = backward,
         call = call,
+        capturable = -1 if capturable == None else int(capturable),
         derived = derived,
         devices = devices,
         doc = doc,
         dtypes = dtypes,
+        flops = flops,
         function = function,
         includes = includes,
+        independent = independent,
         library = library,
         public_name = name,
         requires = requires,

@@ -14,6 +14,8 @@ SCHEMA = "(x: dtype[rows, width], eps: float = 1e-6) -> dtype[rows, width]"
 
 def declaration(schema=SCHEMA, name="f", **others):
     empty = {"derived": {}, "requires": [], "dtypes": {}, "devices": ["cpu"]}
+    empty |= {"flops": "", "independent": [], "autocast": "widest", "capturable": None}
+    empty |= {"device_only": False}
     return empty | {"name": name, "schema": schema} | others
 
 
@@ -27,9 +29,10 @@ def source(call="x, out", launch=None, backward=None, library=None, **op):
         "round_up": [],
         "strings": {"dtype": ["fp16", "float32"]},
     }
+    passes = [backward] if isinstance(backward, str) else backward or []
     return op_source(
         {
-            "backward": backward and declaration(backward, "g"),
+            "backward": [declaration(*each) for each in zip(passes, "gh", strict=False)],
             "call": call,
             "dispatcher": dispatcher | (library or {}),
             "function": "",
@@ -99,6 +102,44 @@ MISTAKES = {
         "backward": "(dy: fp32[n]) -> (grad_x: fp32[n])"
     },
     "g, returns out; name each result": {"backward": "(grad_out: fp32[n]) -> fp32[n]"},
+    "g, takes y, which is mutable": having("y: mutable(fp32[rows])")
+    | {"call": "x, y, out", "backward": "(grad_out: fp32[n], y: fp32[n]) -> (grad_x: fp32[n])"},
+    "grad_out of g must be an optional tensor": returning("when(rows > 1, like(x))")
+    | {"backward": "(grad_out: fp32[n]) -> (grad_x: fp32[n])"},
+    "h returns grad_mean, which would be lost": returning("(out: like(x), mean: fp32[rows])")
+    | {
+        "backward": [
+            "(grad_out: fp32[n], mean: fp32[n]) -> (grad_x: fp32[n])",
+            "(grad_grad_x: fp32[n]) -> (grad_mean: fp32[n])",
+        ]
+    },
+    "like(y); only a result can be, and the valid choices are the tensor arguments: x": returning(
+        "like(y)"
+    ),
+    "y is zeros(), summed() or when()": having("y: when(rows > 1, fp32[rows])"),
+    "One that may be None is when(condition, tensor)": returning("(out: fp32[rows] | None)"),
+    "pass out.stride(0), out.stride(1) in call": returning("like(x)")
+    | {"call": "x, x.stride(0), x.stride(1), out"},
+    "has x.stride(2), but x has 2 dimensions": {"requires": ["x.stride(2) == 1"]},
+    "eps is no tensor argument; the valid choices are: x": {"requires": ["eps.alignment() > 8"]},
+    "reads x.stride(0), but call passes no stride of x": {"derived": {"a": "x.stride(0) == 1"}},
+    "depends on x.stride(0), which is not known": returning("dtype[a]")
+    | {"derived": {"a": "x.stride(0)"}},
+    "`2 * cols` uses cols": {"flops": "2 * cols"},
+    "independent has eps, which is no size; the valid choices are: rows, width": {
+        "independent": ["eps"]
+    },
+    "independent has width, but a point serves only one value": {"independent": ["width"]},
+    "independent has rows, but `rows // 2` depends on it": returning("dtype[rows // 2]")
+    | {"independent": ["rows"]},
+    "if it is a sum over rows, declare it summed()": returning("zeros(dtype[width])")
+    | {"independent": ["rows"]},
+    "independent has rows, but out has it twice": returning("dtype[rows, rows]")
+    | {"independent": ["rows"]},
+    "XLA cannot record the allocation of a workspace": {
+        "call": "x, out, workspace(8)",
+        "capturable": True,
+    },
     "eps of g must be a float": {"backward": "(grad_out: fp32[n], eps: int) -> (grad_x: fp32[n])"},
 }
 

@@ -89,10 +89,11 @@ void h() {{ {launchers} }}
 
 
 def test_ops(package, fragments):
-    op, dtypes, derived, launch, gradients = fragments("ops.md", "starlark")
+    op, dtypes, derived, layouts, launch, gradients, independent = fragments("ops.md", "starlark")
     [workspace] = fragments("streams.md", "starlark")
     forward, _, backward = gradients.partition("\n")
     schema = "(x: dtype[rows, width], weight: dtype[width], eps: float) -> dtype[rows, width]"
+    whole, _, summed = independent.replace("rms_norm", "split").partition("\n")
     tiles = 'points = [{"width": 64, "tile": (8, 8), "threads": 32}], key = ["width"]'
     package.declare(
         library(
@@ -113,8 +114,15 @@ def test_ops(package, fragments):
             "...", f'library = ":none", call = "out", schema = {schema!r}'
         ),
         backward.replace("...", 'library = ":none", call = "grad_x, grad_weight"'),
+        f"""kernel_op(name = "strided", library = ":none", call = "x.stride(1), x.stride(2), out",
+            {layouts} schema = "(x: dtype[rows, width, n]) -> dtype[rows]")""",
+        whole.replace("...", f'library = ":none", call = "out", {SCHEMA}'),
+        summed.replace("(...)", "(x: dtype[rows, width])").replace(
+            "...", 'library = ":none", call = "grad_x, grad_weight"'
+        ),
     )
     names = "rms_norm", "named", "launched", "with_workspace", "forward", "rms_norm_backward"
+    names += "strided", "split", "split_backward"
     package.build(*(f":{name}.source" for name in names))
     package.build(":acme", "--nobuild")
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")
 
 
 def pytest_configure(config):
@@ -64,3 +64,11 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture
 def place(request):
     return Place(*request.param)
+
+
+@pytest.fixture
+def library(place):
+    """The ops that use what existing libraries need. They are for the host."""
+    if place.on_gpu:
+        pytest.skip("these ops are for the host")
+    return importlib.import_module("library_ops")

@@ -47,6 +47,7 @@ def sample_ops(*, name, kind, further = []):
         name = "rms_norm",
         backward = ":rms_norm_backward",
         call = "x, weight, offset, out, rstd, eps, rows",
+        independent = ["rows"],
         doc = "Scales each row to a root mean square of 1.",
         library = ":rms_norm_kernels",
         schema = """(x: dtype[*rows, width], weight: dtype[width], eps: float = 1e-6, offset: fp32[()] | None = None)
@@ -63,9 +64,10 @@ def sample_ops(*, name, kind, further = []):
     op(
         name = "rms_norm_backward",
         call = "grad_out, x, weight, rstd, grad_x, grad_weight, width, rows",
+        independent = ["rows"],
         library = ":backward_kernels",
         schema = """(grad_out: dtype[*rows, width], x: dtype[*rows, width], weight: dtype[width], rstd: dtype[*rows])
-            -> (grad_x: dtype[*rows, width], grad_weight: zeros(dtype[width]))""",
+            -> (grad_x: dtype[*rows, width], grad_weight: summed(zeros(dtype[width])))""",
     )
 
     library(

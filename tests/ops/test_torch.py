@@ -200,10 +200,10 @@ def test_two_modules_with_one_namespace_each_run_their_own(host, tmp_path, monke
     monkeypatch.syspath_prepend(tmp_path)
     other = __import__("host.ops").ops
     monkeypatch.setattr(other._op_rms_norm, "run", lambda *arguments: arguments[-2].fill_(7))
-    x = torch.ones(1, 8, requires_grad=True)
+    x = torch.ones(1, 8).as_subclass(torch_states.Marked)  # It goes through the dispatcher.
     assert other.rms_norm(x, x[0])[0].tolist() == [[7] * 8]
-    assert_close(host.rms_norm(x, x[0])[0], x)
-    assert_close(torch.ops.host_ops.rms_norm(x, x[0])[0], x)
+    for function in host.rms_norm, torch.ops.host_ops.rms_norm:
+        assert torch.allclose(function(x, x[0])[0], x)
 
 
 COMPILED = """\
@@ -221,5 +221,6 @@ def test_torch_compile_does_not_run_the_graph_of_an_older_release(host, tmp_path
     environment = os.environ | {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
     for name, expected in ("old", "tensor(1)"), ("new", "tensor(3)"):
         command = [sys.executable, "-c", COMPILED]
-        output = subprocess.check_output(command, cwd=tmp_path / name, env=environment, text=True)
+        path = {"PYTHONPATH": os.pathsep.join([str(tmp_path / name), *sys.path])}
+        output = subprocess.check_output(command, env=environment | path, text=True)
         assert output.strip() == expected

@@ -1,7 +1,7 @@
 """The expressions of sizes, `derived` and `requires`: a part of Python that is also made C++."""
 
 import ast
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,6 +50,35 @@ def parse_python(source: str, mode: str, where: str) -> Any:
     return tree
 
 
+@dataclass(frozen=True)
+class Layout:
+    """A tensor's stride in one dimension, or its alignment."""
+
+    tensor: str
+    dimension: int | None
+
+    def __str__(self) -> str:
+        method = "alignment()" if self.dimension is None else f"stride({self.dimension})"
+        return f"{self.tensor}.{method}"
+
+
+def _layout(node: ast.AST) -> Layout | None:
+    match node:
+        case ast.Call(ast.Attribute(ast.Name(name), "stride"), [ast.Constant(int(dimension))], []):
+            return Layout(name, dimension)
+        case ast.Call(ast.Attribute(ast.Name(name), "alignment"), [], []):
+            return Layout(name, None)
+    return None
+
+
+def _walk(node: ast.AST) -> Iterator[ast.AST]:
+    """Leaves out the names of functions, and the insides of a layout."""
+    yield node
+    if not _layout(node):
+        for child in node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node):
+            yield from _walk(child)
+
+
 def _comparisons(node: ast.Compare, optional: Collection[str]) -> str:
     """As in Python, each operand is computed once, and only while all tests so far hold."""
 
@@ -69,9 +98,9 @@ def _comparisons(node: ast.Compare, optional: Collection[str]) -> str:
             ) if i + 1 == len(node.ops):
                 among = " || ".join(f"kg_{i} == {operand(item)}" for item in items)
                 holds = f"({among})" if isinstance(pair[0], ast.In) else f"(!({among}))"
-            case test, right if type(test) in _OPERATORS:
+            case operator, right if type(operator) in _OPERATORS:
                 statements.append(f"const auto kg_{i + 1} = {operand(right)};")
-                holds = _OPERATORS[type(test)].format(f"kg_{i}", f"kg_{i + 1}")
+                holds = _OPERATORS[type(operator)].format(f"kg_{i}", f"kg_{i + 1}")
             case _:
                 raise _unsupported(node)
         statements.append(f"if (!{holds}) return false;")
@@ -111,13 +140,16 @@ def _cpp(node: ast.expr, optional: Collection[str]) -> str:
             return f"({of(test)} ? {of(chosen)} : {of(otherwise)})"
         case ast.Call(ast.Name(name), [first, second], []) if name in FUNCTIONS:
             return f"::kernelgen::op::functions::{name}({of(first)}, {of(second)})"
+        case _ if _layout(node):
+            return ast.unparse(node)
     raise _unsupported(node)
 
 
 def _unsupported(node: ast.expr) -> UserError:
     return UserError(
         f"cannot compute `{ast.unparse(node)}`; an expression may have names, numbers, strings, "
-        "tuples, + - * // %, comparisons, in, is None, and, or, not, if and else, and these "
+        "tuples, + - * // %, comparisons, in, is None, and, or, not, if and else, "
+        "x.stride(0), x.alignment(), and these "
         f"functions of two numbers: {', '.join(FUNCTIONS)}"
     )
 
@@ -144,21 +176,28 @@ class Expression:
 
     @property
     def names(self) -> list[str]:
-        nodes = [node for node in ast.walk(self.node) if isinstance(node, ast.Name)]
-        called = {node.func for node in ast.walk(self.node) if isinstance(node, ast.Call)}
-        return list(dict.fromkeys(node.id for node in nodes if node not in called))
+        return list(dict.fromkeys(x.id for x in _walk(self.node) if isinstance(x, ast.Name)))
 
     @property
     def values(self) -> list[str]:
         """The names that it does more with than to compare them with None."""
-        names = set(self.names)
         tested = {
             node.left
-            for node in ast.walk(self.node)
+            for node in _walk(self.node)
             if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Is | ast.IsNot)
         }
-        nodes = [node for node in ast.walk(self.node) if isinstance(node, ast.Name)]
-        return [node.id for node in nodes if node not in tested and node.id in names]
+        return [x.id for x in _walk(self.node) if isinstance(x, ast.Name) and x not in tested]
+
+    @property
+    def layouts(self) -> list[Layout]:
+        return list(dict.fromkeys(filter(None, map(_layout, _walk(self.node)))))
+
+    @property
+    def outcomes(self) -> list["Expression"]:
+        """The parts of it of which one is its value."""
+        if not isinstance(self.node, ast.IfExp):
+            return [self]
+        return Expression(self.node.body).outcomes + Expression(self.node.orelse).outcomes
 
     def cpp(self, optional: Collection[str]) -> str:
         """`optional` are the names that may be None."""

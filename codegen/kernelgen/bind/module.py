@@ -2,11 +2,14 @@
 
 import ast
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kernelgen import own_templates
-from kernelgen.bind.arguments import strides
+from kernelgen.bind.arguments import variables
+from kernelgen.bind.expressions import Expression
+from kernelgen.bind.independence import independent
+from kernelgen.bind.layouts import free_strides
 from kernelgen.bind.op import Op, read
 from kernelgen.bind.schema import Parameter, TensorType
 from kernelgen.model import Request, UserError, as_value
@@ -17,14 +20,11 @@ _OWN_NAMES = ("MissingKernel", "built_points", "dtype_name")
 _STUB_TYPES = {"tensor": "_Array", "DType": "object"}
 
 
-def _needed(op: Op, results: Sequence[Parameter]) -> set[str]:
-    """The numbers that the shapes of the results depend on."""
-    shapes = [each.type.dimensions[each.type.batched :] for each in results]
-    needed = {name for shape in shapes for dimension in shape for name in dimension.names}
-    for name in reversed(list(op.derived)):
-        if name in needed:
-            needed.update(op.derived[name].names)
-    return needed
+def _inputs(results: Iterable[Parameter]) -> list[Expression]:
+    """What must be computed to allocate the results."""
+    types = [each.type for each in results]
+    shapes = [size for each in types if not each.like for size in each.dimensions[each.batched :]]
+    return shapes + [each.condition for each in types if each.condition]
 
 
 def _index(tensor: TensorType, dimension: int) -> int:
@@ -36,8 +36,9 @@ def _leading(parameter: Parameter) -> str:
     return f"{parameter.name}.shape" + (f"[:-{others}]" if others else "")
 
 
-def _statements(op: Op, results: Sequence[Parameter]) -> Iterator[str]:
-    needed = _needed(op, results)
+def _statements(op: Op, expressions: Iterable[Expression]) -> Iterator[str]:
+    """Defines the names that the expressions use."""
+    needed = op.reached(name for each in expressions for name in each.names)
     for name, size in op.sizes.items():
         choices = []
         for tensor, dimension in size.places if name in needed else []:
@@ -54,6 +55,8 @@ def _statements(op: Op, results: Sequence[Parameter]) -> Iterator[str]:
 
 
 def _shape(op: Op, tensor: TensorType) -> str:
+    if tensor.like:
+        return f"{tensor.like}.shape"
     sizes = [dimension.python() for dimension in tensor.dimensions]
     if tensor.batch:
         sizes[0] = "*" + _leading(op.sizes[tensor.batch].places[0][0])
@@ -68,26 +71,42 @@ def _like(op: Op, tensor: TensorType) -> tuple[str, str | None]:
     return op.first_tensor.name, origin.name if origin else repr(op.dtype_names[tensor.dtype])
 
 
-def _twin(op: Op, tensor: TensorType, strided: Sequence[str]) -> Parameter | None:
-    """A dense argument of the same shape and dtype. torch copies those fastest."""
+def _if_wanted(tensor: TensorType, value: str) -> str:
+    return f"({value} if {tensor.condition.python()} else None)" if tensor.condition else value
+
+
+def _twin(op: Op, result: Parameter, free: Mapping[str, set[int]]) -> str | None:
+    """An argument with the result's shape, dtype and order. torch copies those fastest."""
+    tensor = result.type
+    if free[result.name]:
+        return tensor.like
     for each in op.schema.tensors:
-        is_dense = not each.optional and each.name not in strided
+        is_dense = not each.optional and not free[each.name]
         if is_dense and (each.type.dtype, each.type.texts) == (tensor.dtype, tensor.texts):
-            return each
+            return each.name
     return None
 
 
-def _eager_allocation(op: Op, strided: Sequence[str]) -> Iterator[str]:
+def _eager_allocation(op: Op, free: Mapping[str, set[int]]) -> Iterator[str]:
     results = op.schema.results
-    yield from _statements(op, [each for each in results if not _twin(op, each.type, strided)])
+    conditions = [each.type.condition for each in results if each.type.condition]
+    yield from _statements(op, conditions + _inputs(r for r in results if not _twin(op, r, free)))
     for each in results:
         like, dtype = _like(op, each.type)
-        if twin := _twin(op, each.type, strided):
-            yield f"{each.name} = _empty_like({twin.name})"
-        else:
-            option = f", dtype=_DTYPES[{dtype}]" if dtype else ""
-            # torch takes microseconds longer to parse a tuple that has no keyword.
-            yield f"{each.name} = {like}.new_empty(size={_shape(op, each.type)}{option})"
+        option = f", dtype=_DTYPES[{dtype}]" if dtype else ""
+        # torch takes microseconds longer to parse a tuple that has no keyword.
+        new = f"{like}.new_empty(size={_shape(op, each.type)}{option})"
+        twin = _twin(op, each, free)
+        yield f"{each.name} = {_if_wanted(each.type, f'_empty_like({twin})' if twin else new)}"
+
+
+def _takes_out(op: Op) -> bool:
+    results = op.schema.results
+    return (
+        len(results) == 1
+        and not results[0].optional
+        and "out" not in set(op.names) - {results[0].name}
+    )
 
 
 def _signature(op: Op, typed: bool) -> str:
@@ -102,6 +121,8 @@ def _signature(op: Op, typed: bool) -> str:
         if each.default is not ...:
             part += f"{' = ' if typed else '='}{each.default!r}"
         parts.append(part)
+    if _takes_out(op):
+        parts += ["*"] * ("*" not in parts) + ["out: _Array | None = None" if typed else "out=None"]
     return ", ".join(parts)
 
 
@@ -111,12 +132,15 @@ def _described(parameter: Parameter) -> str:
         text = f"{tensor.dtype}[{', '.join(tensor.texts)}]"
         text += f", aligned to {tensor.alignment} bytes" * (tensor.alignment > 1)
         text += ", changed in place" * tensor.mutable
+        text += f", laid out like {tensor.like}" * bool(tensor.like)
+        text += f", if {tensor.condition.text}" if tensor.condition else ""
     return f"    {parameter.name}: {text}{', or None' * parameter.optional}"
 
 
 def _docstring(op: Op, declaration: Request) -> str:
     lines = [inspect.cleandoc(declaration["doc"]) or f"Runs {declaration['label']}."]
     lines += ["", "Args:", *map(_described, op.schema.parameters)]
+    lines += ["    out: Receives the result, and is returned."] * _takes_out(op)
     if op.schema.results:
         lines += ["", "Returns:", *map(_described, op.schema.results)]
     if op.derived:
@@ -141,19 +165,58 @@ class _Function:
         return _signature(self.op, typed)
 
     @property
-    def statements(self) -> list[str]:
-        return list(_statements(self.op, self.op.schema.results))
+    def takes_out(self) -> bool:
+        return _takes_out(self.op)
 
     @property
-    def results(self) -> list[str]:
-        calls = [(*_like(self.op, r.type), _shape(self.op, r.type)) for r in self.op.schema.results]
-        return [f"_empty({like}, {shape}, {dtype})" for like, dtype, shape in calls]
+    def result_types(self) -> list[str]:
+        return ["_Array" + " | None" * each.optional for each in self.op.schema.results]
+
+    @property
+    def permuted(self) -> list[str]:
+        return [each.name for each in self.op.schema.results if self.free[each.name]]
+
+    @property
+    def free(self) -> dict[str, set[int]]:
+        return free_strides(self.op, self.entry["call"])
+
+    @property
+    def statements(self) -> list[str]:
+        return list(_statements(self.op, _inputs(self.op.schema.results)))
+
+    @property
+    def results(self) -> Iterator[str]:
+        for each in self.op.schema.results:
+            (like, dtype), shape = _like(self.op, each.type), _shape(self.op, each.type)
+            is_permuted = bool(self.free[each.name])
+            given = f"{each.type.like}, None, None" if is_permuted else f"{like}, {shape}, {dtype}"
+            yield _if_wanted(each.type, f"_empty({given})")
 
     @property
     def eager_allocation(self) -> list[str]:
-        tensors = [each.name for each in self.op.schema.tensors]
-        strided = [name for name in tensors if strides(self.entry["call"], name)]
-        return list(_eager_allocation(self.op, strided))
+        return list(_eager_allocation(self.op, self.free))
+
+    @property
+    def flops(self) -> list[str]:
+        formula = self.op.flops
+        return [*_statements(self.op, [formula]), f"return {formula.python()}"] if formula else []
+
+    @property
+    def independent(self) -> list[str]:
+        return [repr(independent(self.op, size)) for size in self.entry["op"]["independent"]]
+
+    @property
+    def capturable(self) -> bool:
+        declared = self.entry["op"]["capturable"]
+        allocates = "workspace" in variables(self.entry["call"]) - set(self.op.names)
+        return bool(
+            self.entry["op"]["device_only"] and not allocates if declared is None else declared
+        )
+
+    def dtype(self, parameter: Parameter) -> str | None:
+        """The frameworks' name for a tensor's dtype, or the name of its variable."""
+        name = parameter.tensor.dtype if parameter.tensor else ""
+        return name if name in self.op.dtypes else self.op.dtype_names.get(name)
 
     def default(self, parameter: Parameter) -> str:
         is_dtype = parameter.kind == "DType" and parameter.default is not ...

@@ -29,6 +29,7 @@ class Op:
     sizes: Mapping[str, Size]
     derived: Mapping[str, Expression]  # Each comes after those that it uses.
     requires: Sequence[Expression]
+    flops: Expression | None
 
     @property
     def optional(self) -> list[str]:
@@ -42,6 +43,25 @@ class Op:
     def names(self) -> list[str]:
         given = [each.name for each in (*self.schema.parameters, *self.schema.results)]
         return list(dict.fromkeys([*given, *self.dtypes, *self.sizes, *self.derived]))
+
+    @property
+    def tensors(self) -> dict[str, Parameter]:
+        """The arguments and the results."""
+        return {each.name: each for each in (*self.schema.tensors, *self.schema.results)}
+
+    @property
+    def shaping(self) -> list[Expression]:
+        """The dimensions of every tensor, and the conditions of the results."""
+        types = [each.type for each in self.tensors.values()]
+        return [x for each in types for x in (*each.dimensions, each.condition) if x]
+
+    def reached(self, names: Iterable[str]) -> set[str]:
+        """These, and the names that they are derived from."""
+        found = set(names)
+        for name in reversed(list(self.derived)):
+            if name in found:
+                found.update(self.derived[name].names)
+        return found
 
 
 def listed(names: Iterable[str]) -> str:
@@ -122,8 +142,8 @@ def _check_names(op: Op) -> None:
 
     numbers = [each.name for each in parsed.scalars if each.kind != "DType"]
     numbers += [*op.sizes, *op.derived]
-    shapes = [d for each in (*parsed.tensors, *parsed.results) for d in each.type.dimensions]
-    for expression in [*shapes, *op.derived.values(), *op.requires]:
+    in_python = [*op.shaping, *filter(None, [op.flops])]
+    for expression in [*in_python, *op.derived.values(), *op.requires]:
         for name in expression.names:
             if name not in numbers and (name in expression.values or name not in op.optional):
                 raise UserError(
@@ -131,6 +151,30 @@ def _check_names(op: Op) -> None:
                     f"argument and not in derived; the valid choices are: {listed(numbers)}"
                 )
         expression.cpp(op.optional)
+        _check_layouts(op, expression)
+
+    derived = op.reached(name for each in in_python for name in each.names) & op.derived.keys()
+    for expression in [*in_python, *(op.derived[name] for name in sorted(derived))]:
+        if expression.layouts:
+            raise UserError(
+                f"a shape, a when() or flops depends on {expression.layouts[0]}, which is not "
+                "known while a framework traces; use it only in derived and requires"
+            )
+
+
+def _check_layouts(op: Op, expression: Expression) -> None:
+    ranks = {each.name: len(each.type.dimensions) for each in op.schema.tensors}
+    for layout in expression.layouts:
+        if layout.tensor not in ranks:
+            raise UserError(
+                f"`{expression.text}` has {layout}, but {layout.tensor} is no tensor argument; "
+                f"the valid choices are: {listed(ranks)}"
+            )
+        if layout.dimension is not None and layout.dimension >= ranks[layout.tensor]:
+            raise UserError(
+                f"`{expression.text}` has {layout}, but {layout.tensor} has "
+                f"{ranks[layout.tensor]} dimensions"
+            )
 
 
 def read(declaration: Request) -> Op:
@@ -149,33 +193,7 @@ def read(declaration: Request) -> Op:
         sizes=_find_sizes(parsed, derived),
         derived=_in_order(derived),
         requires=[Expression.parse(text, "a requirement") for text in declaration["requires"]],
+        flops=Expression.parse(declaration["flops"], "flops") if declaration["flops"] else None,
     )
     _check_names(op)
     return op
-
-
-def check_backward(op: Op, backward: Op) -> None:
-    """A backward pass takes and returns its values by name."""
-    if any(each.type.mutable for one in (op, backward) for each in one.schema.tensors):
-        raise UserError("neither an op with a backward pass nor that pass can have mutable tensors")
-    known = {each.name: each for each in (*op.schema.parameters, *op.schema.results)}
-    gradients = {f"grad_{each.name}": each for each in op.schema.results}
-    for each in backward.schema.parameters:
-        origin = (known | gradients).get(each.name)
-        if not origin and each.default is ...:
-            raise UserError(
-                f"its backward pass, {backward.name}, takes {each.name}; the valid choices are: "
-                f"{listed([*known, *gradients])}"
-            )
-        if origin and (origin.kind != each.kind or origin.optional > each.optional):
-            expected = "an optional " * origin.optional or "a "
-            raise UserError(f"{each.name} of {backward.name} must be {expected}{origin.kind}")
-    if not any(each.name in gradients for each in backward.schema.parameters):
-        raise UserError(f"its backward pass, {backward.name}, takes none of: {listed(gradients)}")
-    wanted = [f"grad_{each.name}" for each in op.schema.tensors]
-    for each in backward.schema.results:
-        if each.name not in wanted:
-            raise UserError(
-                f"its backward pass, {backward.name}, returns {each.name}; name each result, as in "
-                f"`-> ({wanted[0]}: ...)`. The valid choices are: {listed(wanted)}"
-            )

@@ -3,6 +3,7 @@
 import ast
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -30,6 +31,9 @@ class TensorType:
     mutable: bool = False
     zeros: bool = False
     alignment: int = 1
+    like: str | None = None  # The argument whose dtype, shape and order of strides a result has.
+    condition: Expression | None = None  # Where it is false, the result is None.
+    summed: bool = False
 
     @property
     def batch(self) -> str | None:
@@ -75,16 +79,34 @@ def _spelled(node: ast.expr) -> str:
     return ast.unparse(node).replace("[+", "[*")
 
 
-def _tensor_type(name: str, node: ast.expr) -> TensorType:
+def _like(name: str, other: str, tensors: Mapping[str, Parameter]) -> TensorType:
+    if other not in tensors:
+        raise UserError(
+            f"{name} is like({other}); only a result can be, and the valid choices are the "
+            f"tensor arguments{': ' * bool(tensors)}{', '.join(tensors)}"
+        )
+    given = Expression.parse(f"{other} is not None", name) if tensors[other].optional else None
+    model = tensors[other].type
+    return TensorType(model.dtype, model.dimensions, model.batched, like=other, condition=given)
+
+
+def _tensor_type(name: str, node: ast.expr, tensors: Mapping[str, Parameter]) -> TensorType:
+    """`tensors` are the arguments, if this is a result."""
     match node:
-        case ast.Call(ast.Name("mutable"), [inner], []):
-            return replace(_tensor_type(name, inner), mutable=True)
-        case ast.Call(ast.Name("zeros"), [inner], []):
-            return replace(_tensor_type(name, inner), zeros=True)
+        case ast.Call(ast.Name("mutable" | "zeros" | "summed" as flag), [inner], []):
+            flags: dict[str, Any] = {flag: True}
+            return replace(_tensor_type(name, inner, tensors), **flags)
+        case ast.Call(ast.Name("like"), [ast.Name(other)], []):
+            return _like(name, other, tensors)
+        case ast.Call(ast.Name("when"), [condition, inner], []):
+            tensor = _tensor_type(name, inner, tensors)
+            if tensor.condition:
+                condition = ast.BoolOp(ast.And(), [tensor.condition.node, condition])
+            return replace(tensor, condition=Expression(condition))
         case ast.Call(ast.Name("aligned"), [inner, ast.Constant(int(size))], []):
             if size not in [2**power for power in range(9)]:
                 raise UserError(f"{name} is aligned to {size}; expected a power of 2 up to 256")
-            return replace(_tensor_type(name, inner), alignment=size)
+            return replace(_tensor_type(name, inner, tensors), alignment=size)
         case ast.Subscript(ast.Name(dtype), sizes):
             dimensions = list(sizes.elts) if isinstance(sizes, ast.Tuple) else [sizes]
             batched = False
@@ -99,7 +121,8 @@ def _tensor_type(name: str, node: ast.expr) -> TensorType:
             return TensorType(dtype, tuple(map(Expression, dimensions)), batched)
     raise UserError(
         f"{name} has the type {_spelled(node)}; expected {', '.join(_DEFAULT_TYPES)}, a tensor "
-        "such as dtype[rows, width], or mutable(tensor), zeros(tensor) or aligned(tensor, bytes)"
+        "such as dtype[rows, width], or mutable(tensor), zeros(tensor), aligned(tensor, bytes), "
+        "like(argument), when(condition, tensor) or summed(tensor)"
     )
 
 
@@ -123,7 +146,12 @@ def _default(parameter: Parameter, node: ast.expr) -> Any:
     return float(value) if parameter.kind == "float" else value
 
 
-def _parameter(argument: ast.arg, default: ast.expr | None, keyword_only: bool) -> Parameter:
+def _parameter(
+    argument: ast.arg,
+    default: ast.expr | None,
+    keyword_only: bool,
+    tensors: Mapping[str, Parameter],
+) -> Parameter:
     name, node, optional = argument.arg, argument.annotation, False
     match node:
         case ast.BinOp(inner, ast.BitOr(), ast.Constant(None)):
@@ -133,12 +161,12 @@ def _parameter(argument: ast.arg, default: ast.expr | None, keyword_only: bool) 
     if isinstance(node, ast.Name) and node.id in _DEFAULT_TYPES:
         parameter = Parameter(name, node.id, None, optional, keyword_only=keyword_only)
     else:
-        tensor = _tensor_type(name, node)
+        tensor = _tensor_type(name, node, tensors)
         parameter = Parameter(name, "tensor", tensor, optional, keyword_only=keyword_only)
     return replace(parameter, default=_default(parameter, default)) if default else parameter
 
 
-def _parameters(text: str, whole: str) -> tuple[Parameter, ...]:
+def _parameters(text: str, whole: str, tensors: Mapping[str, Parameter]) -> tuple[Parameter, ...]:
     # Python 3.10 has no star in a subscript, so a plus stands in for it.
     source = "def f" + re.sub(r"\[\s*\*", "[+", text) + ": ..."
     try:
@@ -154,8 +182,8 @@ def _parameters(text: str, whole: str) -> tuple[Parameter, ...]:
     positional = zip(arguments.args, defaults, strict=True)
     keywords = zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
     return (
-        *(_parameter(*each, False) for each in positional),
-        *(_parameter(*each, True) for each in keywords),
+        *(_parameter(*each, False, tensors) for each in positional),
+        *(_parameter(*each, True, tensors) for each in keywords),
     )
 
 
@@ -171,13 +199,19 @@ def parse(text: str) -> Schema:
         raise UserError(
             f"the results are {returned}; name each, as in (out: dtype[rows], mean: fp32[rows])"
         )
-    schema = Schema(_parameters(inputs, text), _parameters(returned, text))
-    for each in schema.results:
+    parameters = _parameters(inputs, text, {})
+    results = _parameters(returned, text, {each.name: each for each in parameters if each.tensor})
+    for each in results:
         if not each.tensor or each.optional or each.tensor.mutable:
-            raise UserError(f"the result {each.name} must be a tensor, and not optional or mutable")
+            raise UserError(
+                f"the result {each.name} must be a tensor, and not mutable. One that may be None "
+                "is when(condition, tensor)"
+            )
+    results = tuple(replace(each, optional=bool(each.type.condition)) for each in results)
+    schema = Schema(parameters, results)
     for each in schema.parameters:
-        if each.tensor and each.tensor.zeros:
-            raise UserError(f"{each.name} is zeros(), which only a result can be")
+        if each.tensor and (each.tensor.zeros or each.tensor.summed or each.tensor.condition):
+            raise UserError(f"{each.name} is zeros(), summed() or when(), as only a result can be")
         if each.kind == "DType" and each.optional:
             raise UserError(f"{each.name} is an optional DType; give it a dtype as its default")
     if all(each.optional for each in schema.tensors):

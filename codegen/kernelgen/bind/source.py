@@ -5,7 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from kernelgen import own_templates
 from kernelgen.bind import arguments
-from kernelgen.bind.op import Op, check_backward, listed, read
+from kernelgen.bind.gradients import check_backward, check_second_pass
+from kernelgen.bind.independence import independent
+from kernelgen.bind.layouts import free_strides
+from kernelgen.bind.op import Op, listed, read
 from kernelgen.bind.runtime.dtypes import DLPACK
 from kernelgen.bind.schema import Parameter
 from kernelgen.model import Request, UserError
@@ -98,12 +101,9 @@ def _dtype_checks(op: Op, key: Sequence[str]) -> list[str]:
     ]
 
 
-def _tensor(op: Op, parameter: Parameter, call: str, is_result: bool) -> dict[str, object]:
+def _tensor(op: Op, parameter: Parameter, free: set[int], is_result: bool) -> dict[str, object]:
     name, tensor = parameter.name, parameter.type
     rank = len(tensor.dimensions)
-    free = arguments.strides(call, name)
-    if any(dimension >= rank for dimension in free):
-        raise UserError(f"call has {name}.stride({max(free)}), but {name} has {rank} dimensions")
     origin = op.dtypes.get(tensor.dtype)
     batch = op.sizes[tensor.batch].places[0][0].name if tensor.batch else None
     sizes = [each.cpp(op.optional) for each in tensor.dimensions]
@@ -115,7 +115,8 @@ def _tensor(op: Op, parameter: Parameter, call: str, is_result: bool) -> dict[st
         "optional": parameter.optional,
         "written": is_result or tensor.mutable,
         "zeros": tensor.zeros,
-        "free_strides": sum(1 << dimension for dimension in set(free)),
+        "free_strides": sum(1 << dimension for dimension in free),
+        "like": tensor.like if free else None,
         "alignment": tensor.alignment,
         "dtype": tensor.dtype if origin else _dlpack(op.dtype_names[tensor.dtype]),
         "dtype_origin": string_literal(origin.name) if origin else "nullptr",
@@ -144,10 +145,7 @@ def _launch(request: Request, values: Sequence[str]) -> dict[str, str]:
 
 def _passed(op: Op, text: str) -> set[str]:
     """The names whose values the text tells the kernel."""
-    passed = arguments.variables(text)
-    for name in reversed(list(op.derived)):
-        if name in passed:
-            passed.update(op.derived[name].names)
+    passed = op.reached(arguments.variables(text))
     for each in (*op.schema.tensors, *op.schema.results):
         if re.search(rf"\b{each.name}\s*\.\s*(size|numel)\b", text):
             passed.update(name for size in each.type.dimensions for name in size.names)
@@ -156,8 +154,17 @@ def _passed(op: Op, text: str) -> set[str]:
 
 def op_source(request: Request) -> str:
     op, dispatcher, call = read(request["op"]), request["dispatcher"], request["call"]
-    if request["backward"]:
-        check_backward(op, read(request["backward"]))
+    passes = [read(each) for each in request["backward"][:2]]
+    if passes:
+        check_backward(op, passes[0])
+    if len(passes) > 1:
+        check_second_pass(op, *passes)
+    free = free_strides(op, call)
+    if request["op"]["capturable"] and "workspace" in arguments.variables(call) - set(op.names):
+        raise UserError(
+            "it is capturable, but XLA cannot record the allocation of a workspace; make that "
+            "memory a result"
+        )
     for name in set(op.names) & set(request["keywords"]):
         raise UserError(f"{name} is a keyword of C++, in which `call` is written; rename it")
     values = [*op.names, *(dispatcher["axes"] if dispatcher else [])]
@@ -165,6 +172,13 @@ def op_source(request: Request) -> str:
     for each in (*op.schema.results, *(t for t in op.schema.tensors if t.type.mutable)):
         if each.name not in arguments.pointers(call):
             raise UserError(f"call does not pass {each.name} itself, so nothing would write it")
+    # A point for a larger size would read past the tensors, unless it is told the real one.
+    rounded = (dispatcher or {}).get("round_up", [])
+    exact = [axis for axis in rounded if axis in op.sizes.keys() - passed]
+    for size in request["op"]["independent"]:
+        independent(op, size)
+        if dispatcher and size in dispatcher["axes"] and size not in set(rounded) - set(exact):
+            raise UserError(f"independent has {size}, but a point serves only one value of it")
     return own_templates.render(
         "op.cc.j2",
         op=op,
@@ -174,12 +188,11 @@ def op_source(request: Request) -> str:
         function=request["function"],
         dispatcher=dispatcher,
         scalars=[(each, *_SCALARS[each.kind]) for each in op.schema.scalars],
-        inputs=[_tensor(op, each, call, False) for each in op.schema.tensors],
-        results=[_tensor(op, each, call, True) for each in op.schema.results],
+        inputs=[_tensor(op, each, free[each.name], False) for each in op.schema.tensors],
+        results=[_tensor(op, each, free[each.name], True) for each in op.schema.results],
         key=_key(op, dispatcher) if dispatcher else [],
         dtype_checks=_dtype_checks(op, dispatcher["fields"] if dispatcher else []),
-        # A point for a larger size would read past the tensors, unless it is told the real one.
-        exact=[a for a in (dispatcher or {}).get("round_up", []) if a in op.sizes.keys() - passed],
+        exact=exact,
         launch=_launch(request, values),
         call=arguments.checked(call, values),
     )

@@ -61,6 +61,11 @@ def _op_source_impl(ctx):
             check(label, len(devices) > 1 and "its chain has CUDA and C++ back ends; set devices to where all of them take their tensors")
 
     declaration = {
+        "autocast": ctx.attr.autocast,
+        "capturable": None if ctx.attr.capturable < 0 else bool(ctx.attr.capturable),
+        "device_only": bool(dispatcher and dispatcher["device_only"]),
+        "flops": ctx.attr.flops,
+        "independent": ctx.attr.independent,
         "derived": ctx.attr.derived,
         "devices": devices,
         "doc": ctx.attr.doc,
@@ -76,7 +81,7 @@ def _op_source_impl(ctx):
         ctx,
         "op_source",
         ctx.actions.declare_file(ctx.label.name + ".cc"),
-        backward = backward,
+        backward = [each.declaration for each in reversed(before)],
         call = ctx.attr.call,
         dispatcher = dispatcher,
         function = ctx.attr.function,
@@ -97,8 +102,12 @@ def _op_source_impl(ctx):
 op_source = rule(
     implementation = _op_source_impl,
     attrs = GENERATOR_ATTRS | {field: attr.string() for field in _LAUNCH} | {
+        "autocast": attr.string(),
         "backward": attr.label(providers = [KernelOpInfo]),
         "call": attr.string(),
+        "capturable": attr.int(doc = "-1 stands for the default."),
+        "flops": attr.string(),
+        "independent": attr.string_list(),
         "derived": attr.string_dict(),
         "devices": attr.string_list(),
         "doc": attr.string(),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <string_view>
@@ -21,3 +22,15 @@ inline void report(int64_t* out, int64_t a, int64_t b, int64_t c, std::string_vi
 inline void first(const kernelgen::Tensor& x, int* out, bool as_writable) {
   *out = as_writable ? *static_cast<int*>(x) : *static_cast<const int*>(x);
 }
+
+inline void product(const double* a, const double* b, double* out, double factor, int64_t n) {
+  for (int64_t i = 0; i < n; ++i) out[i] = factor * a[i] * b[i];
+}
+
+inline void two_products(const double* a, const double* b, const double* c, double* ac, double* ab,
+                         int64_t n) {
+  product(a, c, ac, 2, n);
+  product(a, b, ab, 2, n);
+}
+
+inline void reversed(const float* x, float* out, int64_t n) { std::reverse_copy(x, x + n, out); }

@@ -21,7 +21,9 @@ if jax.__version_info__ < (0, 10):
 PLATFORMS = {"cpu": "cpu", "cuda": "gpu"}
 
 
-def register_target(wanted: str, function: Any, attributes: Sequence[str]) -> str:
+def register_target(
+    wanted: str, function: Any, attributes: Sequence[str], capturable: bool = False
+) -> str:
     """Returns the name of a new custom call, which no other module of the process has."""
     choices = (f"kernelgen.{wanted}.{n}" for n in itertools.count(1))
     name = next(x for x in choices if tvm_ffi.get_global_func(x, allow_missing=True) is None)
@@ -29,7 +31,9 @@ def register_target(wanted: str, function: Any, attributes: Sequence[str]) -> st
     layout = [*(f"attrs.{each}" for each in attributes), "args", "rets"]
     # The function itself says that it cannot run on a platform.
     for platform in PLATFORMS.values():
-        jax_tvm_ffi.register_ffi_target(name, function, layout, platform)
+        jax_tvm_ffi.register_ffi_target(
+            name, function, layout, platform, allow_cuda_graph=capturable
+        )
     return name
 
 

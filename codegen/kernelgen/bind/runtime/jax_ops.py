@@ -8,20 +8,16 @@ from typing import Any
 import jax
 import numpy
 
-from .jax_arrays import (
-    PLATFORMS,
-    check_jax_array,
-    on_whole_arrays,
-    register_target,
-    varying_like,
-)
+from .jax_arrays import PLATFORMS, check_jax_array, register_target, varying_like
+from .jax_splits import Launch, mappable, on_explicit_axes, partitioned
 from .op import Op
+from .splits import Shape
 
 _NUMBERS = {"bool": numpy.bool_, "int": numpy.int64, "float": numpy.float64}
 
 
-def _empty(like: Any, shape: Sequence[int], dtype: str | None) -> Any:
-    return jax.ShapeDtypeStruct(shape, dtype or like.dtype)
+def _empty(like: Any, shape: Shape | None, dtype: str | None) -> Any:
+    return jax.ShapeDtypeStruct(like.shape if shape is None else shape, dtype or like.dtype)
 
 
 def _attribute(kind: str, value: Any) -> Any:
@@ -31,16 +27,17 @@ def _attribute(kind: str, value: Any) -> Any:
 
 @functools.cache
 def _target(op: Op, attributes: tuple[str, ...]) -> str:
-    return register_target(f"{op.namespace}.{op.name}", op.run_for_xla, attributes)
+    return register_target(f"{op.namespace}.{op.name}", op.run_for_xla, attributes, op.capturable)
 
 
 def _launch(op: Op, arguments: Sequence[Any]) -> list[Any]:
     """Returns the results, and then the new value of each mutable tensor."""
-    op.check(arguments)
-    results = op.allocate(_empty, *arguments)
+    wanted = op.allocate(_empty, *arguments)
+    results = [each for each in wanted if each is not None]
     given = [i for i in op.tensors if arguments[i] is not None]
     mutated = [i for i in op.mutated if i in given]
-    absent = sum(1 << place for place, i in enumerate(op.order) if arguments[i] is None)
+    values = [*(arguments[i] for i in op.order), *wanted]
+    absent = sum(1 << place for place, value in enumerate(values) if value is None)
     attributes = {"absent": numpy.int64(absent)} | {
         f"arg_{op.parameters[i].name}": _attribute(op.parameters[i].kind, arguments[i])
         for i in op.scalars
@@ -52,9 +49,10 @@ def _launch(op: Op, arguments: Sequence[Any]) -> list[Any]:
         input_output_aliases={given.index(i): len(results) + n for n, i in enumerate(mutated)},
         vmap_method="sequential",
     )(*(arguments[i] for i in given), **attributes)
-    outputs = varying_like([arguments[i] for i in given], outputs)
-    updated = dict(zip(mutated, outputs[len(results) :], strict=True))
-    return [*outputs[: len(results)], *map(updated.get, op.mutated)]
+    each = iter(varying_like([arguments[i] for i in given], outputs))
+    return [
+        None if x is None else next(each) for x in (*wanted, *(arguments[i] for i in op.mutated))
+    ]
 
 
 def _concrete(value: Any) -> Any:
@@ -62,39 +60,46 @@ def _concrete(value: Any) -> Any:
     return jax.numpy.zeros(value.shape, value.dtype) if is_zero else value
 
 
-def _launch_with_gradient(op: Op, arguments: Sequence[Any]) -> Any:
+def _with_gradient(op: Op, launch: Launch, arguments: Sequence[Any]) -> Any:
     backward = op.backward
     assert backward
     names = [op.parameters[i].name for i in op.tensors]
     scalars = {op.parameters[i].name: arguments[i] for i in op.scalars}
     dtypes = [None if arguments[i] is None else arguments[i].dtype for i in op.tensors]
 
+    taken = [each.name for each in backward.parameters]
+
     def plain(*tensors: Any) -> list[Any]:
         known = scalars | dict(zip(names, tensors, strict=True))
-        return _launch(op, [known[each.name] for each in op.parameters])
-
-    def forward(*primals: Any) -> tuple[list[Any], dict[str, Any]]:
-        for i, name, primal in zip(op.tensors, names, primals, strict=True):
-            if primal is not None and primal.perturbed and f"grad_{name}" not in backward.results:
-                raise op.no_gradient(i)
-        tensors = [None if primal is None else primal.value for primal in primals]
-        results = plain(*tensors)
-        known = dict(zip([*names, *op.results], [*tensors, *results], strict=True))
-        return results, {p.name: known[p.name] for p in backward.parameters if p.name in known}
-
-    def reverse(saved: dict[str, Any], cotangents: list[Any]) -> tuple[Any, ...]:
-        gradients = dict(zip((f"grad_{name}" for name in op.results), cotangents, strict=True))
-        taken = map(_concrete, op.backward_arguments(scalars | saved | gradients).values())
-        results = op.unpack(_compiled(backward)(*taken))
-        found = dict(zip(backward.results, results, strict=True))
-        return tuple(
-            found[f"grad_{name}"].astype(dtype)
-            if dtype is not None and f"grad_{name}" in found
-            else None
-            for name, dtype in zip(names, dtypes, strict=True)
-        )
+        return launch([known[each.name] for each in op.parameters])
 
     function = jax.custom_vjp(plain)
+
+    def forward(*primals: Any) -> tuple[list[Any], Any]:
+        tensors = [None if primal is None else primal.value for primal in primals]
+        # JAX keeps only arrays for the backward pass, and the keys of a dict.
+        needed = {i: () for i, x in zip(op.tensors, primals, strict=True) if x and x.perturbed}
+        for i in needed:
+            if f"grad_{op.parameters[i].name}" not in backward.results:
+                raise op.no_gradient(i)
+        results = function(*tensors)  # Not `plain`, so that this can be differentiated in turn.
+        known = dict(zip(names, tensors, strict=True))
+        for name, result in zip(op.results, results, strict=False):
+            known[name] = result if f"grad_{name}" in taken else jax.lax.stop_gradient(result)
+        return results, ({name: known[name] for name in taken if name in known}, needed)
+
+    def reverse(kept: Any, cotangents: list[Any]) -> tuple[Any, ...]:
+        saved, needed = kept
+        gradients = dict(zip((f"grad_{name}" for name in op.results), cotangents, strict=False))
+        given = map(_concrete, op.backward_arguments(scalars | saved | gradients).values())
+        found = dict(zip(backward.results, op.unpack(_compiled(backward)(*given)), strict=True))
+        wanted = []
+        for i, name, dtype in zip(op.tensors, names, dtypes, strict=True):
+            if i in needed and found[f"grad_{name}"] is None:
+                raise op.no_gradient(i)
+            wanted.append(found[f"grad_{name}"].astype(dtype) if i in needed else None)
+        return tuple(wanted)
+
     function.defvjp(forward, reverse, symbolic_zeros=True)
     return function(*(arguments[i] for i in op.tensors))
 
@@ -102,11 +107,11 @@ def _launch_with_gradient(op: Op, arguments: Sequence[Any]) -> Any:
 @functools.cache
 def _compiled(op: Op) -> Any:
     def function(_spelled: str, *arguments: Any) -> Any:
-        def launch(*tensors: Any) -> Any:
-            known = dict(enumerate(arguments)) | dict(zip(op.tensors, tensors, strict=True))
-            return (_launch_with_gradient if op.backward else _launch)(op, list(known.values()))
-
-        return op.pack(on_whole_arrays(launch, *(arguments[i] for i in op.tensors)))
+        op.check(arguments)
+        launch = mappable(op, partitioned(op, functools.partial(_launch, op)))
+        if op.backward:
+            launch = functools.partial(_with_gradient, op, launch)
+        return op.pack(on_explicit_axes(op, launch, arguments))
 
     function.__name__ = op.name
     compiled = jax.jit(function, static_argnums=[0, *(i + 1 for i in op.scalars)])
@@ -130,3 +135,7 @@ def call(op: Op, arguments: Sequence[Any]) -> Any:
             if platform not in map(PLATFORMS.get, op.devices):
                 raise ValueError(f"{name} is on {platform}; expected {' or '.join(op.devices)}")
     return _compiled(op)(*arguments)
+
+
+def call_into(op: Op, out: Any, arguments: Sequence[Any]) -> Any:
+    raise TypeError("out is given, but a JAX array cannot be written; use the result")

@@ -7,8 +7,11 @@ from typing import Any, NamedTuple
 
 import tvm_ffi
 
-# Takes a tensor, a shape, and the name of a dtype or None for the tensor's own.
-Empty = Callable[[Any, Sequence[int], str | None], Any]
+from .splits import Independent, Shape, Split
+
+# Takes a tensor, a shape and the name of a dtype. None stands for the tensor's own dtype, or for
+# its own shape and order of strides.
+Empty = Callable[[Any, Shape | None, str | None], Any]
 
 
 class Parameter(NamedTuple):
@@ -16,11 +19,16 @@ class Parameter(NamedTuple):
     kind: str  # "tensor", "bool", "int", "float", "str" or "DType".
     optional: bool
     mutable: bool
-    default: Any = ...  # An ellipsis stands for none.
+    default: Any  # An ellipsis stands for none.
+    dtype: str | None  # Of a tensor: the frameworks' name for it, or the name of a variable.
 
 
 class Op:
-    """`allocate` takes an Empty and the arguments, and returns a tuple of the results."""
+    """`allocate` takes an Empty and the arguments, and returns a tuple of the results.
+
+    `direct` is the whole call on plain torch tensors. `conditional` says whether a result may be
+    None, and `permuted` names those that take their order of strides from an argument.
+    """
 
     def __init__(
         self,
@@ -28,21 +36,33 @@ class Op:
         module: str,
         library: ModuleType,
         name: str,
-        function: Callable[..., Any],
+        direct: Callable[..., Any],
         parameters: Sequence[Parameter],
         results: Sequence[str],
+        conditional: bool,
+        permuted: Sequence[str],
         allocate: Callable[..., tuple[Any, ...]],
         devices: Sequence[str],
+        independent: Sequence[Independent],
+        autocast: str,
+        capturable: bool,
+        flops: Callable[..., int] | None,
         backward: "Op | None",
     ) -> None:
         self.namespace = "_".join(part.strip("_") for part in module.split("."))
         self.package = Path(library.__file__ or "").parent
         self.name = name
-        self.function = function
+        self.direct = direct
         self.parameters = parameters
         self.results = results
+        self.conditional = conditional
+        self.permuted = permuted
         self.allocate = allocate
         self.devices = devices
+        self.independent = independent
+        self.autocast = autocast
+        self.capturable = capturable
+        self.flops = flops
         self.backward = backward
         self.scalars = [i for i, each in enumerate(parameters) if each.kind != "tensor"]
         self.tensors = [i for i, each in enumerate(parameters) if each.kind == "tensor"]
@@ -51,9 +71,13 @@ class Op:
         # The compiled functions take the scalars, then the tensors, then the results.
         self.order = self.scalars + self.tensors
         self.run = getattr(library, f"kernelgen_run_{name}")
+        self.run_into = getattr(library, f"kernelgen_into_{name}")
         self.run_for_xla = getattr(library, f"kernelgen_xla_{name}")
         self._check = getattr(library, f"kernelgen_check_{name}")
+        # torch_ops.register sets these.
         self.torch_op: Any = None
+        self.with_autograd: Any = None
+        self.under_transforms: Any = None
 
     def named_tensors(self, arguments: Sequence[Any]) -> list[tuple[str, Any]]:
         given = [i for i in self.tensors if arguments[i] is not None]
@@ -86,6 +110,28 @@ class Op:
             self.check(arguments)
             raise
 
+    def result_shapes(self, arguments: Sequence[Any]) -> tuple[Shape | None, ...]:
+        return self.allocate(_shape_of, *arguments)
+
+    def splits(self, arguments: Sequence[Any]) -> list[Split]:
+        shapes = {name: tensor.shape for name, tensor in self.named_tensors(arguments)}
+        results = zip(self.results, self.result_shapes(arguments), strict=True)
+        shapes |= {name: shape for name, shape in results if shape is not None}
+        return [split for each in self.independent for split in each.splits(shapes)]
+
+    def joining(self, arguments: Sequence[Any], mapped: Sequence[int]) -> Independent | None:
+        """A size along which one call can hold all samples, if they differ in these arguments."""
+        results = zip(self.results, self.result_shapes(arguments), strict=True)
+        names = {name for name, shape in results if shape is not None}
+        names.update(self.parameters[i].name for i in mapped)
+        return next((each for each in self.independent if names <= each.dimensions.keys()), None)
+
+    def check_out(self, out: Any, result: Any) -> None:
+        for quality in "shape", "dtype", "device":
+            given, expected = getattr(out, quality, None), getattr(result, quality, None)
+            if given != expected:
+                raise ValueError(f"out has {quality} {given}; expected {expected}")
+
     def backward_arguments(self, known: dict[str, Any]) -> dict[str, Any]:
         """Those of `known` that the backward pass takes, and its defaults for the others."""
         assert self.backward
@@ -107,6 +153,10 @@ class Op:
     @staticmethod
     def unpack(returned: Any) -> tuple[Any, ...]:
         return tuple(returned) if isinstance(returned, tuple | list) else (returned,)
+
+
+def _shape_of(like: Any, shape: Shape | None, dtype: str | None) -> Any:
+    return like.shape if shape is None else shape
 
 
 def _describe(name: str, tensor: Any) -> tvm_ffi.Shape | None:

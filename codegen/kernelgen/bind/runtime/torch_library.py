@@ -12,7 +12,7 @@ from torch import Tensor
 
 from .torch_tensors import check_tensors, resolved
 
-_libraries = []  # What a library registers goes with it.
+_libraries: list[Any] = []  # What a library registers goes with it.
 
 
 @functools.cache
@@ -90,6 +90,22 @@ def define(
         _libraries[-1].impl(name, torch.library.fallthrough_kernel, key)
     _add_to_cache_key(release)
     return definition
+
+
+def count_flops(definition: Any, count: Callable[..., int]) -> None:
+    """`count` takes the op's arguments, and says what it adds to torch's FLOP counter."""
+    from torch.utils import _python_dispatch, flop_counter
+
+    def formula(*arguments: Any, **_: Any) -> int:
+        return count(*arguments)
+
+    op = definition._opoverload.overloadpacket
+    flop_counter.register_flop_formula(op, get_raw=True)(formula)
+    # The first call may register the op, and a counter around it has copied the formulas.
+    for mode in _python_dispatch._get_current_dispatch_mode_stack():
+        counter = getattr(mode, "counter", mode)
+        if isinstance(counter, flop_counter.FlopCounterMode):
+            counter.flop_registry[op] = formula
 
 
 def run_op(function: str, op: Any, tensors: Sequence[tuple[str, Tensor]], *arguments: Any) -> Any:

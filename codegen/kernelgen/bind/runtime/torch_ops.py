@@ -1,6 +1,7 @@
-"""Ops as torch custom ops, with fake implementations and autograd."""
+"""Ops as torch custom ops, and the shorter ways of eager calls."""
 
 import functools
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,15 +9,22 @@ import torch
 
 from .dtypes import DLPACK
 from .op import Op
-from .torch_library import define, run_op
-from .torch_tensors import check_tensors, has_gradient_transform
+from .splits import Shape
+from .torch_gradients import Gradients
+from .torch_library import count_flops, define, run_op
+from .torch_tensors import AUTOGRAD, check_tensors, has_gradient_transform, way_of
+from .torch_vmap import mapped
 
 DTYPES = {name: getattr(torch, name) for name in DLPACK if hasattr(torch, name)}
+
+_without_sharding: list[Op] = []
 
 _TYPES = {"tensor": "Tensor", "int": "SymInt", "DType": "str"}
 
 
-def _empty(like: torch.Tensor, shape: Sequence[int], dtype: str | None) -> torch.Tensor:
+def _empty(like: torch.Tensor, shape: Shape | None, dtype: str | None) -> torch.Tensor:
+    if shape is None:
+        return torch.empty_like(like)
     return like.new_empty(size=shape, dtype=DTYPES[dtype] if dtype else None)
 
 
@@ -49,77 +57,69 @@ def _completed(op: Op, arguments: Sequence[Any]) -> list[Any]:
     return [*arguments, *(each.default for each in op.parameters[len(arguments) :])]
 
 
-def _save(op: Op, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
-    if not op.backward:
-        return
-    results = dict(zip(op.results, op.unpack(output), strict=True))
-    known = dict(zip((each.name for each in op.parameters), inputs, strict=True)) | results
-    taken = op.backward_arguments(known)
-    ctx.mark_non_differentiable(*(results[name] for name in results if f"grad_{name}" not in taken))
-    ctx.names = [name for name in taken if isinstance(known.get(name), torch.Tensor)]
-    ctx.others = {name: value for name, value in taken.items() if name not in ctx.names}
-    ctx.save_for_backward(*(known[name] for name in ctx.names))
+def _filled(op: Op, arguments: Sequence[Any], results: Sequence[Any]) -> Any:
+    """What the custom op returns. It has an empty tensor in the place of None."""
+    return op.pack([arguments[op.first].new_empty(0) if x is None else x for x in results])
 
 
-def _readable(gradient: torch.Tensor) -> torch.Tensor:
-    """Autograd chooses the layout of a gradient, so one that a kernel cannot read is no error."""
-    if gradient.is_contiguous() and gradient.storage_offset() == 0:
-        return gradient
-    return gradient.clone(memory_format=torch.contiguous_format)
+def _results(op: Op, arguments: Sequence[Any], returned: Any) -> Sequence[Any]:
+    """The inverse of `_filled`."""
+    results = op.unpack(returned) if op.results else ()
+    if not op.conditional:
+        return results
+    pairs = zip(results, op.result_shapes(arguments), strict=True)
+    return [None if shape is None else result for result, shape in pairs]
 
 
-def _differentiate(op: Op, ctx: Any, *gradients: torch.Tensor) -> tuple[Any, ...]:
-    if not op.backward:
-        raise op.no_gradient(ctx.needs_input_grad.index(True))
-    arguments = ctx.others | dict(zip(ctx.names, ctx.saved_tensors, strict=True))
-    for name, gradient in zip(op.results, gradients, strict=True):
-        if f"grad_{name}" in arguments:
-            arguments[f"grad_{name}"] = _readable(gradient)
-    results = op.unpack(op.backward.function(**arguments))
-    found = dict(zip(op.backward.results, results, strict=True))
-    wanted = []
-    for i, is_needed in enumerate(ctx.needs_input_grad):
-        name = f"grad_{op.parameters[i].name}"
-        if is_needed and name not in found:
-            raise op.no_gradient(i)
-        wanted.append(found[name] if is_needed else None)
-    return tuple(wanted)
+def _run(op: Op, arguments: Sequence[Any]) -> Any:
+    """What the op's function does after autocast."""
+    way = way_of(*[arguments[i] for i in op.tensors])
+    if way > AUTOGRAD:
+        return call(op, arguments)
+    return op.with_autograd(*arguments) if way else op.direct(*arguments)
 
 
-def _map(op: Op, info: Any, in_dims: Sequence[int | None], *given: Any) -> Any:
-    """Runs one call for each sample of torch.vmap."""
-    dims = [*in_dims, *[None] * (len(op.parameters) - len(given))]
-    arguments = _completed(op, given)
-    for i in op.mutated:
-        if arguments[i] is not None and dims[i] is None:
-            name = op.parameters[i].name
-            raise ValueError(f"{name} is written, so under vmap each sample needs its own")
-
-    def sample(n: int) -> tuple[Any, ...]:
-        own = [
-            x if dim is None else x.select(dim, n) for x, dim in zip(arguments, dims, strict=True)
-        ]
-        # vmap chooses the layout of a sample.
-        dense = [x if dim is None else _readable(x) for x, dim in zip(own, dims, strict=True)]
-        results = op.function(**{p.name: x for p, x in zip(op.parameters, dense, strict=True)})
-        for i in op.mutated:
-            if dense[i] is not own[i]:
-                own[i].copy_(dense[i])
-        return op.unpack(results) if op.results else ()
-
-    samples = zip(*map(sample, range(info.batch_size)), strict=True)
-    return op.pack([torch.stack(each) for each in samples]), op.pack([0] * len(op.results))
+def _check_state(op: Op, arguments: Sequence[Any]) -> None:
+    """Autograd does not see what an op writes, and would give a wrong derivative."""
+    for i in op.mutated if op.backward else op.tensors:
+        if arguments[i] is not None and arguments[i].requires_grad and torch.is_grad_enabled():
+            reason = "it" if op.backward else "its arguments and has no backward"
+            raise RuntimeError(
+                f"{op.parameters[i].name} requires grad, but {op.name} changes {reason}; call "
+                "it under torch.no_grad()"
+            )
 
 
-@functools.cache
-def _transformed(op: Op) -> Any:
-    class Transformed(torch.autograd.Function):
-        generate_vmap_rule = True
-        forward = staticmethod(lambda *arguments: op.torch_op(*arguments))
-        setup_context = staticmethod(functools.partial(_save, op))
-        backward = staticmethod(functools.partial(_differentiate, op))
+def _register_gradients(op: Op) -> None:
+    gradients = Gradients(op, _run)
 
-    return Transformed.apply
+    def save(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+        gradients.save(ctx, inputs, _results(op, inputs, output))
+
+    def forward(ctx: Any, *arguments: Any) -> Any:
+        returned = op.direct(*arguments)
+        gradients.save(ctx, arguments, op.unpack(returned))
+        return returned
+
+    def function(**methods: Any) -> Any:
+        methods["backward"] = gradients.differentiate
+        members = {name: staticmethod(each) for name, each in methods.items()}
+        return type(op.name, (torch.autograd.Function,), members | {"generate_vmap_rule": True})
+
+    # What Function.apply adds to this is for transforms, and way_of has found none.
+    apply = super(torch.autograd.Function, function(forward=forward)).apply
+
+    def with_state(*arguments: Any) -> Any:
+        _check_state(op, arguments)
+        return apply(*arguments)
+
+    op.with_autograd = with_state if op.mutated else apply
+    op.under_transforms = function(
+        forward=lambda *each: op.torch_op(*each), setup_context=save
+    ).apply
+    if op.backward or not op.mutated:
+        # register_autograd would refuse an op that changes its arguments.
+        op.torch_op._backward_fn, op.torch_op._setup_context_fn = gradients.differentiate, save
 
 
 def register(op: Op) -> None:
@@ -127,29 +127,60 @@ def register(op: Op) -> None:
         arguments = _completed(op, given)
         results = op.new_results(_empty, arguments)
         op.run(*[arguments[i] for i in op.order], *results)
-        return op.pack(results)
+        return _filled(op, arguments, results)
 
     def fake(*given: Any) -> Any:
-        return op.pack(op.new_results(_empty, _completed(op, given)))
+        return _filled(op, given, op.new_results(_empty, _completed(op, given)))
+
+    def vmap(info: Any, dims: Sequence[int | None], *given: Any) -> Any:
+        run = functools.partial(_dispatch, op)
+        results = mapped(op, run, info.batch_size, _completed(op, given), dims)
+        return _filled(op, given, results), op.pack([None if x is None else 0 for x in results])
 
     op.torch_op = define(op.namespace, op.name, _schema(op), real, fake, op.package)
-    op.torch_op.register_vmap(functools.partial(_map, op))
-    if not op.mutated:
-        op.torch_op.register_autograd(
-            functools.partial(_differentiate, op), setup_context=functools.partial(_save, op)
-        )
+    op.torch_op.register_vmap(vmap)
+    _register_gradients(op)
+    if flops := op.flops:
+        count_flops(op.torch_op, lambda *given: flops(*_completed(op, given)))
+    _without_sharding.append(op)
+
+
+def _register_sharding() -> bool:
+    """Does nothing until the program has imported DTensor."""
+    while _without_sharding and "torch.distributed.tensor" in sys.modules:
+        from . import torch_sharding
+
+        torch_sharding.register(_without_sharding.pop(), _completed)
+    return True
+
+
+# torch.compile then runs it while tracing. Its decorator for this would import the compiler.
+_register_sharding._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+
+def _dispatch(op: Op, arguments: Sequence[Any]) -> Sequence[Any]:
+    run = op.under_transforms if has_gradient_transform() else op.torch_op
+    return _results(op, arguments, run_op(op.name, run, op.named_tensors(arguments), *arguments))
 
 
 def call(op: Op, arguments: Sequence[Any]) -> Any:
     op.expect_tensors(arguments, torch.Tensor, "torch tensor")
-    tensors = op.named_tensors(arguments)
-    check_tensors(op.name, tensors)
-    for name, tensor in tensors:
-        # A custom op would give a wrong derivative, and no error.
-        if op.mutated and tensor.requires_grad and torch.is_grad_enabled():
-            raise RuntimeError(
-                f"{name} requires grad, but {op.name} changes its arguments and so has no "
-                "gradient; call it under torch.no_grad()"
-            )
-    run = _transformed(op) if not op.mutated and has_gradient_transform() else op.torch_op
-    return run_op(op.name, run, tensors, *arguments)
+    check_tensors(op.name, op.named_tensors(arguments))
+    if op.mutated:
+        _check_state(op, arguments)
+    _register_sharding()
+    return op.pack(_dispatch(op, arguments))
+
+
+def call_into(op: Op, out: Any, arguments: Sequence[Any]) -> Any:
+    if not isinstance(out, torch.Tensor):
+        raise TypeError(f"out is a {type(out).__name__}; expected a torch tensor")
+    is_direct = not way_of(out, *[arguments[i] for i in op.tensors])
+    if is_direct and op.run_into(*[arguments[i] for i in op.order], out):
+        written = [arguments[i] for i in op.mutated if arguments[i] is not None]
+        torch.autograd.graph.increment_version([out, *written])
+        return out
+    check_tensors(op.name, [("out", out)])
+    result = _run(op, arguments)
+    op.check_out(out, result)
+    return out.copy_(result)

@@ -52,7 +52,9 @@ def way_of(*tensors: Any) -> int:
     for tensor in tensors:
         if tensor is None:
             continue
-        if not _is_plain(tensor) or not _has_memory(tensor):
+        if type(tensor) not in _PLAIN_TYPES or _tensor_keys(tensor) not in _PLAIN_TENSORS:
+            return DISPATCHER
+        if not _has_memory(tensor):
             return DISPATCHER
         if tensor.requires_grad and torch.is_grad_enabled():
             way = AUTOGRAD
@@ -69,12 +71,12 @@ def _is_plain(tensor: Any) -> bool:
 
 def _has_memory(tensor: Tensor) -> bool:
     """A storage can be shrunk under its tensors, as FSDP does to free a parameter."""
-    size = tensor.untyped_storage().nbytes()
+    size, offset = len(tensor.untyped_storage()), tensor.storage_offset()
     if tensor.is_contiguous():
         own = tensor.nbytes
-        return not own or tensor.storage_offset() * tensor.itemsize + own <= size
+        return own + (offset and own and offset * tensor.itemsize) <= size
     strides = tensor.stride()
-    last = tensor.storage_offset() + sum(map(mul, tensor.shape, strides)) - sum(strides)
+    last = offset + sum(map(mul, tensor.shape, strides)) - sum(strides)
     return bool(last * tensor.itemsize < size)
 
 

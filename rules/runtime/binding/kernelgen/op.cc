@@ -77,10 +77,10 @@ const Cell& cell_of(const TVMFFIAny& value) {
   return *reinterpret_cast<const Cell*>(value.v_obj + 1);
 }
 
-int guarded(op::Body* body, const TVMFFIAny* values, int count, bool abstract) {
+template <typename Run>
+int guarded(Run run) {
   try {
-    op::Arguments arguments(values, count, abstract);
-    body(arguments);
+    run();
   } catch (const op::Found&) {
   } catch (const std::exception& error) {
     TVMFFIErrorSetRaisedFromCStr(internal::python_kind(error), error.what());
@@ -107,6 +107,14 @@ void Tensor::check_pointer(op::Element element, bool is_const) const {
   const DLDataType taken{static_cast<uint8_t>(element.code), static_cast<uint8_t>(element.bits), 1};
   reject(name + " has dtype " + text_of(dtype()) + ", but the function takes it as a pointer to " +
          text_of(taken) + advice);
+}
+
+int64_t Tensor::alignment() const {
+  int64_t bits = reinterpret_cast<intptr_t>(data_) | 256;
+  for (int i = 0; i < rank_; ++i) {
+    if (sizes_[i] > 1 && strides_[i] != 1) bits |= strides_[i] * itemsize();
+  }
+  return bits & -bits;
 }
 
 internal::Region Tensor::region() const {
@@ -323,6 +331,33 @@ void Arguments::expect_apart(std::initializer_list<const Tensor*> tensors) {
   }
 }
 
+void Arguments::expect_fresh(const Tensor& result, std::initializer_list<const Tensor*> arguments) {
+  for (const Tensor* each : arguments) {
+    if (result && *each && internal::overlap(result.region(), each->region())) {
+      reject(std::string(result.name_) + " shares memory with " + each->name_);
+    }
+  }
+}
+
+void Arguments::expect_order(const Tensor& result, const Tensor& model) {
+  if (result.numel_ == 0) return;
+  const auto [first, last] = result.region().bounds();
+  bool fits = first == reinterpret_cast<intptr_t>(result.data_) &&
+              last + 1 - first == result.numel_ * result.itemsize();
+  for (int i = 0; i < result.rank_; ++i) {
+    for (int j = 0; j < result.rank_; ++j) {
+      if (result.size(i) == 1 || result.size(j) == 1) continue;
+      const int64_t inner = std::abs(model.stride(i)), outer = std::abs(model.stride(j));
+      // An expanded dimension may lie anywhere, but not in the place of one with a stride of 1.
+      const bool is_inside = outer == 0 ? inner == 1 : 0 < inner && inner < outer;
+      fits &= !is_inside || result.stride(i) < result.stride(j);
+    }
+  }
+  if (fits) return;
+  reject(std::string(model.name_) + " has strides " + text_of(model.strides_, model.rank_) +
+         ", whose order " + result.name_ + " cannot have; pass a copy of " + model.name_);
+}
+
 std::string_view Arguments::axis_value(const char* subject, DLDataType dtype,
                                        std::initializer_list<AxisValue> values) {
   for (const AxisValue& each : values) {
@@ -357,21 +392,36 @@ void failed(const char* name, int64_t status) {
   throw std::runtime_error(std::string(name) + " failed with status " + to_string(status));
 }
 
-int run(Body* body, const TVMFFIAny* values, int count) {
-  return guarded(body, values, count, false);
+int run(Body* body, const TVMFFIAny* values, int count, TVMFFIAny*) {
+  Arguments arguments(values, count, false);
+  return guarded([&] { body(arguments); });
 }
 
-int check(Body* body, const TVMFFIAny* values, int count) {
-  return guarded(body, values, count, true);
+int run_into(Body* body, const TVMFFIAny* values, int count, TVMFFIAny* returned) {
+  Arguments arguments(values, count, false);
+  return guarded([&] {
+    try {
+      body(arguments);
+    } catch (const std::invalid_argument&) {
+      if (!arguments.reads_results) throw;
+    }
+    returned->type_index = kTVMFFIBool;
+    returned->v_int64 = !arguments.reads_results;
+  });
 }
 
-int run_for_xla(Body* body, const TVMFFIAny* values, int count) {
+int check(Body* body, const TVMFFIAny* values, int count, TVMFFIAny*) {
+  Arguments arguments(values, count, true);
+  return guarded([&] { body(arguments); });
+}
+
+int run_for_xla(Body* body, const TVMFFIAny* values, int count, TVMFFIAny* returned) {
   std::vector<TVMFFIAny> all;
   uint64_t absent = values[0].v_int64;
   for (int next = 1; next < count || absent; absent >>= 1) {
     all.push_back(absent & 1 || next == count ? TVMFFIAny{} : values[next++]);
   }
-  return run(body, all.data(), static_cast<int>(all.size()));
+  return run(body, all.data(), static_cast<int>(all.size()), returned);
 }
 
 }  // namespace op

@@ -36,6 +36,8 @@ class Tensor {
   int rank() const { return rank_; }
   int64_t size(int dimension) const { return sizes_[dimension]; }
   int64_t stride(int dimension) const { return strides_[dimension]; }  // In elements.
+  // The largest power of 2, up to 256, that divides the address and each stride but 1, in bytes.
+  int64_t alignment() const;
   int64_t numel() const { return numel_; }
   int64_t itemsize() const { return (source_.dtype.bits * source_.dtype.lanes + 7) / 8; }
   DLDataType dtype() const { return source_.dtype; }
@@ -149,6 +151,8 @@ class Arguments {
   Arguments(const TVMFFIAny* values, int count, bool abstract)
       : next_(values), end_(values + count), abstract_(abstract) {}
 
+  bool reads_results = false;
+
   bool abstract() const { return abstract_; }
   DLDevice device() const { return device_; }
 
@@ -168,6 +172,9 @@ class Arguments {
                            const Tensor* batch);
   // A tensor that is written shares memory with no other, unless the two are the very same view.
   static void expect_apart(std::initializer_list<const Tensor*> tensors);
+  static void expect_fresh(const Tensor& result, std::initializer_list<const Tensor*> arguments);
+  // The result has no gaps, and its dimensions lie in the order of the model's.
+  static void expect_order(const Tensor& result, const Tensor& model);
   // `subject` is the start of the message, such as "x has dtype".
   static std::string_view axis_value(const char* subject, DLDataType dtype,
                                      std::initializer_list<AxisValue> values);
@@ -214,12 +221,14 @@ void check_status(const char* name, Status status) {
   if (status != Status{}) failed(name, static_cast<int64_t>(status));
 }
 
-// The three ways into an op's `body`. They follow apache-tvm-ffi's calling convention.
+// The ways into an op's `body`. They follow apache-tvm-ffi's calling convention.
 using Body = void(Arguments&);
-int run(Body* body, const TVMFFIAny* values, int count);
-int check(Body* body, const TVMFFIAny* values, int count);
-// XLA cannot pass None, so the first value has a bit for each argument that is left out.
-int run_for_xla(Body* body, const TVMFFIAny* values, int count);
+int run(Body* body, const TVMFFIAny* values, int count, TVMFFIAny* returned);
+// The result is the caller's. This returns whether it ran: not if the kernel cannot write there.
+int run_into(Body* body, const TVMFFIAny* values, int count, TVMFFIAny* returned);
+int check(Body* body, const TVMFFIAny* values, int count, TVMFFIAny* returned);
+// XLA cannot pass None, so the first value has a bit for each argument or result that is left out.
+int run_for_xla(Body* body, const TVMFFIAny* values, int count, TVMFFIAny* returned);
 
 }  // namespace op
 }  // namespace kernelgen
