@@ -1,4 +1,4 @@
-// Runs the compiler for one translation unit. It knows no compiler: the rules write every argument.
+// Runs the compiler for one translation unit. The rules write its whole command line.
 //
 //   compile --option value ... -- compiler argument ...
 //
@@ -8,9 +8,15 @@
 //   --bundle FILE          The headers that it needs, which are unpacked at their own paths, and
 //                          further arguments for it.
 //   --cost FILE            Receives the time, the memory and ptxas's resource lines.
-//   --depfile FILE         Optional: where the compiler lists what it read, in Make's syntax.
-//   --include_log FILE     Optional: where the compiler appends more such files, one to a line.
-//   --declarations FILE    Optional: what the generator found in the source.
+//   --objcopy FILE         The toolchain's. If there is no such file, the one on PATH is used.
+//   --ld FILE              Likewise.
+//   --assembler WORDS      The toolchain's command for assembly, with tabs between its words.
+//   --host_pass WORD       Optional: the option with which the compiler's -E shows the host's code.
+//   --state ENTRIES        Optional: the library's `state`, as `a=private,b=shared`.
+//   --own_options 1        Optional: the unit has options that other points may lack.
+//   --batch 1              Optional: the source holds several points.
+//   --only includes        Optional: compiles only the includes, to measure them. If that fails,
+//                          the cost is empty. No object is left.
 //   --rejection FILE       Optional: the compiler may reject the source. The object is then empty,
 //                          and this receives the first error on a line, and then all the messages.
 //   --ptxas_log show|hide  Whether the user sees ptxas's resource lines too.
@@ -23,7 +29,6 @@
 
 #include <cstdio>
 
-#include "rules/compile/batch_check.h"
 #include "rules/compile/bundle.h"
 #include "rules/compile/private_symbols.h"
 #include "rules/compile/process.h"
@@ -35,8 +40,9 @@ namespace kernelgen {
 namespace {
 
 constexpr char kBatchAdvice[] =
-    "note: these points share a translation unit. If each compiles alone, derive the name in the "
-    "error from {{ symbol }}, or take an axis out of `batch`. See docs/symbols.md of "
+    "note: these points share a translation unit. If each compiles alone, put {{ symbol }} into "
+    "the name in the "
+    "error, or take an axis out of `batch`. See docs/symbols.md of "
     "rules_kernelgen.\n";
 
 constexpr char kMayFailAdvice[] =
@@ -95,29 +101,25 @@ void report_failure(const std::string& description, const Outcome& outcome) {
                description.c_str(), outcome.peak_kilobytes / 1024);
 }
 
-// A compiler's arguments, and the words of each `@file` among them.
-Words arguments_of(const Words& command) {
-  Words arguments;
-  for (size_t index = 1; index < command.size(); ++index) {
-    const std::string& word = command[index];
-    arguments.push_back(word);
-    if (word[0] != '@' || !is_file(word.substr(1))) continue;
-    for (const std::string& line : read_lines(word.substr(1))) arguments.push_back(line);
-  }
-  return arguments;
-}
-
-// Checks and rewrites what the compiler wrote. It was given `declared`, and says that it read
-// `read`.
-void finish(const Options& options, const Declarations& declarations, const Words& declared,
-            const Words& read) {
-  Headers headers(options["--source"], declared, read);
-  check_batch(declarations, headers);
-  if (options["--names"] != "untouched") {
-    Configuration configuration(headers, declarations.settings, arguments_of(options.command()));
-    const Unit unit{options["--description"], options["--names"] == "keep", declarations.names,
-                    headers, configuration};
-    write_file(options["--object"], with_private_symbols(read_file(options["--object"]), unit));
+void isolate(const Options& options, const Compiler& compiler, const Words& headers) {
+  const Unit unit{options["--description"],
+                  options["--names"] == "keep",
+                  !options.optional("--own_options").empty(),
+                  split(options.optional("--state"), ","),
+                  headers,
+                  compiler};
+  const auto program = [&](const std::string& name) {
+    return is_file(options.optional("--" + name)) ? options["--" + name] : name;
+  };
+  const Tools tools{split(options["--assembler"], "\t"), program("ld"), program("objcopy")};
+  const std::string& object = options["--object"];
+  try {
+    const Edits edits = edits_for(read_file(object), unit);
+    if (!edits.renamed.empty()) rename_symbols(edits, tools, object);
+    if (!edits.checks.empty()) add_checks(edits.checks, unit.description, tools, object);
+  } catch (const std::exception& error) {
+    std::remove(object.c_str());
+    throw std::runtime_error(unit.description + ": " + error.what());
   }
 }
 
@@ -127,12 +129,29 @@ void write_cost(const Options& options, const Outcome& outcome, const std::strin
                                     std::to_string(outcome.peak_kilobytes) + '\n' + resources);
 }
 
+void measure_includes(const Options& options, const Compiler& compiler) {
+  std::string directives;
+  bool continues = false;
+  for (const std::string& line : read_lines(options["--source"])) {
+    const bool is_directive = continues || starts_with(trimmed(line), "#");
+    if (is_directive && !starts_with(trimmed(line), "#pragma")) directives += line + '\n';
+    continues = is_directive && ends_with(line, "\\");
+  }
+  write_file(options["--cost"], "");
+  try {
+    const Outcome outcome = compiler.compile_instead(directives);
+    if (outcome.succeeded) write_cost(options, outcome, "");
+  } catch (const std::system_error&) {
+    // The report may run on a platform that lacks the compiler.
+  }
+  std::remove(options["--object"].c_str());
+}
+
 // Writes the outputs for a source that the compiler has rejected, unless that fails on any source.
-bool leave_out(const Options& options, const Words& command, const Outcome& outcome,
+// The object of an empty file is linked in place of the point's.
+bool leave_out(const Options& options, const Compiler& compiler, const Outcome& outcome,
                const std::string& messages) {
-  const Outcome nothing = compile_nothing(command, options["--source"], options["--object"]);
-  for (const char* name : {"--depfile", "--include_log"}) take_file(options.optional(name));
-  if (!nothing.succeeded) return false;
+  if (!compiler.compile_instead("").succeeded) return false;
   write_file(options["--rejection"], first_error(messages) + '\n' + messages);
   write_cost(options, outcome, "");
   return true;
@@ -140,42 +159,34 @@ bool leave_out(const Options& options, const Words& command, const Outcome& outc
 
 bool compile(const Words& words) {
   const Options options(words);
-  const std::string side_file = options.optional("--declarations");
-  const Declarations declarations =
-      parse_declarations(side_file.empty() ? "" : read_file(side_file));
-
-  std::remove(options.optional("--include_log").c_str());
   const Bundle bundle = unpack(options["--bundle"], options["--object"] + ".part");
   Words command = with_working_directory(options.command());
   for (const std::string& word : bundle.options) command.push_back(word);
-  const Outcome outcome = run(command);
-  Words read = prerequisites(take_file(options.optional("--depfile")));
-  for (const std::string& path : split(take_file(options.optional("--include_log")), "\n")) {
-    if (!read.empty()) read.push_back(path);
+  const Compiler compiler(command, options["--source"], options["--object"],
+                          split(options.optional("--host_pass"), " "));
+  if (!options.optional("--only").empty()) {
+    measure_includes(options, compiler);
+    return true;
   }
 
+  const Outcome outcome = run(command);
   const SplitOutput output = split_ptxas_log(outcome.output);
   const std::string& shown = options["--ptxas_log"] == "show" ? outcome.output : output.messages;
   const std::string messages = with_template_lines(shown, options["--source"]);
   const bool may_fail = !options.optional("--rejection").empty();
   if (may_fail && !outcome.succeeded && may_be_rejection(outcome) &&
-      leave_out(options, command, outcome, messages)) {
+      leave_out(options, compiler, outcome, messages)) {
     return true;
   }
   std::fputs(messages.c_str(), stderr);
   if (!outcome.succeeded) {
     report_failure(options["--description"], outcome);
     if (may_fail) std::fputs(kMayFailAdvice, stderr);
-    if (!outcome.killed && !declarations.members.empty()) std::fputs(kBatchAdvice, stderr);
+    if (!outcome.killed && !options.optional("--batch").empty()) std::fputs(kBatchAdvice, stderr);
     return false;
   }
 
-  try {
-    finish(options, declarations, bundle.paths, read);
-  } catch (const std::exception& error) {
-    std::remove(options["--object"].c_str());
-    throw std::runtime_error(options["--description"] + ": " + error.what());
-  }
+  if (options["--names"] != "untouched") isolate(options, compiler, bundle.paths);
   if (may_fail) write_file(options["--rejection"], "");
   write_cost(options, outcome, output.resources);
   return true;

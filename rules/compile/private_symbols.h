@@ -6,284 +6,233 @@
 // shared gets a check, which fails the link if two points define it differently.
 #pragma once
 
-#include <cxxabi.h>
-
-#include <cstdlib>
-
-#include "rules/compile/configuration.h"
-#include "rules/compile/groups.h"
-#include "rules/compile/mangled_name.h"
+#include "rules/compile/edits.h"
+#include "rules/compile/origins.h"
 
 namespace kernelgen {
 
 struct Unit {
   std::string description;
-  bool keeps_names;        // Other code may link to its instantiations.
-  const Words& own_names;  // The qualified names that its template defines.
-  Headers& headers;
-  Configuration& configuration;
+  bool keeps_names;  // Other code may link to its instantiations.
+  bool has_own_options;
+  Words state;  // The library's attribute, as `name=private` or `name=shared`.
+  Words headers;
+  const Compiler& compiler;
 };
 
-class SymbolRewriter {
+class Isolation {
  public:
-  SymbolRewriter(ElfFile& elf, const Unit& unit)
+  Isolation(const ElfFile& elf, const Unit& unit)
       : elf_(elf),
         unit_(unit),
-        groups_(elf),
-        symbol_count_(elf.symbol_count()),
-        suffix_(".point." + digest(unit.description)) {
-    for (size_t index = 1; index < symbol_count_; ++index) {
-      const std::string name = elf.name(index);
-      if (starts_with(name, "_ZGV") && elf.section_of(index)) guards_.insert(name);
-    }
-  }
+        origins_(unit.compiler, unit.headers, ordinary_, unit.has_own_options) {}
 
-  void run() {
-    for (const Group& group : groups_.all()) fates_.push_back(fate_of(group));
-    while (spread_privacy()) {
-    }
-
-    // Everything is worked out before the first name changes.
-    Words suffixes(symbol_count_), checks;
-    std::string aliases(symbol_count_, false);
-    for (size_t index = 0; index < fates_.size(); ++index) {
-      const Group& group = groups_.all()[index];
-      if (fates_[index] == kChecked) add_checks(group.variable, checks);
-      suffixes[group.signature] = suffix_of(index);
-    }
-    for (size_t index = 1; index < symbol_count_; ++index) {
-      const size_t section = elf_.section_of(index), group = groups_.group_of(section);
-      if (!section || elf_.is_local(index)) continue;
-      if (group != kNone) {
-        suffixes[index] = suffix_of(group);
-        aliases[index] = keeps_name(group);
-      } else if (is_private_outside_groups(index)) {
-        suffixes[index] = suffix_;
-        aliases[index] = unit_.keeps_names || !starts_with(elf_.name(index), "_ZTH");
+  Edits edits() {
+    // A group is kept or dropped whole, so its symbols all follow the variable that it is for.
+    Indices variable_of(elf_.symbol_count());
+    for (size_t index = 1; index < elf_.symbol_count(); ++index) {
+      if (!is_exported(index)) continue;
+      const std::string symbol = elf_.name(index);
+      const size_t group = elf_.group_of(index);
+      if (starts_with(symbol, "_ZGV")) guarded_.insert(name_of(symbol).text());
+      if (is_ordinary(index) && !is_unique(symbol)) ordinary_.push_back(symbol);
+      if (group && !elf_.is_code(index) && (!variable_of[group] || index == group)) {
+        variable_of[group] = index;
       }
     }
-
-    for (size_t index = 1; index < symbol_count_; ++index) {
-      if (suffixes[index].empty()) continue;
-      if (aliases[index]) elf_.add_weak_alias(index);
-      elf_.rename(index, elf_.name(index) + suffixes[index]);
+    for (size_t index = 1; index < elf_.symbol_count(); ++index) {
+      if (!is_exported(index)) continue;
+      const size_t group = elf_.group_of(index);
+      const size_t leader = variable_of[group] ? variable_of[group] : index;
+      const Fate fate = fate_of(leader);
+      if (fate == kShared) continue;
+      // Demanglers show a suffix of this form as a clone of the function.
+      const std::string suffix =
+          fate == kByValue ? ".value." + digest(size_of(leader) + ' ' + elf_.bytes_of(leader))
+                           : ".point." + digest(unit_.description);
+      for (const std::string& name : {elf_.name(index), elf_.name(group)}) {
+        if (!name.empty()) edits_.renamed[name] = name + suffix;
+      }
+      if (fate == kAliased) edits_.aliases[elf_.name(index)] = elf_.title(elf_.section_of(index));
     }
-    // Linkers print the section of each definition, so its name says which point that is.
-    for (size_t i = 0; i < checks.size(); i += 2) {
-      elf_.add_group(checks[i], checks[i + 1], ".rodata.of " + unit_.description + ' ');
-    }
+    if (!doubts_.empty()) throw std::runtime_error(refusal());
+    return edits_;
   }
 
  private:
   enum Fate {
+    kShared,
+    kByValue,  // The points that give a constant one value have one copy.
     kPrivate,
-    kPrivateConstant,  // A header's constant. All that use it define it, so it needs no alias.
-    kSharedIfEqual,    // The same, but the points that give it one value have one copy.
-    kChecked,
-    kLeftAlone,
+    kAliased,  // Private, with its usual name as a weak alias.
   };
 
-  static bool is_type_description(const std::string& symbol) { return starts_with(symbol, "_ZTI"); }
+  bool is_exported(size_t index) const { return elf_.section_of(index) && !elf_.is_local(index); }
+  bool is_ordinary(size_t index) const { return !elf_.group_of(index) && !elf_.is_weak(index); }
+  std::string size_of(size_t index) const { return std::to_string(elf_.symbol(index).st_size); }
+  Fate own_fate() const { return unit_.keeps_names ? kAliased : kPrivate; }
 
-  static bool is_table(const std::string& symbol) {
-    return starts_with(symbol, "_ZT") && !is_one_of(symbol[3], "ISH");
+  // No other point has a name with this one's symbol in it, or one that the toolchain has made up.
+  static bool is_unique(const std::string& symbol) {
+    const size_t at = search(symbol, "kg_");
+    if (at != kNone && (at == 0 || !is_lower(symbol[at - 1]))) return true;
+    return starts_with(symbol, "__") && !starts_with(symbol, "__device_stub");
   }
 
-  bool has_guard(const std::string& symbol) const {
-    if (starts_with(symbol, "_ZGR")) return !guards_.empty() && guards_a_temporary(symbol);
-    return guards_.count(starts_with(symbol, "_Z")
-                             ? "_ZGV" + symbol.substr(2)
-                             : "_ZGV" + std::to_string(symbol.size()) + symbol);
-  }
-
-  bool guards_a_temporary(const std::string& temporary) const {
-    for (const std::string& guard : guards_) {
-      if (temporary.compare(4, guard.size() - 4, guard, 4) == 0) return true;
+  Fate fate_of(size_t index) {
+    const std::string symbol = elf_.name(index);
+    if (is_ordinary(index)) {
+      return unit_.keeps_names || is_unique(symbol) ? kShared : fate_of_ordinary(symbol);
     }
-    return false;
+    if (elf_.group_of(index) && elf_.is_code(index) && !starts_with(symbol, "_ZTH")) {
+      // The entry's helper is unique, and often the only such function of a small point.
+      return search(symbol, "_expectedI") != kNone && is_unique(symbol) ? kShared : own_fate();
+    }
+    // Types are compared by the name that their description points to, so only that is shared.
+    if (starts_with(symbol, "DW.ref._ZTI")) return kPrivate;
+    if (starts_with(symbol, "_ZTI")) return kAliased;
+    if (starts_with(symbol, "_ZTS") || search(symbol, ".") != kNone) return kShared;
+    if (starts_with(symbol, "_ZT") && !starts_with(symbol, "_ZTH")) return own_fate();
+    return fate_of_variable(index, symbol);
   }
 
-  // The name in the template's text that a symbol belongs to, if any.
-  std::string own_scope_of(const Name& name) const {
-    std::string scope;
-    for (const std::string& identifier : name.path) {
-      scope += identifier;
-      for (const std::string& own : unit_.own_names) {
-        if (own == scope) return scope;
+  // What a header declares is there for other code, where it may have to outrank a weak default.
+  Fate fate_of_ordinary(const std::string& symbol) {
+    const Name name = name_of(symbol);
+    if (declared(name) == "private") return kAliased;
+    const bool is_allocator = starts_with(symbol, "_Zn") || starts_with(symbol, "_Zd");
+    if (declared(name) == "shared" || is_allocator) return kShared;
+    if (!origins_.is_declared(name)) return kAliased;
+    edits_.checks["two points define " + name.text() + " (" + symbol +
+                  "), which a header declares; define it in one, or " + advice(name)] =
+        unit_.description;
+    return kShared;
+  }
+
+  // The longest entry counts that names the variable or one of its scopes.
+  std::string declared(const Name& name) const {
+    for (Name scope = name; !scope.path.empty(); scope.path.pop_back()) {
+      for (const std::string& entry : unit_.state) {
+        if (starts_with(entry, (scope.text() + '=').c_str())) return split(entry, "=").back();
       }
-      scope += "::";
     }
     return "";
   }
 
-  // A header may have an overload of the template's function, or declare the template's variable.
-  bool is_own(const Name& name) {
-    const std::string scope = own_scope_of(name);
-    if (scope.empty()) return false;
-    Header* header = unit_.headers.declarer_of(scope, false);
-    return !header || !header->file.uses(name.path.back());
+  // nvcc emits many constants that nothing uses.
+  bool is_used(size_t index) {
+    if (used_.empty()) {
+      used_.resize(elf_.section_count());
+      for (size_t section = 1; section < used_.size(); ++section) {
+        for (const size_t target : elf_.targets_of(section)) used_[elf_.section_of(target)] = true;
+      }
+    }
+    return used_[elf_.section_of(index)];
   }
 
-  bool mentions_own_name(const std::string& symbol) const {
-    for (const std::string& own : unit_.own_names) {
-      const std::string word = own.substr(own.rfind(':') + 1);
-      if (search(symbol, std::to_string(word.size()) + word) != kNone) return true;
+  // A pointer to a virtual table does not count, since an error category is known by its address.
+  bool points_to_own_code(size_t index, size_t depth = 0) const {
+    for (const size_t target : elf_.targets_of(elf_.section_of(index))) {
+      const std::string symbol = elf_.name(target);
+      if (!elf_.section_of(target)) continue;
+      const bool is_table = starts_with(symbol, "_ZTV");
+      if (elf_.is_code(target)) return true;
+      if (!elf_.is_local(target) && name_of(symbol).is_in_template) return true;
+      if (!is_table && depth < kDeepest && points_to_own_code(target, depth + 1)) return true;
     }
     return false;
   }
 
-  Fate fate_of(const Group& group) {
-    if (!group.variable) return group.has_code ? kPrivate : kLeftAlone;
-    const std::string symbol = elf_.name(group.variable);
-    if (is_table(symbol)) return kPrivate;
-    if (starts_with(symbol, "__") || symbol.find('.') != kNone) return kLeftAlone;
+  Fate fate_of_variable(size_t index, const std::string& symbol) {
     const Name name = name_of(symbol);
-    if (starts_with(symbol, "_ZTS")) return is_own(name) ? kPrivate : kLeftAlone;
-    if (is_type_description(symbol)) {
-      // Types are compared by the names that their descriptions point to, so a copy does no harm.
-      const bool has_bases = elf_.symbol(group.variable).st_size > 2 * sizeof(uint64_t);
-      const bool may_differ =
-          mentions_own_name(symbol) || (has_bases && unit_.configuration.reaches_a_header());
-      return may_differ ? kPrivate : kChecked;
-    }
-    if (name.is_in_template || is_own(name)) return kPrivate;
-    if (starts_with(symbol, "_ZGV")) return kLeftAlone;
-    return is_constant(group) ? fate_of_constant(group.variable, name) : kChecked;
-  }
-
-  bool is_constant(const Group& group) const {
-    const std::string symbol = elf_.name(group.variable);
-    return starts_with(symbol, "DW.ref.") || (!group.is_writable && !has_guard(symbol));
-  }
-
-  // Code uses a constant for its value, or for its address as a tag. The object does not say which,
-  // so this guesses from the constant's size and contents.
-  Fate fate_of_constant(size_t variable, const Name& name) {
-    const std::vector<Pointer> pointers = groups_.pointers_in(variable);
-    const bool is_zero = groups_.bytes_of(variable).empty();
-    const bool is_small = elf_.symbol(variable).st_size <= kLargestNumber;
-    if (pointers.empty() && !is_zero && is_small) return kSharedIfEqual;
-    const bool looks_like_tag =
-        pointers.empty() ? is_zero : is_table(elf_.name(pointers[0].symbol));
-    const bool is_configured = looks_like_tag
-                                   ? unit_.configuration.reaches_header_with(name.path.back())
-                                   : unit_.configuration.reaches_a_header();
-    if (!is_configured || name.path[0] == "std") return kChecked;
-    return pointers.empty() ? kSharedIfEqual : kPrivateConstant;
-  }
-
-  // A constant that points to something private is private. Returns whether it found a new one.
-  bool spread_privacy() {
-    bool has_spread = false;
-    for (size_t index = 0; index < fates_.size(); ++index) {
-      const Group& group = groups_.all()[index];
-      if (fates_[index] < kChecked || !group.variable || !is_constant(group)) continue;
-      const std::string symbol = elf_.name(group.variable);
-      if (starts_with(symbol, "__")) continue;
-      for (const Pointer& pointer : groups_.pointers_in(group.variable)) {
-        if (!is_private_target(pointer)) continue;
-        fates_[index] = is_type_description(symbol) ? kPrivate : kPrivateConstant;
-        has_spread = true;
-      }
-    }
-    return has_spread;
-  }
-
-  bool is_private_target(const Pointer& pointer) {
-    if (!pointer.section) return false;
-    const size_t group = groups_.group_of(pointer.section);
-    if (group == kNone) {
-      return elf_.is_local(pointer.symbol) ? groups_.is_code(pointer.section)
-                                           : is_private_outside_groups(pointer.symbol);
-    }
-    // An object of an ordinary class with virtual functions, such as an error category, is
-    // usually compared by its address.
-    const std::string symbol = elf_.name(pointer.symbol);
-    if (is_table(symbol)) return name_of(symbol).is_in_template || is_own(name_of(symbol));
-    return fates_[group] < kChecked;
-  }
-
-  // Two kinds of symbol outside COMDAT groups are private: the function that initialises a private
-  // thread_local variable, and an ordinary definition in the template that no header declares.
-  bool is_private_outside_groups(size_t index) {
-    const std::string symbol = elf_.name(index);
-    const Name name = name_of(symbol);
-    const bool is_strong = ELF64_ST_BIND(elf_.symbol(index).st_info) == STB_GLOBAL;
-    if (!is_strong) return starts_with(symbol, "_ZTH") && (name.is_in_template || is_own(name));
-    const std::string scope = unit_.keeps_names ? "" : own_scope_of(name);
-    return !scope.empty() && !unit_.headers.declarer_of(scope, false);
-  }
-
-  // Demanglers show a suffix of this form as a clone of the function.
-  std::string suffix_of(size_t group) const {
-    if (fates_[group] != kSharedIfEqual) return fates_[group] < kChecked ? suffix_ : "";
-    const size_t variable = groups_.all()[group].variable;
-    return ".value." + digest(size_of(variable) + ' ' + groups_.bytes_of(variable));
-  }
-
-  // Only the object that has a class's first virtual function need describe the class.
-  bool keeps_name(size_t group) const {
-    const std::string symbol = elf_.name(groups_.all()[group].variable);
-    return fates_[group] == kPrivate && (unit_.keeps_names || is_type_description(symbol));
-  }
-
-  std::string size_of(size_t variable) const {
-    return std::to_string(elf_.symbol(variable).st_size);
-  }
-
-  // Adds pairs of a group's signature, which depends on the definition, and its symbol, which does
-  // not. Equal definitions then merge, and different ones define the symbol twice.
-  void add_checks(size_t variable, Words& checks) {
-    const std::string symbol = elf_.name(variable);
-    char* demangled = starts_with(symbol, "_Z")
-                          ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr)
-                          : nullptr;
-    const std::string readable = demangled ? demangled + (" (" + symbol + ")") : symbol;
-    std::free(demangled);
-    const auto add = [&](const std::string& aspect, const std::string& definition) {
-      checks.push_back("kernelgen." + digest(aspect + symbol) + '.' + digest(definition));
-      checks.push_back("two points share " + readable + " but give it different " + aspect +
-                       "; see docs/symbols.md of rules_kernelgen");
+    const std::string text = name.text(), choice = declared(name);
+    const bool is_variable = variable_behind(symbol) == symbol && !elf_.is_code(index);
+    const auto check = [&](const std::string& aspect, const std::string& definition) {
+      if (!is_variable) return;
+      edits_.checks["two points share " + text + " (" + symbol + ") but give it different " +
+                    aspect + "; " + advice(name)] = definition;
     };
-    add("sizes", size_of(variable));
-    // How much of an initialiser runs at compile time is up to the compiler.
-    if (has_guard(symbol)) {
-      add("initialisers", unit_.configuration.settings_behind(name_of(symbol).path));
-    } else {
-      add("values", groups_.value_of(variable));
+    if (choice == "shared") check("sizes", size_of(index));
+    if (!choice.empty()) return choice == "shared" ? kShared : kPrivate;
+    if (name.is_in_template) return own_fate();
+    if (name.path[0] == "std" || (is_reserved(name.path[0]) && !starts_with(text, "_Z"))) {
+      return kShared;
     }
+
+    // An object does not say whether a constant is used for its value, or for its address as a
+    // tag. But a tag has no contents, except perhaps a virtual table.
+    const bool is_ready = !elf_.is_code(index) && !guarded_.count(text);
+    const bool is_constant = is_ready && !elf_.is_writable(index) && elf_.group_of(index);
+    const std::string bytes = is_ready ? elf_.bytes_of(index) : "";
+    const Indices targets = elf_.targets_of(elf_.section_of(index));
+    const bool has_pointers = !targets.empty();
+    if (is_constant && !has_pointers && !bytes.empty() && bytes.size() <= 16) return kByValue;
+    if (is_constant && !is_used(index)) return kPrivate;
+    if (is_constant && points_to_own_code(index)) return own_fate();
+    if (is_constant && bytes.empty() && starts_with(text, "cuda::std::")) return kShared;
+
+    const bool is_like_tag =
+        has_pointers ? starts_with(elf_.name(targets[0]), "_ZTV") : bytes.empty();
+    const Origin origin = origins_.of(name, is_constant);
+    if (origin.is_own && !elf_.group_of(index) && variable_behind(symbol) == symbol) {
+      doubts_[text] = "the template defines it as weak, so the linker would keep one for all";
+    } else if (origin.is_own) {
+      return own_fate();
+    } else if (is_constant && origin.is_configured && (origin.is_rewritten || !is_like_tag)) {
+      return has_pointers ? kPrivate : kByValue;
+    } else if (!origin.doubt.empty()) {
+      doubts_[text] = origin.doubt;
+    }
+    check("sizes", size_of(index));
+    if (is_ready && !has_pointers) check("values", bytes);
+    if (!is_constant) check("definitions", origin.definition);
+    return kShared;
   }
 
-  static constexpr size_t kLargestNumber = 16;  // In bytes.
+  // The assembler takes no double quote in a name.
+  static std::string advice(const Name& name) {
+    return "set state = {'" + name.text() + "': 'private'} on their libraries. See " + kPage;
+  }
 
-  ElfFile& elf_;
+  std::string refusal() const {
+    std::string reasons, entries;
+    for (const auto& [name, doubt] : doubts_) {
+      reasons += "\n  " + name + ": " + doubt;
+      entries += (entries.empty() ? "\"" : ", \"") + name + "\": \"private\"";
+    }
+    return "these may depend on the point, and yet all points would share them:" + reasons +
+           "\nTo give each point its own, set this on the library:\n  state = {" + entries +
+           "}\nWrite \"shared\" for any that the whole program has once. See " + kPage + '.';
+  }
+
+  static constexpr const char* kPage = "docs/symbols.md of rules_kernelgen";
+  static constexpr size_t kDeepest = 4;  // Constants may point to each other in a circle.
+
+  const ElfFile& elf_;
   const Unit& unit_;
-  const Groups groups_;
-  const size_t symbol_count_;
-  const std::string suffix_;
-  WordSet guards_;
-  Indices fates_;  // A Fate for each group.
+  Words ordinary_;  // The symbols that are neither weak nor in a group.
+  Origins origins_;
+  WordSet guarded_;  // The variables that are initialised at run time.
+  Indices used_;     // For each section, whether another points to it.
+  Texts doubts_;
+  Edits edits_;
 };
 
-inline std::string with_private_symbols(const std::string& object, const Unit& unit) {
-  const char* const advice =
+inline Edits edits_for(const std::string& object, const Unit& unit) {
+  const std::string advice =
       ", so its symbols cannot be made private, and a point could run another point's code. "
-      "Compile "
-      "it without link-time optimisation, or set private_symbols = False on the library if its "
-      "points define no name differently.";
+      "Compile it without link-time optimisation, or set private_symbols = False on the library if "
+      "its points define no name differently.";
   if (!ElfFile::recognises(object)) {
-    throw std::runtime_error(std::string("the object is not plain 64-bit ELF") + advice);
+    throw std::runtime_error("the object is not plain 64-bit ELF" + advice);
   }
-  ElfFile elf(object);
+  const ElfFile elf(object);
   for (size_t index = 1; index < elf.section_count(); ++index) {
-    const std::string title = elf.title(index);
-    if (starts_with(title, ".gnu.lto_") || title == ".llvm.lto") {
-      throw std::runtime_error(std::string("the object holds code for the linker to compile") +
-                               advice);
+    if (starts_with(elf.title(index), ".gnu.lto_") || elf.title(index) == ".llvm.lto") {
+      throw std::runtime_error("the object holds code for the linker to compile" + advice);
     }
   }
-  SymbolRewriter(elf, unit).run();
-  return elf.finish();
+  return Isolation(elf, unit).edits();
 }
 
 }  // namespace kernelgen

@@ -2,7 +2,6 @@
 // as a result, so nothing that may pass with time must count as one.
 #pragma once
 
-#include "rules/compile/files.h"
 #include "rules/compile/process.h"
 
 namespace kernelgen {
@@ -60,20 +59,6 @@ inline bool blames_the_machine(const std::string& messages) {
 inline bool may_be_rejection(const Outcome& outcome) {
   return !outcome.killed && !outcome.signalled && !blames_the_machine(outcome.output) &&
          !first_error(outcome.output).empty();
-}
-
-// Compiles an empty file in place of `source`. That shows whether the toolchain and the options
-// work, and gives the object that is linked in place of the point's.
-inline Outcome compile_nothing(Words command, const std::string& source,
-                               const std::string& object) {
-  const std::string empty = object + ".empty" + source.substr(source.rfind('.'));
-  write_file(empty, "");
-  for (std::string& word : command) {
-    if (word == source) word = empty;
-  }
-  const Outcome outcome = run(command);
-  std::remove(empty.c_str());
-  return outcome;
 }
 
 }  // namespace kernelgen

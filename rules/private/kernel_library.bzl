@@ -65,6 +65,7 @@ def kernel_library(
         name_only = [],
         compile = None,
         private_symbols = True,
+        state = {},
         signature = None,
         signature_includes = [],
         function = None,
@@ -119,7 +120,8 @@ def kernel_library(
             compiled, beside the others.
         deps: C++ targets with the headers that the template includes.
         memory_mb: What one compile needs. Bazel runs no more at once than fit its memory budget.
-        batch: Points that differ only in these axes share a translation unit.
+        batch: Points that differ only in these axes share a translation unit, so that their
+            headers are parsed once. See [what a template may then hold](symbols.md#batches).
         name_only: Axes that do not reach the template. Points that differ only in them have their
             own file names and share an object.
         compile: A macro to call in place of `cuda_library` or `cc_library`, with `name`, `srcs`,
@@ -127,6 +129,8 @@ def kernel_library(
             `local_defines` and the like, if you set them.
         private_symbols: Whether each object gets its own copy of the inline functions and templates
             that it uses, so that no point runs another's code. See [symbols](symbols.md).
+        state: For a variable that the points [may or may not share](symbols.md#variables-in-doubt),
+            `"private"` or `"shared"`. A key is its qualified name, or that of a scope around it.
         signature: The C++ type of the function `symbol`, such as `"void(float*, int)"`. It asks for
             a dispatcher, in the header `<name>.dispatch.h`.
         signature_includes: The headers that `signature` needs, as `"a/b.h"` or `"<vector>"`.
@@ -305,6 +309,7 @@ def kernel_library(
         private_symbols = private_symbols,
         rdc = kwargs.get("rdc"),
         sources = name + ".generate",
+        state = state,
         virtual_arch = virtual_arch,
         **(recipes | compiling)
     )

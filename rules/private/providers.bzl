@@ -47,6 +47,7 @@ UnitInfo = provider(
         "arch_options": "list of string: the options among its `copts` that name archs.",
         "archs": "list of string, or None if it takes the library's.",
         "claims": "list: each `_memory_mb` of its points, with None for those that take the library's.",
+        "has_copts": "bool: whether it has `_copts` other than those that name archs.",
         "members": "list of dict: the params of each text in it, in a canonical order.",
         "path": "string: the path of its source, from the library's package.",
     },
@@ -81,7 +82,6 @@ KernelSourcesInfo = provider(
 SourceInfo = provider(
     "The generated files of one unit.",
     fields = {
-        "declarations": "File: the names and macros that the template itself defines, for //rules/compile.",
         "file": "File: what is compiled.",
         "unit": "UnitInfo",
     },
@@ -115,6 +115,7 @@ ObjectInfo = provider(
         "file": "File: the object, or None if the unit suits none of the requested archs.",
         "rejections": "list of File: with `may_fail`, whether and why each of its compiles rejected it.",
         "source": "SourceInfo",
+        "task": "struct or None: what the compile stage needs to run its compiler again. A device-only unit has none.",
     },
 )
 

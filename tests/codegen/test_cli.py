@@ -50,6 +50,7 @@ def test_only_changes_are_written_and_only_its_own_files_removed(run):
 
 
 def write_manifest(file="both.cu", **fields):
+    Path("k.cu.j2").write_text("int {{ symbol }} = {{ width * 2 }};\n")
     points = [
         {"library": "k", "params": {"dtype": "a", "width": w}, "file": file, "symbol": f"s{w}"}
         for w in [1, 2]
@@ -61,7 +62,7 @@ def write_manifest(file="both.cu", **fields):
 def test_a_manifest(run):
     write_manifest()
     assert run("--manifest=m.json") == ["out/both.cu"]
-    assert files() == {"both.cu": "a 2\n\na 4\n"}
+    assert files() == {"both.cu": "int s1 = 2;\n\nint s2 = 4;\n"}
     assert "the valid choices for --name are: k" in run("--manifest=m.json", "--name=j", status=1)
 
 

@@ -4,59 +4,59 @@ import random
 
 import pytest
 
-from kernelgen.generate import side_files
-from kernelgen.generate.batch import join, join_texts
-from kernelgen.generate.member import Member
+from kernelgen.generate.batch import Member, join, text_of
 from kernelgen.model import UserError
+
+
+def members(text):
+    texts = {n: text.replace("SYMBOL", f"kg_{n}").replace("VALUE", str(n)) for n in [1, 2]}
+    return [Member(f"kg_{n}", f"n={n}", text) for n, text in texts.items()]
+
+
+@pytest.mark.parametrize(
+    ("prelude", "body"),
+    [
+        ('#include "a.h"', "__global__ void SYMBOL_kernel() {}\nvoid SYMBOL() {}"),
+        ("using T = float;\nint shared();\nusing namespace a;", "void SYMBOL(T) {}"),
+        ("template <int> int text();", "template <> int text<VALUE>() { return 0; }"),
+        ('// }\nconstexpr char k[] = R"(}")";', "template <> int text_VALUE<64>() { return 1; }"),
+        ("#if A\n#include <a>\n#endif", "#if VALUE == 1\nvoid SYMBOL() {}\n#endif"),
+    ],
+)
+def test_the_prelude_is_written_once_and_the_bodies_stay_as_they_are(prelude, body):
+    bodies = "\n".join(member.text for member in members("\n" + body))
+    assert text_of(join(members(f"{prelude}\n{body}"))) == f"{prelude}\n{bodies}"
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        '#include "a.h"\n__global__ void SYMBOL_kernel() {}\nvoid SYMBOL() {}\n',
-        "using T = float;\nint shared();\nusing namespace a;\nvoid SYMBOL(T) {}\n",
-        "template <int> int text();\ntemplate <> int text<VALUE>() { return 0; }\n",
-        "template <> int text_VALUE<64>() { return 64; }\n",
-        "void run(Tag<VALUE>) {}\ninline void hook(Tag<VALUE>) {}\n",
-        "#if VALUE == 1\nvoid one() {}\n#else\nvoid two() {}\n#endif\n",
-        "#ifndef ONCE\n#define ONCE\nstatic int calls;\n#endif\n",
+        "void run(Tag<VALUE>) {}",
+        "#ifndef ONCE\n#define ONCE\nstatic int calls;\n#endif",
+        "namespace SYMBOL_own { int x; }\nusing namespace SYMBOL_own;",
+        "inline namespace SYMBOL_own { int x; };",
+        "int SYMBOL_x = 1, y = 2;",
+        "REGISTER(VALUE)\nvoid SYMBOL() {}",
+        "} int x; {",
     ],
 )
-def test_texts_that_do_not_clash_are_only_joined(text):
-    texts = {f"s{n}": text.replace("SYMBOL", f"s{n}").replace("VALUE", str(n)) for n in [1, 2]}
-    assert join_texts(texts) == "\n".join(texts.values())
+def test_what_may_define_a_name_for_the_next_point_is_refused(text):
+    with pytest.raises(UserError, match=r"\(n=1\) cannot be batched: .*symbol }}_own"):
+        join(members(text))
 
 
-def test_a_name_that_clashes_gets_a_namespace():
-    texts = {name: f"static int x;\nint {name}() {{ return x; }}" for name in "ab"}
-    assert join_texts(texts).splitlines()[2:] == [
-        "namespace b_space { static int x; }",
-        "int b() { using namespace ::b_space; return x; }",
-    ]
-
-
-def test_a_namespace_under_a_condition_is_declared_first():
-    text = "int x;\n#if A\nnamespace n { static int y; }\n#endif"
-    assert join_texts({"a": text, "b": text}).splitlines()[:2] == [
-        "namespace n { namespace a_space1 {} }",
-        "namespace a_space { int x; }",
-    ]
-
-
-def test_any_text_can_be_joined_and_keeps_its_lines():
-    pieces = [*"{}()[]<>;,:=*&~\"'\\#\n", "::", "/*", "//", 'R"(', "x", "y", "FOO", "VALUE"]
+def test_any_text_is_joined_or_refused():
+    pieces = [*"{}()[]<>;,:=*&~\"'\\#\n", "::", "/*", "//", 'R"(', "x", "SYMBOL", "VALUE"]
     pieces += ["template", "template <>", "namespace", "using", "struct", "enum", "typedef"]
-    pieces += ["operator", "static int x", "\n#if x\n", "\n#else\n", "\n#endif\n", "\n#define x"]
+    pieces += ["void SYMBOL() {}", "\n#if x\n", "\n#else\n", "\n#endif\n", "\n#define x"]
     chance = random.Random(0)
-    edited = 0
+    joined = 0
     for _ in range(1500):
-        text = " ".join(chance.choices(pieces, k=chance.randrange(12)))
-        members = [Member(f"s{n}", f"n={n}", text.replace("VALUE", str(n))) for n in [1, 2]]
+        text = " ".join(chance.choices(pieces, k=chance.randrange(8)))
         try:
-            joined = join(members)
+            result = text_of(join(members(text)))
         except UserError:
             continue
-        assert len(joined.origins) == joined.text.count("\n") + 1
-        assert side_files.declarations(members, joined).count("point\t") == 2
-        edited += "_space" in joined.text
-    assert edited > 20
+        assert result.count("void kg_2() {}") == text.count("void SYMBOL() {}") or "/" in text
+        joined += 1
+    assert joined > 100

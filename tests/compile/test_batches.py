@@ -28,6 +28,7 @@ TEMPLATE = """\
 constexpr int kSame = 4;
 #include "library.h"
 #include "needs_same.h"
+extern "C" int defined_once() { return 1; }
 
 #define TILE {{ n }}
 #ifndef DEFAULTED
@@ -36,11 +37,8 @@ constexpr int kSame = 4;
 {% if n == 16 %}
 #define NARROW
 {% endif %}
-#ifndef ONCE
-#define ONCE
-extern "C" int defined_once() { return 1; }
-#endif
 
+namespace {{ symbol }}_own {
 using Element = char[{{ n }}];
 typedef lib::Tag<{{ n }}> OwnTag, *TagPointer;
 using Same = int;
@@ -59,10 +57,11 @@ struct alignas(8) Traits {
   int get() const;
   int value;
 };
-Traits::Traits() : value{::kTile} {}
+Traits::Traits() : value{kTile} {}
 Traits::~Traits() {}
 int Traits::get() const { return value; }
 int operator+(Traits, int) { return kTile; }
+inline int hook(Traits) { return kTile; }
 static int declared_first();
 namespace { int anonymous() { return kTile; } }
 namespace detail {
@@ -78,22 +77,17 @@ static int (*pointer)() = external;
 static int converted({{ "int" if n == 16 else "long" }}) { return {{ n }}; }
 REGISTER(registered_{{ n }}, kTile)
 #if 0
-  this { is not code
+  this is not code
 #elif defined(ABSENT)
 namespace absent { static int value = 0; }
 #endif
-
-template <> struct lib::Size<Traits> { static constexpr int kTile = ::kTile, kCopy = kOther; };
-template int lib::size_of<Traits>();
-template struct lib::Tag<0>;
-template <> int lib::Runner<{{ n }}>::run() { return kTile; }
-namespace lib {
-template <> int special<kTile>() { return sizeof(Element); }
-inline int hook(Tag<{{ n }}>) { return kTile; }
+#if {{ n }} == 16
+int two_heads(int) {
+#else
+int two_heads(long) {
+#endif
+  return kTile;
 }
-template <int N> int instantiated() { return N * kSame / 4; }
-template int instantiated<{{ n }}>();
-int linked_{{ n }}(const Element&) { return kTile; }
 static_assert(kTile == {{ n }} && kSameInHeader == 4, "");
 
 void {{ symbol }}() {
@@ -120,25 +114,42 @@ void {{ symbol }}() {
   SHOW(lambda, lambda());
   SHOW(overload, converted(0));
   SHOW(registered, registered_{{ n }});
-  SHOW(specialised, lib::Size<Traits>::kCopy);
+  SHOW(heads, two_heads(0));
   SHOW(instantiation, lib::size_of<Traits>());
-  SHOW(hook, lib::by_argument(OwnTag()));
+  SHOW(hook, lib::by_argument(Traits()));
+}
+}
+template int lib::size_of<{{ symbol }}_own::Traits>();
+template <> struct lib::Size<{{ symbol }}_own::Traits> {};
+"""
+
+# No line of these two has a namespace, or the point's symbol.
+INSTANTIATIONS = """\
+#include "library.h"
+template <class T> int instantiated() { return sizeof(T); }
+namespace lib {
+using Element = char[{{ n }}];
+template struct Tag<0>;
+}
+using Row = lib::Tag<{{ n }}>;
+using Bytes = char[{{ n }}];
+template int instantiated<Bytes>();
+template int instantiated<int>();
+"""
+
+SPECIALISATIONS = """\
+#include "library.h"
+template <> int lib::Runner<{{ n }}>::run() { return {{ n }}; }
+namespace lib {
+template <> int special<{{ n }}>() { return {{ n }}; }
 }
 """
 
 MAIN = """\
 #include "show.h"
 #include "library.h"
-template <int N> int instantiated();
-int linked_16(const char (&)[16]), linked_32(const char (&)[32]);
+template <class T> int instantiated();
 extern "C" int defined_once();
-"""
-
-LINKED = """\
-SHOW(special, lib::special<16>()); SHOW(special, lib::special<32>());
-SHOW(runner, lib::Runner<16>::run()); SHOW(runner, lib::Runner<32>::run());
-SHOW(own_template, instantiated<16>()); SHOW(own_template, instantiated<32>());
-SHOW(linked, linked_16({}) * defined_once()); SHOW(linked, linked_32({}));
 """
 
 
@@ -148,16 +159,34 @@ def test_each_point_keeps_its_own_declarations(bench, compiler):
     bench.write("needs_same.h", "#pragma once\nconstexpr int kSameInHeader = kSame;")
     bench.generate("k", TEMPLATE, [16, 32])
     assert bench.compile("k", "-Wall", compiler=compiler, names="keep") == ""
-    bench.build_main(before=MAIN, after=LINKED)
+    bench.build_main(before=MAIN, after="return defined_once() - 1;")
     values = bench.values_of("main.o", "k.o")
-    assert len(values) == 26
+    assert len(values) == TEMPLATE.count("SHOW(") - 1
     assert {name: seen for name, seen in values.items() if seen != [16, 32]} == {}
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize(
+    ("template", "call"),
+    [
+        (INSTANTIATIONS, "instantiated<char[{0}]>()"),
+        (SPECIALISATIONS, "lib::special<{0}>() & lib::Runner<{0}>::run()"),
+    ],
+    ids=["instantiations", "specialisations"],
+)
+def test_what_other_code_links_to_needs_no_change(bench, compiler, template, call):
+    bench.write("library.h", LIBRARY)
+    bench.generate("k", template, [16, 32], signature=None)
+    assert bench.compile("k", compiler=compiler, names="keep") == ""
+    bench.build_main([], MAIN, "".join(f"SHOW(value, {call.format(n)});" for n in [16, 32]))
+    assert bench.values_of("main.o", "k.o") == {"value": [16, 32]}
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not on PATH")
 def test_kernels(bench):
     template = """\
     #define WIDTH {{ n }}
+    namespace {{ symbol }}_own {
     __constant__ float factor;
     extern __shared__ {{ "float" if n == 16 else "double" }} tile[];
     #pragma nv_exec_check_disable
@@ -168,6 +197,7 @@ def test_kernels(bench):
       scale_rows<<<1, {{ n }}>>>(x);
       fill<<<1, WIDTH>>>(x);
     }
+    }
     """
     bench.generate("k", template, [16, 32], signature="void(float*)")
     assert bench.compile("k", "-x", "cu", "-Xptxas", "-v", compiler="nvcc") == ""
@@ -175,93 +205,118 @@ def test_kernels(bench):
 
 
 HEADERS = {
-    "once.h": "#pragma once\ninline int get() { return TILE; }",
-    "guarded.h": "#ifndef G\n#define G\n#if TILE > 16\n#endif\nint get();\n#endif",
-    "outer.h": '#pragma once\n#include "plain.h"',
-    "plain.h": "inline int get() { return TILE; }",
-    "derived.h": "#pragma once\n#define TWICE (2 * TILE)",
-    "uses_derived.h": '#pragma once\n#include "derived.h"\nconstexpr int kTwice = TWICE;',
-    "leaky.h": "#if TILE == 16\n#define NARROW\n#endif",
-    "config_16.h": "#pragma once\n#define TILE 16\n#define NARROW",
-    "config_32.h": "#pragma once\n#undef TILE\n#define TILE 32",
-    "tests_narrow.h": "#pragma once\n#ifdef NARROW\n#endif",
-    "declares.h": "#pragma once\nstruct Traits;\nnamespace lib { const int k = 0; }",
-    "calls.h": "#pragma once\nnamespace lib { struct Tag {};\n"
-    "template <class T> int call(T x) { return hook(x); } }",
     "parameter.h": "#pragma once\ntemplate <int TILE> int same() { return TILE; }",
-    "body.h": '#include "parameter.h"\ntemplate <> int body<TILE>() { return TILE; }',
-    "remark.h": '#pragma once\n// TILE\ninline const char* name() { return "TILE"; }',
-    "wrapped.h": "#pragma once\n#define LIB_NAMESPACE_BEGIN namespace lib {\n"
-    "#define LIB_NAMESPACE_END }\nLIB_NAMESPACE_BEGIN void fill(); LIB_NAMESPACE_END",
-    "own_16.h": "#pragma once\ninline int own_16() { return TILE; }",
-    "own_32.h": "#pragma once\ninline int own_32() { return TILE; }",
+    "derived.h": "#pragma once\n#define TWICE (2 * TILE)",
+    "names.h": """\
+        #pragma once
+        namespace a { inline int f() { return 1; } }
+        namespace b { inline int f() { return 2; } }
+        constexpr int kLimit = 7;
+        namespace lib {}
+        struct Table { Table(int rows) : rows(rows) {} int rows; };
+        template <class T> int pick(T) { return 7; }
+        """,
 }
 
 DEFINE = "#define TILE {{ n }}\n"
-CONFIG = '#include "config_{{ n }}.h"\n'
 
 
-def batch(bench, text, value="0", succeeds=True):
+def generate(bench, text, value="0", wrapped=False):
+    """With `wrapped`, the template follows the advice to use the point's own namespace."""
     for name, header in HEADERS.items():
         bench.write(name, header + "\n")
-    function = f"\nvoid {{{{ symbol }}}}() {{ SHOW(value, {value}); }}"
-    bench.generate("k", '#include "show.h"\n' + text + function, [16, 32])
-    return bench.compile("k", succeeds=succeeds)
+    text += f"\nvoid {{{{ symbol }}}}() {{ SHOW(value, {value}); }}\n"
+    if wrapped:
+        text = "namespace {{ symbol }}_own {\n" + text + "}"
+    includes = "".join(f'#include "{name}"\n' for name in ["show.h", *HEADERS])
+    bench.generate("k", includes + text, [1, 2])
+
+
+def values(bench):
+    assert bench.compile("k", "-std=c++20") == ""
+    bench.build_main([1, 2])
+    return bench.values_of("main.o", "k.o")["value"]
+
+
+def first(text, other=""):
+    return f"{{% if n == 1 %}}\n{text}\n{{% else %}}\n{other}\n{{% endif %}}\n"
+
+
+TWO_HEADS = "#if {{ n }} == 1\nint f(int) {\n#else\nint f(long) {\n#endif\nreturn {{ n }}; }"
+CONSTRAINED = "template <class T> requires requires(T t) { t + 1; } && (sizeof(T) > 1)\n"
 
 
 @pytest.mark.parametrize(
-    ("text", "name", "header"),
+    ("text", "value", "alone"),
     [
-        (DEFINE + '#include "once.h"', "TILE", "once.h"),
-        (DEFINE + '#include "guarded.h"', "TILE", "guarded.h"),
-        (DEFINE + '#include "outer.h"', "TILE", "plain.h"),
-        (DEFINE + '#include "uses_derived.h"', "TILE", "uses_derived.h"),
-        (DEFINE + '#include "leaky.h"', "TILE", "leaky.h"),
-        ('#define N {{ n }}\n#define TILE (N)\n#include "once.h"', "N", "once.h"),
-        ('#if {{ n }} == 32\n#define TILE 1\n#endif\n#include "guarded.h"', "TILE", "guarded.h"),
-        ('{{ "#define TILE 1" if n == 32 else "" }}\n#include "guarded.h"', "TILE", "guarded.h"),
-        (CONFIG + '#include "once.h"', "TILE", "once.h"),
-        (CONFIG + '#include "tests_narrow.h"', "NARROW", "config_16.h"),
-        (CONFIG + "#ifdef NARROW\n#endif", "NARROW", "config_16.h"),
-        ('#include "declares.h"\nstruct Traits {};', "Traits", "declares.h"),
         (
-            '#include "declares.h"\nint k;\nnamespace lib { int x{{ n }} = k; }',
-            "lib::k",
-            "declares.h",
+            first("float third(float x) { return x; }", "double third(double x) { return x; }"),
+            "sizeof(third(1.0f))",
+            [4, 8],
         ),
-        ('#include "calls.h"\nnamespace lib { int hook(Tag) { return 0; } }', "hook", "calls.h"),
+        (first("using namespace a;", "using namespace b;"), "f()", [1, 2]),
+        (
+            first("namespace in { constexpr int kLimit = 100; }")
+            + "namespace in { int get() { return kLimit; } }",
+            "in::get()",
+            [100, 7],
+        ),
+        (first(CONSTRAINED + "int pick(T) { return 100; }"), "pick(1)", [100, 7]),
+        ("constexpr int kRows = {{ n }};\nTable t(kRows);", "t.rows", [1, 2]),
+        ("Table t(kLimit);", "t.rows++", [7, 7]),
+        (TWO_HEADS, "f(0)", [1, 2]),
+        ("static int calls;", "++calls", [1, 1]),
+        ("int count() { static int calls; return ++calls; }", "count()", [1, 1]),
+        ("using T = char[{{ n }}];", "sizeof(T)", [1, 2]),
+        ("enum {{ symbol }}_kind { kKind = {{ n }} };", "kKind", [1, 2]),
+        ("struct Traits { enum { kTile = {{ n }} }; };", "Traits::kTile", [1, 2]),
     ],
 )
-def test_what_a_header_would_see_wrongly_is_refused(bench, text, name, header):
-    messages = batch(bench, text, succeeds=False)
-    assert f" {name}" in messages
-    assert header in messages
-    assert "out of `batch`" in messages
-    assert "share a translation unit" not in messages
+def test_what_could_reach_the_next_point_needs_a_namespace(bench, text, value, alone):
+    with pytest.raises(UserError, match=r"pkg/k.j2:\d+: .*`namespace {{ symbol }}_own {`"):
+        generate(bench, text, value)
+    generate(bench, text, value, wrapped=True)
+    assert values(bench) == alone
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (first("#pragma pack(1)"), r"`#pragma pack\(1\)` would also reach .* Move it to the top"),
+        (first('#pragma GCC optimize("fast-math")'), "`#pragma GCC optimize.* would also reach"),
+        (first('_Pragma("pack(1)")'), "`_Pragma.* would also reach"),
+        (first("#include <math.h>", "#include <cstdlib>"), "`#include <math.h>` .* Move the incl"),
+        (DEFINE + '#include "once.h"', '`#include "once.h"` .* as a template argument'),
+        ('#include "config_{{ n }}.h"', '`#include "config_1.h"` is not in the text'),
+    ],
+)
+def test_what_no_namespace_holds_back_is_refused(bench, text, message, wrapped):
+    with pytest.raises(UserError, match=message):
+        generate(bench, text, wrapped=wrapped)
 
 
 @pytest.mark.parametrize(
     ("text", "value"),
     [
-        ('#include "parameter.h"\n' + DEFINE, "same<TILE>()"),
-        (DEFINE + '#include "derived.h"\n#include "remark.h"', "TWICE / 2"),
-        (DEFINE + '#include "own_{{ n }}.h"', "own_{{ n }}()"),
-        (CONFIG, "TILE"),
-        ('#include "wrapped.h"\nstatic int fill() { return {{ n }}; }', "fill()"),
+        (DEFINE, "same<TILE>()"),
+        (DEFINE, "TWICE / 2"),
         (
-            '#include "parameter.h"\ntemplate <int> int body();\n' + DEFINE + '#include "body.h"',
-            "body<TILE>()",
+            "int other(int);\nusing namespace a;\nstatic int one() { return f(); }",
+            "one() * {{ n }}",
         ),
+        ("static int {{ symbol }}_n = {{ n }};", "{{ symbol }}_n"),
+        ("struct {{ symbol }}_t { int n = {{ n }}; };", "{{ symbol }}_t().n"),
     ],
 )
-def test_what_no_header_keeps_is_allowed(bench, text, value):
-    assert batch(bench, text, value) == ""
-    bench.build_main()
-    assert bench.values_of("main.o", "k.o") == {"value": [16, 32]}
+def test_what_cannot_reach_the_next_point_is_allowed(bench, text, value):
+    generate(bench, text, value)
+    assert values(bench) == [1, 2]
 
 
 def test_a_clash_that_cannot_be_mended_comes_with_advice(bench):
-    messages = batch(bench, 'extern "C" int c_name() { return {{ n }}; }', succeeds=False)
+    generate(bench, 'extern "C" int c_name() { return {{ n }}; }', wrapped=True)
+    messages = bench.compile("k", batch="1", succeeds=False)
     assert "c_name" in messages
     assert "take an axis out of `batch`" in messages
 
@@ -271,5 +326,5 @@ def test_a_specialisation_that_would_serve_another_point_is_refused(bench):
     {% if n == 16 %}template <> struct Policy<float> { enum { kFast }; };{% endif %}
     void {{ symbol }}() { run<Policy<float>>(); }
     """
-    with pytest.raises(UserError, match=r"\(n=16\) specialises Policy<float> and \(n=32\) does"):
+    with pytest.raises(UserError, match=r"\(n=16\) .*Policy<float>.* is a specialisation that"):
         bench.generate("k", template, [16, 32])

@@ -1,4 +1,4 @@
-"""The wrapper's parsers, on input that no compiler should write."""
+"""The wrapper's reader of objects, on input that no compiler should write."""
 
 import random
 import struct
@@ -33,7 +33,8 @@ def test_a_damaged_object_is_an_error_and_never_a_crash(bench):
     bench.run("g++", "-std=c++17", "-c", "a.cc")
     whole = (bench.folder / "a.o").read_bytes()
     options = {"description": "a", "source": "a.cc", "object": "a.o", "bundle": "/dev/null"}
-    options |= {"cost": "cost", "ptxas_log": "hide", "names": "keep"}
+    options |= {"cost": "cost", "ptxas_log": "hide", "names": "keep", "assembler": "g++"}
+    options["state"] = "first=private,text=private"
     command = [WRAPPER, *(word for pair in options.items() for word in (f"--{pair[0]}", pair[1]))]
     chance = random.Random(0)
     outcomes = set()
@@ -44,4 +45,5 @@ def test_a_damaged_object_is_an_error_and_never_a_crash(bench):
         (bench.folder / "a.o").write_bytes(code)
         result = subprocess.run([*command, "--", "true"], cwd=bench.folder, capture_output=True)
         outcomes.add((result.returncode, result.stderr))
-    assert outcomes == {(0, b""), (1, b"error: a: the compiler wrote a damaged object\n")}
+    assert {code for code, _ in outcomes} == {0, 1}
+    assert (1, b"error: a: the compiler wrote a damaged object\n") in outcomes

@@ -9,9 +9,9 @@ MISTAKE = """\
    lines. #}
 #define TILE {{ n }}
 {% for i in range(4) %}
-static int value{{ i }};
+static int {{ symbol }}_value{{ i }};
 {% endfor %}
-static int mistake = {{ "unknown" if n == 32 else 0 }};
+static int {{ symbol }}_mistake = {{ "unknown" if n == 32 else 0 }};
 void {{ symbol }}() {}
 """
 
@@ -41,8 +41,8 @@ def test_an_edited_remark_changes_no_input_of_the_compile(bench):
     inputs = []
     for template in [MISTAKE, MISTAKE.replace("of three", "of\nfour")]:
         bench.generate("k", template, [16, 32])
-        inputs.append([bench.read(name) for name in ["k.cc", "k.declarations", "k.cc.lines"]])
-    assert [before == after for before, after in zip(*inputs, strict=True)] == [True, True, False]
+        inputs.append([bench.read(name) for name in ["k.cc", "k.cc.lines"]])
+    assert [before == after for before, after in zip(*inputs, strict=True)] == [True, False]
 
 
 @pytest.mark.parametrize("compiler", COMPILERS)

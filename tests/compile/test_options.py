@@ -22,10 +22,14 @@ def test_resource_lines_always_reach_the_cost_file(bench, choice, shown):
     assert bench.read("a.cost").partition("\n")[2] == RESOURCES
 
 
-def test_the_lists_of_headers_are_deleted(bench):
-    bench.write("a.h", "")
-    shell(bench, "echo a.o: a.h > a.d; echo ./a.h > a.log", depfile="a.d", include_log="a.log")
-    assert not [*bench.folder.glob("a.d"), *bench.folder.glob("a.log")]
+def test_the_includes_can_be_measured_alone(bench):
+    bench.write("a.cc", '#include "show.h"\n#pragma unroll\n#define A \\\n 1\nno C++')
+    assert bench.compile("a", only="includes") == ""
+    assert float(bench.read("a.cost").split()[0]) > 0
+    assert not [*bench.folder.glob("a.o*")]
+    bench.write("a.cc", '#include "absent.h"')
+    assert bench.compile("a", only="includes") == ""
+    assert bench.read("a.cost") == ""
 
 
 BUNDLE = (

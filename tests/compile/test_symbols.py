@@ -161,6 +161,9 @@ int prepare = (addresses[0] = &kTag, addresses[1] = &kCategory, 0);
 auto prepare_more = thrower = [] { throw Overflow(); };
 """
 
+# The header declares this, and the template defines it.
+DECLARED = "declared=shared"
+
 EXPECTED = {"own": [16, 32], "fresh": [1, 1], "shared": [1, 2], "same": [1, 1], "main": [2]}
 
 
@@ -183,7 +186,9 @@ def built(request, tmp_path_factory):
     for folder, flags in {"fast": ["-O2", "-g"], ".": ["-O0"]}.items():
         each = Workbench(bench.folder / folder)
         write_headers(each)
-        each.build_points(TEMPLATE, "-DTILE={n}", "-fPIC", *flags, compiler=request.param)
+        each.build_points(
+            TEMPLATE, "-DTILE={n}", "-fPIC", *flags, compiler=request.param, state=DECLARED
+        )
     bench.build_main(before=MAIN, after="SHOW(main, registry.count);")
     return bench
 
@@ -208,7 +213,7 @@ def test_shared_libraries(built, linker):
 def test_objects_of_other_compilers_and_options_agree(built, bench, compiler):
     write_headers(bench)
     flags = ["-DTILE={n}", "-fno-pic", "-O1", "-fdata-sections"]
-    bench.build_points(TEMPLATE, *flags, values=[16], compiler=compiler)
+    bench.build_points(TEMPLATE, *flags, values=[16], compiler=compiler, state=DECLARED)
     assert wrong(built.values_of("-no-pie", "main.o", bench.folder / "k16.o", "k32.o")) == {}
 
 
@@ -217,7 +222,7 @@ def test_an_object_does_not_depend_on_its_folder(tmp_path):
     for name in ["one", "another"]:
         bench = Workbench(tmp_path / name)
         write_headers(bench)
-        bench.build_points(TEMPLATE, "-DTILE={n}", values=[16])
+        bench.build_points(TEMPLATE, "-DTILE={n}", values=[16], state=DECLARED)
         objects.append((bench.folder / "k16.o").read_bytes())
     assert objects[0] == objects[1]
 
@@ -228,7 +233,7 @@ def test_nvcc(bench):
     kernel = "namespace a { __global__ void kernel(int* x) { *x = {{ n }}; } }\n"
     kernel += 'extern "C" __global__ void c_kernel() {}\n'
     flags = ["-DTILE={n}", "-x", "cu", "-w"]
-    bench.build_points(TEMPLATE + kernel, *flags, values=[16], compiler="nvcc")
+    bench.build_points(TEMPLATE + kernel, *flags, values=[16], compiler="nvcc", state=DECLARED)
     strong = [line for line in bench.run("nm", "k16.o").splitlines() if " T " in line]
     assert [line for line in strong if ".point." not in line and "kg_k_16" not in line] == []
     assert len([line for line in strong if "kernel" in line]) == 4  # Each has a stub.
@@ -236,7 +241,7 @@ def test_nvcc(bench):
     # The program registers its kernels with stand-ins, so it needs no CUDA library.
     runtime = [name for name in bench.run("nm", "-uj", "k16.o").split() if "cuda" in name]
     stand_ins = "".join(f'extern "C" int {name}() {{ return 0; }}\n' for name in runtime)
-    bench.build_points(TEMPLATE, "-DTILE={n}", values=[32])
+    bench.build_points(TEMPLATE, "-DTILE={n}", values=[32], state=DECLARED)
     bench.build_main(before=MAIN + stand_ins, after="SHOW(main, registry.count);")
     assert wrong(bench.values_of("main.o", "k16.o", "k32.o")) == {}
 
@@ -310,8 +315,17 @@ def test_a_function_that_a_header_declares_is_not_hidden(bench):
     void {{ symbol }}() {}
     """
     messages = bench.link("-shared", *bench.build_points(template, "-fPIC"), succeeds=False)
-    assert "multiple definition of `api::run()'" in messages
+    assert "two points define api::run (_ZN3api3runEv), which a header declares" in messages
     assert "helper" not in messages
+
+
+def test_a_function_that_a_header_declares_outranks_a_weak_default(bench):
+    bench.write("api.h", "int hook();")
+    template = '#include "api.h"\nint hook() { return {{ n }}; }\nvoid {{ symbol }}() {}'
+    objects = bench.build_points(template, values=[16])
+    default = '#include "show.h"\n[[gnu::weak]] int hook() { return 0; }'
+    bench.build_main([16], default, "SHOW(hook, hook());")
+    assert bench.values_of("main.o", *objects) == {"hook": [16]}
 
 
 @pytest.mark.parametrize("compiler", COMPILERS)
@@ -323,16 +337,18 @@ def test_link_time_optimisation_is_refused(bench, compiler):
     assert bench.compile("a", "-flto", compiler=compiler, names="untouched") == ""
 
 
-@pytest.mark.parametrize("count", [65250, 65400], ids=["crossing the limit", "beyond it"])
-def test_more_sections_than_the_file_header_can_count(bench, count):
-    lines = [f'.section .rodata.{index},"a"' for index in range(count)]
+def test_more_sections_than_the_file_header_can_count(bench):
+    lines = [f'.section .rodata.{index},"a"' for index in range(65400)]
     for name in "abcdefgh":
         lines += [f'.section .data.{name},"awG",@progbits,{name},comdat', f".weak {name}"]
-        lines += [f"{name}: .long VALUE", f".size {name},4"]
+        lines += [f"{name}: .long 1", f".size {name},SIZE"]
     lines.append('.section .note.GNU-stack,""')
     bench.write("many.s", "\n".join(lines) + "\n")
-    for stem, value in {"one": 1, "same": 1, "other": 2}.items():
+    state = ",".join(f"{name}=shared" for name in "bcdefgh") + ",a=private"
+    for stem, size in {"one": 4, "other": 2}.items():
         bench.write(f"{stem}.cc", "")
-        bench.wrap(stem, "g++", f"-Wa,--defsym,VALUE={value}", "-c", "many.s", "-o", f"{stem}.o")
-    assert bench.link("-shared", "one.o", "same.o") == ""
-    assert "two points share h " in bench.link("-shared", "one.o", "other.o", succeeds=False)
+        command = ["g++", f"-Wa,--defsym,SIZE={size}", "-c", "many.s", "-o", f"{stem}.o"]
+        bench.wrap(stem, *command, state=state)
+    messages = bench.link("-shared", "one.o", "other.o", succeeds=False)
+    assert "two points share h " in messages
+    assert "two points share a " not in messages

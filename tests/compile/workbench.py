@@ -1,9 +1,11 @@
 """Runs the compiler's wrapper as the rules do, but without Bazel.
 
-Outside Bazel, set KERNELGEN_TEST_WRAPPER to the wrapper's path.
+Outside Bazel, set KERNELGEN_TEST_WRAPPER to the wrapper's path. KERNELGEN_TEST_LLVM may name a
+folder with LLVM's programs, which then edit the objects in place of GNU's.
 """
 
 import os
+import re
 import shutil
 import subprocess
 import textwrap
@@ -15,6 +17,9 @@ from kernelgen.generate.source import source
 from kernelgen.model import Target
 
 WRAPPER = os.path.abspath(os.environ["KERNELGEN_TEST_WRAPPER"])
+TOOLS = {"assembler": "g++"}
+if _llvm := os.environ.get("KERNELGEN_TEST_LLVM"):
+    TOOLS = {"assembler": "clang", "ld": f"{_llvm}/ld.lld", "objcopy": f"{_llvm}/llvm-objcopy"}
 LIBRARY = {"id": "//pkg:k", "label": "//pkg:k", "name": "k"}
 
 SHOW = """\
@@ -31,7 +36,14 @@ def needing(program, *values):
 
 
 COMPILERS = ["g++", needing("clang++")]
-LINKERS = ["bfd", needing("ld.gold", "gold"), needing("ld.lld", "lld")]
+LINKERS = ["bfd", needing("ld.gold", "gold"), needing("ld.lld", "lld"), needing("mold")]
+
+
+def advised_state(messages):
+    """The `state` that a refusal asks for, as the wrapper takes it."""
+    names = sorted(set(re.findall(r"([\w:]+)['\"]: .private", messages)))
+    assert names, messages
+    return ",".join(f"{name}=private" for name in names)
 
 
 class Workbench:
@@ -50,7 +62,7 @@ class Workbench:
         return (self.folder / name).read_text()
 
     def run(self, *command, succeeds=True):
-        """Returns all that the command prints."""
+        """Returns all that the command prints. If `succeeds` is None, it may fail or not."""
         result = subprocess.run(
             command,
             cwd=self.folder,
@@ -59,7 +71,7 @@ class Workbench:
             text=True,
             errors="replace",
         )
-        assert result.returncode in ([0] if succeeds else [1]), result.stdout
+        assert result.returncode in {True: [0], False: [1], None: [0, 1]}[succeeds], result.stdout
         return result.stdout
 
     def wrap(self, stem, *command, headers=(), succeeds=True, **options):
@@ -74,12 +86,13 @@ class Workbench:
             "cost": f"{stem}.cost",
             "ptxas_log": "hide",
             "names": "hide",
+            **TOOLS,
         } | options
         words = [word for name, value in options.items() if value for word in (f"--{name}", value)]
         return self.run(WRAPPER, *words, "--", *command, succeeds=succeeds)
 
     def generate(self, stem, template, values, signature="void()", function=None):
-        """Writes `<stem>.cc` and its side files, for the points with these values of `n`."""
+        """Writes `<stem>.cc` and its lines' origins, for the points with these values of `n`."""
         self.write("k.j2", template)
         text = source(
             {
@@ -89,7 +102,6 @@ class Workbench:
                 "signature": signature and {"type": signature, "includes": []},
                 "function": function,
                 "points": [{"params": {"n": n}, "spellings": {}} for n in values],
-                "declarations": str(self.folder / f"{stem}.declarations"),
                 "lines": str(self.folder / f"{stem}.cc.lines"),
             }
         )
@@ -97,12 +109,10 @@ class Workbench:
 
     def compile(self, stem, *flags, compiler="g++", **options):
         """Compiles `<stem>.cc`. Every header in the folder is declared."""
-        command = [compiler, "-std=c++17", "-I.", *flags, "-MD", "-MF", f"{stem}.d"]
-        command += ["-c", f"{stem}.cc", "-o", f"{stem}.o"]
-        defaults = {"depfile": f"{stem}.d"}
-        defaults["headers"] = sorted(path.name for path in self.folder.glob("*.h"))
-        if (self.folder / f"{stem}.declarations").exists():
-            defaults["declarations"] = f"{stem}.declarations"
+        command = [compiler, "-std=c++17", "-I.", *flags, "-c", f"{stem}.cc", "-o", f"{stem}.o"]
+        defaults = {"headers": sorted(path.name for path in self.folder.glob("*.h"))}
+        if compiler == "nvcc":
+            defaults["host_pass"] = "-U__CUDA_ARCH__"
         return self.wrap(stem, *command, **defaults | options)
 
     def build_points(self, template, *flags, values=(16, 32), **options):
@@ -112,9 +122,13 @@ class Workbench:
             self.compile(f"k{n}", *[flag.format(n=n) for flag in flags], **options)
         return [f"k{n}.o" for n in values]
 
+    @staticmethod
+    def entry(n):
+        return Target(**LIBRARY).symbol({"n": n}) + "_entry"
+
     def build_main(self, values=(16, 32), before="", after=""):
         """Compiles main.o, which calls each point, without the wrapper."""
-        entries = [Target(**LIBRARY).symbol({"n": n}) + "_entry" for n in values]
+        entries = [self.entry(n) for n in values]
         declarations = "".join(f'extern "C" void (*{entry}())();\n' for entry in entries)
         calls = "".join(f"{entry}()();\n" for entry in entries)
         self.write("main.cc", f"{before}\n{declarations}int main() {{\n{calls}{after}\n}}")

@@ -36,8 +36,9 @@ def test_a_template_cannot_use_such_an_axis(package):
     )
 
 
-def test_the_tutorials_template_needs_no_change(package):
+def test_kernels_and_types_go_into_each_points_own_namespace(package):
     template = """\
+        namespace {{ symbol }}_own {
         static __global__ void fill(int* x) { *x = {{ width }}; }
         struct Traits { static constexpr int kTile = {{ width }}; };
         const char* {{ symbol }}() {
@@ -45,8 +46,12 @@ def test_the_tutorials_template_needs_no_change(package):
           if (text.empty()) fill<<<1, 1>>>(nullptr);
           return text.c_str();
         }
+        }
         """
     settings = {"language": "cuda", "batch": ["width"], "copts": ["-include", "string"]}
+    bare = "\n".join(template.splitlines()[1:-2])
+    declare(package, template=bare, points=points(["fp16"]), **settings)
+    assert "k.j2:1: the point (dtype=fp16 width=64) cannot be batched" in package.error(":k")
     declare(package, template=template, points=points(["fp16"]), **settings)
     assert package.build(":probe").kernels == ["k_fp16"]
     assert ask(package, "fp16 64", "fp16 128") == ["64", "128"]

@@ -88,6 +88,19 @@ def test_link_time_optimisation_cannot_merge_two_points(package):
         assert ask(package, "a 16", "a 32") == expected
 
 
+@pytest.mark.parametrize("language", ["c++", "cuda"])
+def test_state_settles_a_variable_that_a_points_options_reach(package, language):
+    package.write("tile.h", "inline int tile() { static int n = TILE; return n++; }")
+    own = [{"dtype": "a", "width": n, "_copts": [f"-DTILE={n // 16}"]} for n in [16, 32]]
+    template = '#include "./tile.h"\nconst char* {{ symbol }}() { return &"0123"[tile()]; }'
+    settings = {"template": template, "hdrs": ["tile.h"], "points": own, "language": language}
+    declare(package, **settings)
+    assert "tile::n: the point has _copts" in package.build(":k", succeeds=False).messages
+    declare(package, state={"tile::n": "private"}, **settings)
+    package.build(":probe")
+    assert ask(package, "a 32", "a 16") == ["23", "123"]
+
+
 def test_another_compiler_at_the_same_path_misses_the_shared_cache(package, tmp_path):
     compiler = package.write("bin/g++", "")
     compiler.chmod(0o755)

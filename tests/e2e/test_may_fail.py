@@ -62,12 +62,14 @@ int main() {
 """
 
 KERNEL = """\
+namespace {{ symbol }}_own {
 struct Storage { char bytes[{{ kib }} * 1024]; };
 extern "C" __global__ void {{ symbol }}{{ "" if device_only else "_kernel" }}() {
   __shared__ volatile char fixed[{{ 64000 if kib == 1 else 16 }}];
   fixed[threadIdx.x] = 1;
 }
 {% if not device_only %}void {{ symbol }}() { {{ symbol }}_kernel<<<1, 1>>>(); }{% endif %}
+}
 """
 
 KINDS = {

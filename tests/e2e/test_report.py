@@ -76,11 +76,11 @@ def test_each_point_of_a_batch_has_its_own_kernels(package):
     package.write("fill.h", BATCHED)
     template = """\
     #include "./fill.h"
-    {% if width == 2 %}static __global__ void only(int* x) { *x = 1; }{% endif %}
+    {% if width == 2 %}static __global__ void {{ symbol }}_only(int* x) { *x = 1; }{% endif %}
     const char* {{ symbol }}() {
       launch<{{ width }}>(nullptr);
       launch<1>(nullptr);
-      {% if width == 2 %}only<<<1, 1>>>(nullptr);{% endif %}
+      {% if width == 2 %}{{ symbol }}_only<<<1, 1>>>(nullptr);{% endif %}
       return "";
     }
     """

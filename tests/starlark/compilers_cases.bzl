@@ -69,12 +69,12 @@ def _what_an_object_holds(check):
 
 def _dependency_files_and_plain_objects(check):
     argv = ["cc", "-MD", "-MF", "old.d", "-flto"]
-    check.equal(HOST.finish(argv, _JOB), (["cc", "-flto", "-fPIC", "-fno-lto", "-MD", "-MF", "k.o.d"], {"--depfile": "k.o.d"}))
+    check.equal(HOST.finish(argv, _JOB), (["cc", "-flto", "-fPIC", "-fno-lto"], {}))
     check.equal("-fno-lto" in HOST.finish(argv, struct(object = "k.o", rewritten = False))[0], False)
     check.equal(OTHER.finish(argv, _JOB), (["cc", "-flto"], {}))
     check.says(" ".join(NVCC.finish(["nvcc", "-Xcompiler", "-flto"], _JOB)[0]), "-Xcompiler -fno-lto")
     check.says(" ".join(NVCC.finish(["nvcc"], _JOB)[0]), "-Xcompiler -fsanitize=address -Xcompiler -fsanitize=undefined")
-    check.equal(CLANG.finish(argv, _JOB)[1]["--include_log"], "k.o.includes")
+    check.equal(CLANG.lists("k")[1], ["k.d", "k.includes"])
 
 def _nvccs_options_for_nvrtc(check):
     for line, expected in {

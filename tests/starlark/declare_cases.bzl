@@ -4,6 +4,7 @@ load("//rules/private/declare:file_names.bzl", "default_name", "patterned_name")
 load("//rules/private/declare:keys.bzl", "key_order_problem", "key_problem", "namespace_problem")
 load("//rules/private/declare:points.bzl", "points_problem", "spellings_by_text", "spellings_warning")
 load("//rules/private/declare:product.bzl", "product")
+load("//rules/private/declare:state.bzl", "state_problem")
 load("//rules/private/declare:units.bzl", "decode_plan", "encode_plan", "plan_units")
 load("//rules/private/support:attrs.bzl", "select_problem")
 load("//tests/cases:file_names.bzl", "FILE_NAMES")
@@ -50,4 +51,10 @@ def _units(check):
     check.says(_plan([{"_archs": ["90"], "n": 1}, {"n": 2}], archs = ["80"], batch = ["n"])[1], "share a translation unit")
     check.says(_plan([{"a": "x_y", "b": "z"}, {"a": "x", "b": "y_z"}])[1], "have one file name")
 
-DECLARE_CASES = [_file_names, _points, _spellings_may_have_spare_entries, _keys, _units]
+def _state(check):
+    check.equal(state_problem({"a::operator::b_1": "private", "c": "shared"}, True), None)
+    check.says(state_problem({"a": "own"}, True), "unknown value \"own\"; the valid choices are: private, shared")
+    check.says(state_problem({"get()::a": "private"}, True), "\"get()::a\"; expected names joined by ::")
+    check.says(state_problem({"a": "private"}, False), "no effect")
+
+DECLARE_CASES = [_file_names, _points, _spellings_may_have_spare_entries, _keys, _units, _state]

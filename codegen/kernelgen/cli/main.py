@@ -14,7 +14,7 @@ from kernelgen.cli.folder import synchronise
 from kernelgen.cli.messages import say, warn
 from kernelgen.cli.points import NamedPoint, manifest_points, product_points
 from kernelgen.cli.spellings import Spellings
-from kernelgen.generate.batch import join_texts
+from kernelgen.generate.batch import Member, join, text_of
 from kernelgen.generate.kernel_template import load_template
 from kernelgen.model import Params, UserError, point_text
 
@@ -138,7 +138,7 @@ def _generate(options: argparse.Namespace) -> list[str]:
                 f"give each its own in {options.manifest}"
             )
     texts = {
-        file: join_texts({symbol: text for symbol, (_, text) in parts.items()})
+        file: text_of(join([Member(p.symbol, point_text(p.params), t) for p, t in parts.values()]))
         for file, parts in files.items()
     }
     synchronise(options.out, library, options.template, texts, may_take_over=bool(options.name))

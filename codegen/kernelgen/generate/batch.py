@@ -1,206 +1,209 @@
-"""Joins the texts of several points, so that each means what it would mean alone.
+"""Joins the texts of several points into one file, as docs/symbols.md describes.
 
-A name that several points define goes into a namespace for each of them. What must stay outside,
-such as `{{ symbol }}` or a specialisation of a header's template, is made to see those namespaces.
+The text with which all points begin is the *prelude*, and is written once. The rest of each is its
+*body*. No code is moved, so it means what it means alone, provided that no body leaves anything
+behind for the next. A body that might is refused.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NoReturn
 
-from kernelgen.generate.clashes import Clashes
-from kernelgen.generate.member import Member
-from kernelgen.generate.scanner import Declaration, Kind, Path, Scope
-from kernelgen.generate.tokens import is_identifier
+from kernelgen.generate.outline import Kind, Piece, Token, UnevenBracketsError, outline, tokens_of
+from kernelgen.model import UserError
 
-# These words may come before a name that is being used. Any other is the type in its declaration.
-_BEFORE_A_USE = {
-    *("return", "case", "else", "new", "delete", "throw", "sizeof", "typename", "template"),
-    *("const", "constexpr", "volatile", "static", "inline", "extern", "typedef", "friend"),
-    *("public", "protected", "private", "virtual", "struct", "class", "enum", "namespace"),
-    *("and", "or", "not", "requires"),
-}
+# The shapes of pieces that define no variable: types, constants, declarations and functions.
+_STATELESS = re.compile(
+    r"(using|typedef|static_assert) .*|[^=]*\bconstexpr .*"
+    r"|extern [^={]* ;|template < [^(=]* \( \) ;"
+    r"|(template < .* > )?(struct|class|union|enum) ([^(={]* \{ \}|\w+) ;"
+    r"|(template < .* > )?[^=]* \( \)[^=]* \{ \}( ;)?"
+)
+# The words of a function's declaration that cannot be a variable's, as `Table t(kRows);` can.
+_PROTOTYPE = re.compile(
+    r"[^(={,]* \( ((const|void|bool|char|short|int|long|unsigned|float|double) [^({]*)?\) ;"
+)
+_LASTING_PRAGMA = re.compile(
+    r'(#\s*pragma\s+|_Pragma\s*\(\s*)(?![\s"]*((no)?unroll|omp (parallel|for|simd|atomic|critical)'
+    r"|(GCC|clang) (unroll|ivdep|loop|diagnostic)|nv_diag|nv_exec_check|hd_warning|message))"
+)
+_OWN_NAMESPACE = (
+    "Put the code after the includes between `namespace {{ symbol }}_own {` and `}`, or have "
+    "{{ symbol }} in each name that it defines. A declaration that all points share can go "
+    "before the first line in which they differ, with `extern` if it has no body"
+)
 
 
 @dataclass(frozen=True)
-class Joined:
+class Member:
+    symbol: str
+    point: str  # For messages.
     text: str
-    origins: list[str]  # For each line, the template's file and line, or nothing.
-    moved: set[Path] = field(default_factory=set)
-    hooks: set[str] = field(default_factory=set)
+    origins: Sequence[str] = ()  # The template's file and line, for each line of `text`.
+    entry: str = ""  # What the dispatcher needs after the text.
 
+    def lines(self, text: str, start: int = 0) -> list[tuple[str, str]]:
+        """The lines of `text`, which stands for the member's own from `start` on, with origins."""
+        origins = iter(self.origins[self.text.count("\n", 0, start) :])
+        return [(line, next(origins, "")) for line in text.split("\n")]
 
-@dataclass(frozen=True)
-class _Edit:
-    start: int
-    end: int
-    text: str
-
-
-def _insert(at: int, text: str) -> _Edit:
-    return _Edit(at, at, text)
-
-
-def _declares_locally(words: Path, name: str) -> bool:
-    """Whether a class or a function has a member or a parameter that hides the name."""
-    for before, word, after in zip(words, words[1:], words[2:], strict=False):
-        if word != name:
-            continue
-        if before in ("struct", "class", "enum", "typename") and after in ("{", ":", "=", ",", ">"):
-            return True
-        if is_identifier(before) and before not in _BEFORE_A_USE and after in [*"=;,)([{>"]:
-            return True
-    return False
-
-
-class _Separator:
-    """Works out the edits to one point's text."""
-
-    def __init__(self, member: Member, clashes: Clashes) -> None:
-        self._member = member
-        self._clashes = clashes
-        self._spaces: dict[Path, tuple[Scope, str]] = {}  # Those opened so far, by their scope.
-        self._homes: dict[str, dict[Path, str]] = {}  # For a moved name, its space in each scope.
-        self._used: list[Path] = []  # The namespaces that using-directives have named.
-        self._preamble = ""
-        self.overruled: set[Path] = set()  # A plain name meant one of these, if a header has it.
-
-    def edits(self) -> list[_Edit]:
-        edits = [*self._separate_names(), *self._restore_macros()]
-        return [_insert(0, self._preamble), *edits]
-
-    def _separate_names(self) -> Iterator[_Edit]:
-        for each in self._member.scan.declarations:
-            start, end = each.tokens[0].start, each.tokens[-1].end
-            if each in self._clashes.dropped:
-                yield _Edit(start, end, "\n" * self._member.text.count("\n", start, end))
-            elif each.kind is Kind.USING_NAMESPACE:
-                self._used.append(each.qualifier)
-            elif self._clashes.moves(self._member, each):
-                self._add_space(each)
-                yield self._open(each)
-                yield from self._qualify(each, 0)
-                yield _insert(end, " }")
-            elif self._spaces and not self._clashes.is_shared(self._member, each):
-                yield from self._qualify(each, each.body or len(each.tokens))
-                if each.body is not None:
-                    yield _insert(each.tokens[each.body].end, self._directives(each))
-
-    def _add_space(self, declaration: Declaration) -> None:
-        scope = declaration.scope
-        if scope.path in self._spaces:
-            return
-        name = f"{self._member.symbol}_space{len(self._spaces) or ''}"
-        self._spaces[scope.path] = scope, name
-        if declaration.tokens[0].conditions:  # Later code names it, even if the #if is not taken.
-            inline = {each for each in scope.path if each and each not in scope.visible}
-            nest = [f"{'inline ' * (each in inline)}namespace {each} {{" for each in scope.path]
-            self._preamble += " ".join([*nest, f"namespace {name} {{}}", *"}" * len(nest)]) + "\n"
-
-    def _open(self, declaration: Declaration) -> _Edit:
-        scope, name = self._spaces[declaration.scope.path]
-        for each in declaration.names:
-            self._homes.setdefault(each, {})[scope.visible] = name
-        opening = f"namespace {name} {{{self._directives(declaration, but=name)}"
-
-        # Some of nvcc's pragmas belong to the declaration that follows them.
-        start = declaration.tokens[0].start
-        for directive in self._member.scan.directives:
-            is_pragma = directive.words[1:2] in (
-                ("nv_exec_check_disable",),
-                ("hd_warning_disable",),
-            )
-            if is_pragma and self._member.text[directive.end : start].isspace():
-                return _insert(directive.start, opening + "\n")
-        return _insert(start, opening + " ")
-
-    def _sees(self, declaration: Declaration, scope: Path) -> bool:
-        own = (*declaration.scope.visible, *declaration.qualifier)
-        is_used = any(used and scope[-len(used) :] == used for used in self._used)
-        return own[: len(scope)] == scope or is_used
-
-    def _directives(self, declaration: Declaration, but: str = "") -> str:
-        return "".join(
-            f" using namespace ::{'::'.join([*filter(None, scope.path), name])};"
-            for scope, name in self._spaces.values()
-            if name != but and self._sees(declaration, scope.visible)
+    def refuse(self, token: Token, problem: str, advice: str) -> NoReturn:
+        line, origin = self.lines(self.text[token.start :], token.start)[0]
+        raise UserError(
+            f"{origin and origin + ': '}the point ({self.point}) cannot be batched: "
+            f"`{line.strip()[:80]}` {problem}. {advice}. Taking the axis out of `batch` helps too. "
+            "See docs/symbols.md of rules_kernelgen"
         )
 
-    def _qualify(self, declaration: Declaration, head: int) -> Iterator[_Edit]:
-        """Points qualified names at their new namespaces, and plain ones among the first tokens."""
-        words = declaration.words
-        for at, word in enumerate(words):
-            homes = self._homes.get(word, {})
-            before = words[at - 1] if at else ""
-            if not homes or before in (".", "->", "~"):
-                continue
-            if before == "::":
-                scopes = [scope for scope in homes if _is_written_before(words, at, scope)]
-            elif at < head and not _declares_locally(words[:head], word):
-                scopes = [scope for scope in homes if self._sees(declaration, scope)]
-            else:
-                continue
-            if not scopes:
-                continue
-            scope = max(scopes, key=len)
-            yield _insert(declaration.tokens[at].start, homes[scope] + "::")
-            inner = (*declaration.scope.visible, *declaration.qualifier)
-            if before != "::":
-                self.overruled |= {(*inner[: n + 1], word) for n in range(len(scope), len(inner))}
-
-    def _restore_macros(self) -> Iterator[_Edit]:
-        saved: dict[str, None] = {}
-        for each in self._member.scan.directives:
-            macro = each.macro
-            if macro and macro not in saved and not self._clashes.is_shared(self._member, each):
-                saved[macro] = None
-                start = (*each.conditions, each)[0].start
-                yield _insert(start, f'#pragma push_macro("{macro}")\n')
-        for macro in saved:
-            yield _insert(len(self._member.text), f'\n#pragma pop_macro("{macro}")')
+    def pieces(self) -> list[Piece]:
+        try:
+            return outline(self.text, self.symbol)
+        except UnevenBracketsError as error:
+            advice = f"Close each bracket in the branch of the #if that opens it. {_OWN_NAMESPACE}"
+            self.refuse(error.token, "comes after brackets that do not pair up", advice)
 
 
-def _is_written_before(words: Path, at: int, scope: Path) -> bool:
-    """Whether the qualifier of the name at a position can mean a scope."""
-    written: Path = ()
-    while at > 1 and words[at - 1] == "::":
-        before = words[at - 2]
-        if before == ">":
-            return False
-        if not is_identifier(before) or before in _BEFORE_A_USE or before == "using":
+def _is_stateless(piece: Piece) -> bool:
+    words = piece.words
+    inner = words[words.index("{") :] if "{" in words else []
+    if re.search(r"\b(static|thread_local)\b(?! constexpr)", " ".join(inner)):
+        return False
+    if piece.kind is not Kind.OTHER:
+        return True
+    return bool(_STATELESS.fullmatch(piece.shape) or _PROTOTYPE.fullmatch(" ".join(words)))
+
+
+def _prelude_length(outlines: Sequence[Sequence[Piece]]) -> int:
+    length = 0
+    for count, (first, *others) in enumerate(zip(*outlines, strict=False), 1):
+        if any(other.words != first.words for other in others) or not _is_stateless(first):
             break
-        written, at = (before, *written), at - 2
-    return scope == written if words[at - 1] == "::" else scope[-len(written) :] == written
+        if not first.within:
+            length = count
+    return length
 
 
-def _edited(member: Member, edits: Sequence[_Edit]) -> tuple[str, list[str]]:
-    text = member.text
-    origins = [*member.origins]
-    origins += [""] * (text.count("\n") + 1 - len(origins))
-    pieces, copied, line = [], 0, 0
-    for edit in sorted(edits, key=lambda edit: edit.start):
-        pieces += [text[copied : edit.start], edit.text]
-        line += pieces[-2].count("\n")
-        added = edit.text.count("\n") - text.count("\n", edit.start, edit.end)
-        origins[line:line] = [origins[line]] * added
-        line += edit.text.count("\n")
-        copied = max(copied, edit.end)
-    return "".join(pieces) + text[copied:], origins
+def _check_directives(member: Member, body: Sequence[Piece]) -> None:
+    tokens = [token for piece in body for token in piece.tokens]
+    for at, token in enumerate(tokens):
+        if token.directive.startswith(("include", "import")):
+            member.refuse(
+                token,
+                "is not in the text with which all points of the batch begin, and a file reads its "
+                "headers once for all",
+                "Move the includes to the top, above any variable and any line that depends on "
+                "the axis, and give the header what differs as a template argument",
+            )
+        operator = "".join(each.text for each in tokens[at : at + 3])
+        if _LASTING_PRAGMA.match(operator) or (
+            token.is_line and _LASTING_PRAGMA.search(token.text)
+        ):
+            advice = "Move it to the top for all points, or use an attribute in its place"
+            member.refuse(token, "would also reach the points after it", advice)
 
 
-def join(members: Sequence[Member]) -> Joined:
+def _check_kinds(members: Sequence[Member], bodies: Sequence[Sequence[Piece]]) -> None:
+    kinds = [[piece.kind for piece in body] for body in bodies]
+    has_own_code = any({Kind.OWN_NAME, Kind.OWN_NAMESPACE} & {*each} for each in kinds)
+    counts = {each.count(Kind.SPECIALISATION) for each in kinds}
+    for member, body in zip(members, bodies, strict=True):
+        for piece in body:
+            kind, first = piece.kind, piece.tokens[0]
+            if kind is Kind.SPECIALISATION:
+                is_refused = has_own_code or len(counts) > 1
+            else:
+                is_refused = kind is Kind.OTHER and piece.shape.startswith("template < >")
+            if is_refused and not re.match(r"template < > [^({<]*< @", piece.shape):
+                member.refuse(
+                    first,
+                    "is a specialisation that the other points could use too",
+                    "Make its first argument a type of `namespace {{ symbol }}_own`",
+                )
+            if kind is Kind.ALIAS and (has_own_code or counts != {0}):
+                advice = f"Write the type out where it is used. Or else: {_OWN_NAMESPACE}"
+                member.refuse(first, "would be seen by the points after it", advice)
+            if kind is Kind.OTHER and not is_refused:
+                member.refuse(first, "may be seen by the points after it", _OWN_NAMESPACE)
+
+
+class _Body:
+    def __init__(self, member: Member, pieces: Sequence[Piece]) -> None:
+        self._member, self._pieces = member, pieces
+        tokens = (token for piece in pieces for token in piece.tokens)
+        self._directives = [each for each in tokens if each.is_line and each.directive != "pragma"]
+        self._aliases: dict[str, str] = {}
+
+    def _renamed(self, text: str) -> str:
+        """Gives the aliases their names in the batch, except after `::`."""
+        parts, copied, before = [], 0, ""
+        for token in tokens_of(text) if self._aliases else ():
+            if token.text in self._aliases and before not in ("::", ".", "->"):
+                parts += [text[copied : token.start], self._aliases[token.text]]
+                copied = token.end
+            before = token.text
+        return "".join(parts) + text[copied:]
+
+    def _meaning(self, piece: Piece) -> str:
+        """Equal for two points only if the piece means the same in both."""
+        words = self._renamed(" ".join(piece.words))
+        return repr([words, piece.within, self._directives and self._member.symbol])
+
+    def _with_own_macros(self, lines: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+        setters = (re.match(r"#\s*(?:define|undef)\s+(\w+)", d.text) for d in self._directives)
+        macros = sorted({found[1] for found in setters if found})
+        yield from ((f'#pragma push_macro("{macro}")', "") for macro in macros)
+        yield from lines
+        yield from ((f'#pragma pop_macro("{macro}")', "") for macro in macros)
+
+    def code(self, start: int, instantiated: set[str]) -> Iterator[tuple[str, str]]:
+        """The text from `start` on, less the instantiations that earlier points have made."""
+        text, parts, copied = self._member.text, [], start
+        for piece in self._pieces:
+            begin, end = piece.tokens[0].start, piece.tokens[-1].end
+            if piece.kind is Kind.ALIAS:
+                digest = hashlib.sha256(self._meaning(piece).encode()).hexdigest()
+                self._aliases[piece.words[1]] = f"{piece.words[1]}_{digest[:12]}"
+            written = self._renamed(text[begin:end])
+            if piece.kind is Kind.INSTANTIATION:
+                if self._meaning(piece) in instantiated:
+                    written = "\n" * written.count("\n")
+                instantiated.add(self._meaning(piece))
+            parts += [text[copied:begin], written]
+            copied = end
+        return self._with_own_macros(self._member.lines("".join(parts) + text[copied:], start))
+
+    def entry(self) -> Iterator[tuple[str, str]]:
+        """It follows all the bodies, so the point's directives come again before it."""
+        if not self._member.entry:
+            return iter([])
+        text = "\n".join([*(d.text for d in self._directives), self._renamed(self._member.entry)])
+        return self._with_own_macros([(line, "") for line in text.split("\n")])
+
+
+def join(members: Sequence[Member], includes: str = "") -> list[tuple[str, str]]:
+    """Each line of the file, with its origin or an empty string. The entries need `includes`."""
+    first = members[0]
+    before_entries = [(line, "") for line in includes.splitlines()]
     if len(members) == 1:
-        return Joined(*_edited(members[0], []))
-    clashes = Clashes(members)
-    parts, moved = [], set(clashes.moved)
-    for member in members:
-        separator = _Separator(member, clashes)
-        parts.append(_edited(member, separator.edits()))
-        moved |= separator.overruled
-    text = "\n".join(text for text, _ in parts)
-    origins = [origin for _, origins in parts for origin in origins]
-    return Joined(text, origins, moved, clashes.hooks())
+        entry = [(line, "") for line in first.entry.split("\n") if first.entry]
+        return first.lines(first.text) + before_entries + entry
+
+    outlines = [member.pieces() for member in members]
+    length = _prelude_length(outlines)
+    for member, pieces in zip(members, outlines, strict=True):
+        _check_directives(member, pieces[length:])
+    _check_kinds(members, [pieces[length:] for pieces in outlines])
+
+    starts = [pieces[length - 1].tokens[-1].end if length else 0 for pieces in outlines]
+    bodies = [_Body(m, pieces[length:]) for m, pieces in zip(members, outlines, strict=True)]
+    lines = first.lines(first.text[: starts[0]]) if length else []
+    instantiated: set[str] = set()
+    for body, start in zip(bodies, starts, strict=True):
+        lines += body.code(start, instantiated)
+    return lines + before_entries + [line for body in bodies for line in body.entry()]
 
 
-def join_texts(texts: Mapping[str, str]) -> str:
-    """The source of a file, given the text of each of its points by the point's symbol."""
-    return join([Member(symbol, symbol, text) for symbol, text in texts.items()]).text
+def text_of(lines: Sequence[tuple[str, str]]) -> str:
+    return "\n".join(line for line, _ in lines)

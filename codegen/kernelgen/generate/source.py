@@ -1,12 +1,11 @@
 """The source of one translation unit: the text of each of its points, and its way in."""
 
+import re
 from pathlib import Path
 
 from kernelgen import own_templates
-from kernelgen.generate import side_files
-from kernelgen.generate.batch import join
+from kernelgen.generate.batch import Member, join, text_of
 from kernelgen.generate.kernel_template import inline_template, load_template
-from kernelgen.generate.member import Member
 from kernelgen.generate.user_generator import UserGenerator
 from kernelgen.model import Request, Signature, Target, UserError, point_text
 
@@ -57,7 +56,7 @@ def _shared_bytes(request: Request, point: Request, symbol: str) -> str:
 
 
 def source(request: Request, generator: UserGenerator | None = None) -> str:
-    """Also writes the side files for which the request has a path."""
+    """If the request has the path `lines`, this writes the origin of each line there."""
     library = Target(**request["library"])
     members = []
     for point in request["points"]:
@@ -69,14 +68,18 @@ def source(request: Request, generator: UserGenerator | None = None) -> str:
             lines = template.render_lines(point["params"], point["spellings"], symbol)
             text = "".join(line.text for line in lines)
             origins = [f"{line.template}:{line.number}" for line in lines]
-        entry = _entry(request, point, symbol, text) if request["signature"] else None
+        entry = _entry(request, point, symbol, text) if request["signature"] else ""
         if request.get("shared_bytes"):
-            entry = (entry or "") + _shared_bytes(request, point, symbol)
-        members.append(Member(symbol, point_text(point["params"]), text, entry, origins))
+            entry += _shared_bytes(request, point, symbol)
+        if entry and re.search(rf"\bnamespace\s+{symbol}_own\b", text):
+            entry = f"namespace {symbol}_own {{\n{entry}}}\n"
+        members.append(Member(symbol, point_text(point["params"]), text, origins, entry))
 
-    joined = join(members)
-    if path := request.get("declarations"):
-        Path(path).write_bytes(side_files.declarations(members, joined).encode())
+    headers = request["signature"]["includes"] if request["signature"] else []
+    joined = join(members, own_templates.render("includes.j2", headers=headers))
+    text = text_of(joined)
     if path := request.get("lines"):
-        Path(path).write_bytes(side_files.lines(joined).encode())
-    return joined.text
+        numbers_itself = re.search(r"^[ \t]*#[ \t]*(line\b|\d)", text, re.MULTILINE)
+        origins = [] if numbers_itself else [origin + "\n" for _, origin in joined]
+        Path(path).write_bytes("".join(origins).encode())
+    return text

@@ -84,9 +84,9 @@ def compile_device_unit(ctx, job, source, claim, *, assembler, codes, cuda, iden
         rejections = [outputs["rejection"] for outputs in passes.values() if "rejection" in outputs]
     else:
         compiled = [compile_unit(ctx, job, source, claim, code) for code in codes]
-        images = [(code, file) for code, (file, _, _) in zip(codes, compiled)]
-        costs = [cost for _, own, _ in compiled for cost in own]
-        rejections = [file for _, _, own in compiled for file in own]
+        images = [(code, file) for code, (file, _, _, _) in zip(codes, compiled)]
+        costs = [cost for _, own, _, _ in compiled for cost in own]
+        rejections = [file for _, _, own, _ in compiled for file in own]
 
     return generate(
         ctx,

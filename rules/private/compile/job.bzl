@@ -22,6 +22,8 @@ SharedInfo = provider(
         "names": "string: `keep`, `hide` or `untouched`, as //rules/compile takes them.",
         "relocatable": "bool: whether the device code goes into a device link.",
         "sanitizers": "list of string: the options of --copt and --cxxopt that set up sanitizers.",
+        "state": "string: the library's `state`, as //rules/compile takes it.",
+        "tools": "dict: the options of //rules/compile that name the C++ toolchain's programs.",
     },
 )
 

@@ -6,6 +6,7 @@ load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load("//rules/private:providers.bzl", "DeviceLinkCommandInfo", "KernelObjectsInfo", "KernelSourcesInfo", "ObjectInfo")
 load("//rules/private/compile/compilers:choice.bzl", "adapter_for")
 load("//rules/private/declare:archs.bzl", "archs_problem", "declared_codes")
+load("//rules/private/declare:state.bzl", "state_problem")
 load("//rules/private/declare:toolkits.bzl", "codes_problem")
 load("//rules/private/support:cc.bzl", "assembler_of", "cc_tools")
 load("//rules/private/support:text.bzl", "check", "choices", "distinct", "warn")
@@ -25,7 +26,8 @@ def _header_list(ctx, ending, headers):
     ctx.actions.write(file, ctx.actions.args().set_param_file_format("multiline").add_all(headers))
     return file
 
-def _shared(ctx, sources, declared, tools):
+def _shared(ctx, sources, declared, cc):
+    toolchain = cc["cc_toolchain"]
     options = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts
     sanitizers = [option for option in options if option.startswith(("-fsanitize", "-fno-sanitize"))]
     return SharedInfo(
@@ -33,12 +35,14 @@ def _shared(ctx, sources, declared, tools):
         folder = ctx.label.name,
         header_list = _header_list(ctx, ".headers", declared),
         headers = depset(declared),
-        inputs = depset(ctx.files.inputs, transitive = [tools]),
+        inputs = depset(ctx.files.inputs, transitive = [toolchain.all_files]),
         label = sources.identity.label,
         may_fail = ctx.attr.may_fail,
         names = "untouched" if ctx.attr.device_only or not ctx.attr.private_symbols else "keep" if sources.linked_by_name else "hide",
         relocatable = ctx.attr.rdc,
         sanitizers = sanitizers + [option for option in options if sanitizers and option == "-fno-omit-frame-pointer"],
+        state = ",".join(["{}={}".format(*entry) for entry in sorted(ctx.attr.state.items())]),
+        tools = {"--assembler": "\t".join(assembler_of(cc).argv), "--ld": toolchain.ld_executable, "--objcopy": toolchain.objcopy_executable},
     )
 
 def _codes(ctx, label, cuda, adapter, archs, own_options, recipe_options):
@@ -82,7 +86,7 @@ def _kinds(ctx, sources, declared, cuda):
     host = cc_common.get_tool_for_action(feature_configuration = cc["feature_configuration"], action_name = "c++-compile")
     compilers = {host: cc["cc_toolchain"].compiler} | cuda.compilers
     tools = depset(transitive = [cc["cc_toolchain"].all_files, cuda.files])
-    shared = _shared(ctx, sources, declared.keys(), cc["cc_toolchain"].all_files)
+    shared = _shared(ctx, sources, declared.keys(), cc)
 
     # Caches for the loop below. Most recipes of a library have the same archs and the same compiler.
     known_codes = {}
@@ -150,11 +154,11 @@ def _objects(ctx, sources, headers, cuda):
     for source, index in zip(sources.sources, ctx.attr.recipe_indices):
         kind = kinds[index]
         claim = memory_claim(max([claim or memory_mb for claim in source.unit.claims]))
-        file, costs, rejections = None, [], []
+        file, costs, rejections, task = None, [], [], None
         if kind.job and device_only:
             file, costs, rejections = compile_device_unit(ctx, kind.job, source, claim, assembler = assembler, codes = kind.codes, cuda = cuda, identity = sources.identity, siblings = sources.interface.siblings, all_headers = kind.all_headers)
         elif kind.job:
-            file, costs, rejections = compile_unit(ctx, kind.job, source, claim)
+            file, costs, rejections, task = compile_unit(ctx, kind.job, source, claim)
         objects.append(ObjectInfo(
             argv = kind.argv,
             codes = kind.codes,
@@ -165,6 +169,7 @@ def _objects(ctx, sources, headers, cuda):
             file = file,
             rejections = rejections,
             source = source,
+            task = task,
         ))
     _check_archs(ctx, sources.identity.label, kinds, cuda)
     return objects
@@ -192,6 +197,7 @@ def _kernel_objects_impl(ctx):
     label = sources.identity.label
     check(label, archs_problem(ctx.attr.archs, ctx.attr.virtual_arch))
     check(label, ctx.attr.memory_mb < 0 and "memory_mb is {}; expected a positive integer".format(ctx.attr.memory_mb))
+    check(label, state_problem(ctx.attr.state, ctx.attr.private_symbols and not ctx.attr.device_only))
     cuda = ctx.attr.cuda[CudaSettingsInfo] if ctx.attr.cuda else NO_CUDA
     headers = depset(transitive = [dep[CcInfo].compilation_context.headers for dep in ctx.attr.deps])
     objects = _objects(ctx, sources, headers, cuda)
@@ -226,6 +232,7 @@ kernel_objects = rule(
         "recipes": attr.label_list(doc = "In the order of their own units.", aspects = [recipe_aspect]),
         "recipes_differ": attr.bool(doc = "Whether each may have other tools."),
         "sources": attr.label(providers = [KernelSourcesInfo]),
+        "state": attr.string_dict(),
         "virtual_arch": attr.string(),
     },
     fragments = ["cpp"],

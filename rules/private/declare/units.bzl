@@ -102,6 +102,7 @@ def plan_units(*, name, points, name_file, split_copts, archs = None, batch = []
                 arch_options = copts[unit.index][0],
                 archs = unit.settings["archs"],
                 claims = unit.claims.keys(),
+                has_copts = bool(copts[unit.index][1]),
                 members = [unit.members[key] for key in sorted_rows(unit.members)],
                 path = path,
             )

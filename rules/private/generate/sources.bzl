@@ -70,9 +70,8 @@ def _kernel_sources_impl(ctx):
     for unit, file in zip(units, ctx.outputs.outs):
         # `lines` maps the source's lines to the template's. It is no input of the compile, so that an
         # edited remark compiles nothing; the wrapper looks for it only when it has a message to show.
-        beside = {"declarations": ctx.actions.declare_file(unit.path + ".declarations"), "lines": ctx.actions.declare_file(unit.path + ".lines")}
-        _render(ctx, job, unit, file, beside)
-        sources.append(SourceInfo(declarations = beside["declarations"], file = file, unit = unit))
+        _render(ctx, job, unit, file, {"lines": ctx.actions.declare_file(unit.path + ".lines")})
+        sources.append(SourceInfo(file = file, unit = unit))
 
     are_units = not ctx.attr.name_only and not ctx.attr.function
     files = {}

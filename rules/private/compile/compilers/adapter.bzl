@@ -14,10 +14,12 @@ AdapterInfo = provider(
     "One compiler. An adapter is all that the ruleset knows of it.",
     fields = {
         "archs": "ArchOptionsInfo, or None if the ruleset does not choose this compiler's archs.",
-        "finish": """function(argv, job): adds the options for dependency files, reproducible and
-            position-independent objects, and resource figures. `job` is a JobInfo. Returns the
+        "finish": """function(argv, job): adds the options for reproducible and
+            position-independent objects, and for resource figures. `job` is a JobInfo. Returns the
             command line, and a dict of options for //rules/compile.""",
         "has_line_tables": "function(argv): whether ptxas will record the sources of the device code.",
+        "lists": """function(stem): the options with which -M lists the files that a source reads,
+            and the paths of those lists. Both are empty if its lists cannot be trusted.""",
         "loses": "string or None: what the user does not get with this compiler.",
         "name": "string",
         "programs": "function(argv): a tuple of the compilers that it runs, and its toolkit's folder or an empty string.",
@@ -91,10 +93,9 @@ def without_depfile(argv):
     """Drops the recipe's own dependency file, whose folder does not exist."""
     return [word for word in split_options(argv, ["-MF"])[1] if word not in ["-MD", "-MMD"]] if "-MF" in argv else argv
 
-def with_depfile(argv, job):
-    """Returns the command line and the wrapper's options, for a compiler that takes gcc's -MD."""
-    depfile = job.object + ".d"
-    return without_depfile(argv) + ["-MD", "-MF", depfile], {"--depfile": depfile}
+def make_rule(stem):
+    """The `lists` of a compiler that takes gcc's -MF."""
+    return ["-MF", stem + ".d"], [stem + ".d"]
 
 def plain_object_options(argv, job):
     """gcc's options for an object that suits any program, and whose symbols can be edited."""
@@ -102,7 +103,7 @@ def plain_object_options(argv, job):
     return ([] if "-fPIC" in text else ["-fPIC"]) + (["-fno-lto"] if job.rewritten and "-flto" in text else [])
 
 def listing(argv):
-    """Changes a finished command line with a dependency file so that it writes only that file."""
+    """Changes a finished command line so that it only lists the files that it reads."""
     words = [word for word in split_options(argv, ["-o"])[1] if word not in ["-MD", "--objdir-as-tempdir"]]
     return ["-M" if word in ["-c", "-S", "--cubin", "--ptx"] else word for word in words]
 

@@ -1,7 +1,7 @@
 """The adapter for clang when it compiles CUDA."""
 
 load("//rules/private/declare:archs.bzl", "ARCHS", "make_code")
-load(":adapter.bzl", "AdapterInfo", "ArchOptionsInfo", "RELATIVE_PATHS", "last_value", "plain_object_options", "split_options", "with_depfile")
+load(":adapter.bzl", "AdapterInfo", "ArchOptionsInfo", "RELATIVE_PATHS", "last_value", "make_rule", "plain_object_options", "split_options", "without_depfile")
 
 visibility(["//rules/private/...", "//tests/starlark"])
 
@@ -40,15 +40,17 @@ def _finish(argv, job):
     # rules_cuda gives clang none of the macros that C++ targets export.
     argv = argv + ["-D" + define for define in job.defines if "-D" + define not in argv]
     for_host = [word for option in job.sanitizers if option not in argv for word in ["-Xarch_host", option]]
-    argv, options = with_depfile(argv + plain_object_options(argv, job) + for_host, job)
-
-    # The dependency file covers only the host pass. Every pass appends to this log.
-    log = job.object + ".includes"
-    argv += ["-Xclang", "-header-include-file", "-Xclang", log, "-Xclang", "-sys-header-deps"]
+    argv = without_depfile(argv) + plain_object_options(argv, job) + for_host
 
     # By default clang names the unit after the absolute path of its source.
     argv += ["-cuid=" + job.object, "-Xcuda-ptxas", "-v"] + RELATIVE_PATHS
-    return argv, options | {"--include_log": log, "--ptxas_log": "show" if shown else "hide"}
+    return argv, {"--host_pass": "--cuda-host-only", "--ptxas_log": "show" if shown else "hide"}
+
+def _lists(stem):
+    # The dependency file covers only the host pass. Every pass appends to this log.
+    options, files = make_rule(stem)
+    log = stem + ".includes"
+    return options + ["-Xclang", "-header-include-file", "-Xclang", log, "-Xclang", "-sys-header-deps"], files + [log]
 
 CLANG = AdapterInfo(
     name = "clang",
@@ -61,6 +63,7 @@ CLANG = AdapterInfo(
     ),
     finish = _finish,
     has_line_tables = lambda argv: any([word.startswith("-g") and word != "-g0" for word in argv]),
+    lists = _lists,
     loses = None,
     programs = lambda argv: ((argv[0],), last_value(argv, ["--cuda-path"]) or "/usr/local/cuda"),
 )

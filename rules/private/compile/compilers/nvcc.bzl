@@ -2,7 +2,7 @@
 
 load("//rules/private/declare:archs.bzl", "ARCHS", "declared_codes", "make_code")
 load("//rules/private/declare:toolkits.bzl", "known_archs")
-load(":adapter.bzl", "AdapterInfo", "ArchOptionsInfo", "RELATIVE_PATHS", "last_value", "plain_object_options", "split_options", "with_depfile")
+load(":adapter.bzl", "AdapterInfo", "ArchOptionsInfo", "RELATIVE_PATHS", "last_value", "make_rule", "plain_object_options", "split_options", "without_depfile")
 
 visibility(["//rules/private/...", "//tests/starlark"])
 
@@ -70,14 +70,14 @@ def _finish(argv, job):
         # nvcc would cut -fsanitize=a,b at the comma.
         name, equals, values = option.partition("=")
         for_host += [name + equals + value for value in values.split(",")]
-    argv, options = with_depfile(argv, job)
+    argv = without_depfile(argv)
 
     # By default nvcc puts its process id and the absolute path of the source into the object.
-    argv += ["--objdir-as-tempdir", "-Xcudafe", "--orig_src_path_name=" + job.source, "-Xptxas", "-v"]
+    argv = argv + ["--objdir-as-tempdir", "-Xcudafe", "--orig_src_path_name=" + job.source, "-Xptxas", "-v"]
     argv += [word for option in for_host for word in ["-Xcompiler", option]]
     if job.relocatable:
         argv.append("-Xfatbin=-compress=false")  # So that the link stage can read its symbols.
-    return argv, options | {"--ptxas_log": "show" if shown else "hide"}
+    return argv, {"--host_pass": "-U__CUDA_ARCH__", "--ptxas_log": "show" if shown else "hide"}
 
 def fatbinary_options(argv):
     """What nvcc would hand to fatbinary for the options of a command line.
@@ -109,6 +109,7 @@ NVCC = AdapterInfo(
     ),
     finish = _finish,
     has_line_tables = lambda argv: any([word in argv for word in _LINE_TABLES]),
+    lists = make_rule,
     loses = None,
     programs = _programs,
 )

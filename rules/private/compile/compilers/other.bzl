@@ -7,9 +7,10 @@ visibility(["//rules/private/...", "//tests/starlark"])
 OTHER = AdapterInfo(
     name = "other",
     archs = None,
-    # Its dependency file might cover only one of several passes, so it is not trusted.
     finish = lambda argv, _job: (without_depfile(argv), {}),
     has_line_tables = lambda _argv: False,
+    # Its dependency file might cover only one of several passes, so it is not trusted.
+    lists = lambda _stem: ([], []),
     programs = lambda argv: ((argv[0],), ""),
     loses = "a change of any header in deps compiles every point, the archs flag narrows no " +
             "object, the report has no registers, and objects may differ from one folder to the next",
