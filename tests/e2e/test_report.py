@@ -3,6 +3,7 @@
 import json
 import subprocess
 
+import pytest
 from consumer import Starlark, call
 from samples import declare, points
 
@@ -108,6 +109,15 @@ def test_totals_follow_the_selection_and_count_a_batch_once(package):
     assert found["total"]["registers"] is None
     assert found["identical_sources"] == []
     assert report(package, "--//.:all.select=dtype=fp16", name="all")["total"]["points"] == 2
+
+
+def test_it_says_which_batch_would_save_the_time_in_headers(package):
+    template = '#include <string>\nconst char* {{ symbol }}() { return "{{ dtype }} {{ width }}"; }'
+    declare(package, template=template)
+    best, *_ = report(package)["batches"]
+    assert (best["batch"], best["objects"]) == (["dtype", "width"], 1)
+    assert best["saved_cpu_seconds"] == pytest.approx(best["header_cpu_seconds"] * 0.75, abs=0.02)
+    assert 'batch = ["dtype", "width"]' in (package.bin / "k.report.txt").read_text()
 
 
 def test_it_finds_waste(package):

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from kernelgen.inspect.batching import Unit, savings
 from kernelgen.inspect.measure import measure
 from kernelgen.inspect.ownership import kernels_by_point
 from kernelgen.model import Json, Params, Target, sort_key
@@ -116,6 +117,19 @@ def _rejected_of(share: Json) -> Iterator[Json]:
             yield _named(Target(**share["library"]), point) | details
 
 
+def _batches_of(share: Json, objects: Mapping[str, Json]) -> list[Json]:
+    cost = Path(share["includes"]).read_text().split() if share["includes"] else []
+    if not cost:
+        return []
+    library = Target(**share["library"])
+    units = [
+        Unit(unit["members"], unit["options"], objects[unit["object"]]["cpu_seconds"])
+        for unit in filter(None, share["units"])
+    ]
+    named = {"library": library.name, "id": library.id}
+    return [{**named, **row} for row in savings(units, float(cost[0]))]
+
+
 def summarise(target: str, shares: Sequence[Json]) -> Json:
     """`shares` are the linked parts of libraries, as the report rule writes them."""
     objects: dict[str, Json] = {}
@@ -146,5 +160,6 @@ def summarise(target: str, shares: Sequence[Json]) -> Json:
         "points": points,
         "rejected": [point for share in shares for point in _rejected_of(share)],
         "objects": objects,
+        "batches": [row for share in shares for row in _batches_of(share, objects)],
         "identical_sources": [sources for sources in by_digest.values() if len(sources) > 1],
     }

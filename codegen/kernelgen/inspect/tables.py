@@ -1,5 +1,6 @@
 """The report as tables, for the terminal and the page alike."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -36,6 +37,11 @@ FIGURES = [
 ]
 _POINTS = Figure("points", "points")
 _CLAIM = Figure("suggested_memory_mb", "suggested memory_mb")
+_SAVING = [
+    Figure("objects", "objects"),
+    Figure("header_cpu_seconds", "CPU s in headers", decimals=1),
+    Figure("saved_cpu_seconds", "CPU s saved", decimals=1),
+]
 
 
 @dataclass(frozen=True)
@@ -88,6 +94,15 @@ def tables(report: Json) -> list[Table]:
             ["library"],
             [_POINTS, *FIGURES, _CLAIM],
             [([row["id"]], row) for row in report["libraries"]],
+        ),
+        _table(
+            "Time in headers that a batch would save",
+            ["library", "with"],
+            _SAVING,
+            [
+                ([row["id"], f"batch = {json.dumps(row['batch'])}"], row)
+                for row in report["batches"]
+            ],
         ),
         _table(
             "Identical sources, symbols aside",

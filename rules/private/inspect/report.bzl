@@ -1,6 +1,7 @@
 """The cost report. It reads what the build's own compiles left, and nothing depends on it."""
 
 load("//rules/private:providers.bzl", "KernelSetInfo")
+load("//rules/private/compile:action.bzl", "WRAPPER_ATTRS", "measure_includes")
 load("//rules/private/declare:archs.bzl", "winners")
 load("//rules/private/link:shares.bzl", "linked_objects", "linked_points")
 load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "OBJECT_READER", "generate")
@@ -31,13 +32,21 @@ def _unreachable(share):
         losers += [position for index, position in enumerate(rivals) if index not in won]
     return losers
 
-def report_json(ctx, kernels, target):
+def _includes(ctx, share, position):
+    """A list with the cost of one unit's includes, or an empty one if no batch could save it."""
+    objects = linked_objects(share).values()
+    if len(objects) < 2 or not objects[0].task or share.library.compiled.may_fail:
+        return []
+    return [measure_includes(ctx, objects[0].task, "{}.includes/{}.cost".format(ctx.label.name, position))]
+
+def report_json(ctx, kernels, target, measures_includes = False):
     """Declares `<name>.json`.
 
     Args:
         ctx: Of a rule with REPORT_ATTRS.
         kernels: The KernelSetInfo to report on.
         target: What the report calls it.
+        measures_includes: Whether to find out what `batch` would save. That needs WRAPPER_ATTRS.
 
     Returns:
         The file.
@@ -46,15 +55,20 @@ def report_json(ctx, kernels, target):
     shares = []
     for share in [share for share in kernels.shares.values() if share.chosen]:
         units = [None] * len(share.library.compiled.objects)
+        includes = _includes(ctx, share, len(shares)) if measures_includes else []
+        inputs += includes
+        options = {}
         for index, object in linked_objects(share).items():
             files = {"object": object.file, "source": object.source.file}
             inputs += files.values() + object.costs + object.rejections
             units[index] = {name: file.path for name, file in files.items()} | {
                 "costs": [file.path for file in object.costs],
                 "members": object.source.unit.members,
+                "options": options.setdefault(tuple(object.argv), len(options)),
                 "rejections": [file.path for file in object.rejections],
             }
         shares.append({
+            "includes": includes[0].path if includes else None,
             "library": share.library.identity,
             "points": [point for point, _ in linked_points(share)],
             "unreachable": _unreachable(share),
@@ -65,7 +79,7 @@ def report_json(ctx, kernels, target):
 
 def _kernel_report_impl(ctx):
     target = label_text(ctx.label).removesuffix(".report")
-    report = report_json(ctx, ctx.attr.kernels[KernelSetInfo], target)
+    report = report_json(ctx, ctx.attr.kernels[KernelSetInfo], target, measures_includes = True)
     text, page = [
         generate(ctx, command, ctx.actions.declare_file(ctx.label.name + end), [report], report = report.path)
         for command, end in [("report_text", ".txt"), ("report_page", ".html")]
@@ -74,6 +88,6 @@ def _kernel_report_impl(ctx):
 
 kernel_report = rule(
     implementation = _kernel_report_impl,
-    attrs = REPORT_ATTRS | {"kernels": attr.label(providers = [KernelSetInfo])},
+    attrs = REPORT_ATTRS | WRAPPER_ATTRS | {"kernels": attr.label(providers = [KernelSetInfo])},
     executable = True,
 )
