@@ -2,10 +2,10 @@
 
 import sys
 
-from kernelgen.compile.device import DeviceCompiler
-from kernelgen.compile.nvrtc import end_on_signals
-from kernelgen.compile.stage import Stages
 from kernelgen.protocol import serve
+from kernelgen.toolchain.device import DeviceCompiler
+from kernelgen.toolchain.nvrtc import end_on_signals
+from kernelgen.toolchain.stage import Stages
 
 if __name__ == "__main__":
     end_on_signals()

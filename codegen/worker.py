@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from kernelgen.commands import run
-from kernelgen.compile.scan import Scanner
 from kernelgen.model import Request
 from kernelgen.protocol import serve
+from kernelgen.toolchain.scan import Scanner
 
 _scanner = Scanner()
 

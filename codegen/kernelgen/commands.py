@@ -7,7 +7,6 @@ from typing import Any
 
 from kernelgen.bind import module
 from kernelgen.bind.source import op_source
-from kernelgen.compile.pack import pack
 from kernelgen.generate.source import source
 from kernelgen.inspect.budget import excesses
 from kernelgen.inspect.page import render_page
@@ -16,6 +15,7 @@ from kernelgen.link import dispatcher
 from kernelgen.link.manifest import manifest
 from kernelgen.link.table import selection, table
 from kernelgen.model import Request, UserError
+from kernelgen.toolchain.pack import pack
 from kernelgen.tune import sources as tuning
 from kernelgen.tune.pack import tuner
 from kernelgen.tune.verdict import verdict

@@ -1,4 +1,4 @@
-"""The text of a batch. tests/compile builds and runs such texts."""
+"""The text of a batch. tests/wrapper builds and runs such texts."""
 
 import random
 

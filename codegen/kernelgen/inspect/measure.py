@@ -1,4 +1,4 @@
-"""Reads what one compile left: its object, and the cost file that //rules/compile wrote."""
+"""Reads what one compile left: its object, and the cost file that //rules/wrapper wrote."""
 
 import re
 from dataclasses import dataclass

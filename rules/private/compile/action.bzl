@@ -1,4 +1,4 @@
-"""The action that compiles one unit, with //rules/compile around the compiler."""
+"""The action that compiles one unit, with //rules/wrapper around the compiler."""
 
 load("//rules/private/compile/compilers:adapter.bzl", "listing")
 load(":job.bzl", "describe", "finished_command", "output_stem")
@@ -8,7 +8,7 @@ visibility("//rules/private/...")
 
 WRAPPER_ATTRS = {
     "_timeless": attr.label(default = "//rules/timeless:timeless.so", allow_single_file = True, cfg = "exec"),
-    "_wrapper": attr.label(default = "//rules/compile", executable = True, cfg = "exec"),
+    "_wrapper": attr.label(default = "//rules/wrapper", executable = True, cfg = "exec"),
 }
 
 def memory_claim(memory_mb):

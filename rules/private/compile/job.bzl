@@ -19,11 +19,11 @@ SharedInfo = provider(
         "inputs": "depset of File: further inputs.",
         "label": "string: the library's.",
         "may_fail": "bool: whether the compiler may reject a unit.",
-        "names": "string: `keep`, `hide` or `untouched`, as //rules/compile takes them.",
+        "names": "string: `keep`, `hide` or `untouched`, as //rules/wrapper takes them.",
         "relocatable": "bool: whether the device code goes into a device link.",
         "sanitizers": "list of string: the options of --copt and --cxxopt that set up sanitizers.",
-        "state": "string: the library's `state`, as //rules/compile takes it.",
-        "tools": "dict: the options of //rules/compile that name the C++ toolchain's programs.",
+        "state": "string: the library's `state`, as //rules/wrapper takes it.",
+        "tools": "dict: the options of //rules/wrapper that name the C++ toolchain's programs.",
     },
 )
 
@@ -40,7 +40,7 @@ RecipeJobInfo = provider(
 )
 
 def finished_command(job, source, object, code):
-    """Returns the compiler's command line without `job.search`, and a dict of options for //rules/compile.
+    """Returns the compiler's command line without `job.search`, and a dict of options for //rules/wrapper.
 
     Args:
         job: A RecipeJobInfo.

@@ -16,7 +16,7 @@ AdapterInfo = provider(
         "archs": "ArchOptionsInfo, or None if the ruleset does not choose this compiler's archs.",
         "finish": """function(argv, job): adds the options for reproducible and
             position-independent objects, and for resource figures. `job` is a JobInfo. Returns the
-            command line, and a dict of options for //rules/compile.""",
+            command line, and a dict of options for //rules/wrapper.""",
         "has_line_tables": "function(argv): whether ptxas will record the sources of the device code.",
         "lists": """function(stem): the options with which -M lists the files that a source reads,
             and the paths of those lists. Both are empty if its lists cannot be trusted.""",

@@ -1,10 +1,10 @@
 // Unpacks a unit's bundle: the headers that it reads, and the options by which it finds them.
-// codegen/kernelgen/compile/bundle.py describes the format.
+// codegen/kernelgen/toolchain/bundle.py describes the format.
 #pragma once
 
 #include <unistd.h>
 
-#include "rules/compile/files.h"
+#include "rules/wrapper/files.h"
 
 namespace kernelgen {
 

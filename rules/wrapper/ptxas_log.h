@@ -1,7 +1,7 @@
 // Tells ptxas's measurements from the compiler's messages.
 #pragma once
 
-#include "rules/compile/text.h"
+#include "rules/wrapper/text.h"
 
 namespace kernelgen {
 

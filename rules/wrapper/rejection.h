@@ -2,7 +2,7 @@
 // as a result, so nothing that may pass with time must count as one.
 #pragma once
 
-#include "rules/compile/process.h"
+#include "rules/wrapper/process.h"
 
 namespace kernelgen {
 

@@ -6,8 +6,8 @@
 // shared gets a check, which fails the link if two points define it differently.
 #pragma once
 
-#include "rules/compile/edits.h"
-#include "rules/compile/origins.h"
+#include "rules/wrapper/edits.h"
+#include "rules/wrapper/origins.h"
 
 namespace kernelgen {
 

@@ -8,7 +8,7 @@ the same when other headers change, come or go. A bundle is a sequence of these 
     content SIZE    That many bytes follow.
     path PATH       A file with the last content. Several in a row are names of one file.
 
-rules/compile/bundle.h unpacks it too.
+rules/wrapper/bundle.h unpacks it too.
 """
 
 import io

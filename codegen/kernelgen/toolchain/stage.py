@@ -13,7 +13,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from kernelgen.compile.bundle import bundle_lines
+from kernelgen.toolchain.bundle import bundle_lines
 
 # A precompiled CuTe takes about 100 MB.
 _KEPT_FOLDERS = 6

@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "rules/compile/elf_file.h"
-#include "rules/compile/files.h"
-#include "rules/compile/process.h"
+#include "rules/wrapper/elf_file.h"
+#include "rules/wrapper/files.h"
+#include "rules/wrapper/process.h"
 
 namespace kernelgen {
 

@@ -14,11 +14,11 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelgen.compile.bundle import identity, needed_options, pack_bundle
-from kernelgen.compile.includes import IncludeScanner
-from kernelgen.compile.mentions import embedded, in_file, in_options, in_text, mentioned_names
-from kernelgen.compile.preprocessor import directives, files_read
 from kernelgen.model import Request
+from kernelgen.toolchain.bundle import identity, needed_options, pack_bundle
+from kernelgen.toolchain.includes import IncludeScanner
+from kernelgen.toolchain.mentions import embedded, in_file, in_options, in_text, mentioned_names
+from kernelgen.toolchain.preprocessor import directives, files_read
 
 _REMEMBERED = 8
 _CLIMBING = re.compile(rb'include[ \t]*[<"]\.\./')

@@ -2,7 +2,7 @@
 // a file may declare a name. Where it finds several, or none, the user is asked.
 #pragma once
 
-#include "rules/compile/files.h"
+#include "rules/wrapper/files.h"
 
 namespace kernelgen {
 

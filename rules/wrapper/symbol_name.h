@@ -5,7 +5,7 @@
 
 #include <cstdlib>
 
-#include "rules/compile/text.h"
+#include "rules/wrapper/text.h"
 
 namespace kernelgen {
 

@@ -12,9 +12,9 @@ import textwrap
 
 import pytest
 
-from kernelgen.compile.bundle import pack_bundle
 from kernelgen.generate.source import source
 from kernelgen.model import Target
+from kernelgen.toolchain.bundle import pack_bundle
 
 WRAPPER = os.path.abspath(os.environ["KERNELGEN_TEST_WRAPPER"])
 TOOLS = {"assembler": "g++"}

@@ -6,7 +6,7 @@
 
 #include <stdexcept>
 
-#include "rules/compile/text.h"
+#include "rules/wrapper/text.h"
 
 namespace kernelgen {
 

@@ -2,8 +2,8 @@
 // granted, as nvcc, clang and hipcc allow. Where a compiler lacks one, the run fails.
 #pragma once
 
-#include "rules/compile/files.h"
-#include "rules/compile/process.h"
+#include "rules/wrapper/files.h"
+#include "rules/wrapper/process.h"
 
 namespace kernelgen {
 

@@ -6,9 +6,9 @@
 
 #include <map>
 
-#include "rules/compile/compiler.h"
-#include "rules/compile/preprocessed.h"
-#include "rules/compile/symbol_name.h"
+#include "rules/wrapper/compiler.h"
+#include "rules/wrapper/preprocessed.h"
+#include "rules/wrapper/symbol_name.h"
 
 namespace kernelgen {
 

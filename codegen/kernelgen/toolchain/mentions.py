@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelgen.compile.preprocessor import GAP, spliced
+from kernelgen.toolchain.preprocessor import GAP, spliced
 
 # `name` is missing if a macro builds it, or if the file is assembly, which may name further files.
 _EMBEDDED = [

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from workbench import needing
 
-from kernelgen.compile.bundle import bundle_lines
-from kernelgen.compile.scan import Scanner
+from kernelgen.toolchain.bundle import bundle_lines
+from kernelgen.toolchain.scan import Scanner
 
 FILES = ["data/table.bin", "macros.s", "options.txt", "read.h", "spare.h"]
 

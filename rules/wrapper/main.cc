@@ -1,6 +1,6 @@
 // Runs the compiler for one translation unit. The rules write its whole command line.
 //
-//   compile --option value ... -- compiler argument ...
+//   wrapper --option value ... -- compiler argument ...
 //
 //   --description TEXT     Names the unit's points in messages, and salts its private symbols.
 //   --source FILE          What the compiler reads.
@@ -29,12 +29,12 @@
 
 #include <cstdio>
 
-#include "rules/compile/bundle.h"
-#include "rules/compile/private_symbols.h"
-#include "rules/compile/process.h"
-#include "rules/compile/ptxas_log.h"
-#include "rules/compile/rejection.h"
-#include "rules/compile/template_lines.h"
+#include "rules/wrapper/bundle.h"
+#include "rules/wrapper/private_symbols.h"
+#include "rules/wrapper/process.h"
+#include "rules/wrapper/ptxas_log.h"
+#include "rules/wrapper/rejection.h"
+#include "rules/wrapper/template_lines.h"
 
 namespace kernelgen {
 namespace {

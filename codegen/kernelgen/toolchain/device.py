@@ -7,9 +7,9 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from kernelgen.compile.nvrtc import Compiled, Nvrtc
-from kernelgen.compile.stage import PRECOMPILED, Stages, write_into
 from kernelgen.model import Request, UserError
+from kernelgen.toolchain.nvrtc import Compiled, Nvrtc
+from kernelgen.toolchain.stage import PRECOMPILED, Stages, write_into
 
 # Warning 630 says that another point's precompiled header does not suit this one.
 _PRECOMPILING = ["--pch", f"--pch-dir={PRECOMPILED}", "--pch-messages=false", "--diag-suppress=630"]
@@ -20,7 +20,7 @@ _RESOURCE_LINE = re.compile(
     re.MULTILINE,
 )
 
-# For may_fail, as in rules/compile/rejection.h.
+# For may_fail, as in rules/wrapper/rejection.h.
 _ERROR_LINE = re.compile(r"^.*\b(error|fatal)\s*[:#].*", re.MULTILINE)
 _OTHER_TROUBLE = re.compile(
     "(could not|cannot) open|out of memory|memory allocation|internal (compiler )?error"

@@ -10,7 +10,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from kernelgen.compile.preprocessor import GAP, spliced
+from kernelgen.toolchain.preprocessor import GAP, spliced
 
 # The name is empty if a macro gives it.
 _INCLUDE = re.compile(

@@ -10,7 +10,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "rules/compile/text.h"
+#include "rules/wrapper/text.h"
 
 extern char** environ;
 

@@ -3,7 +3,7 @@
 
 #include <cstdlib>
 
-#include "rules/compile/files.h"
+#include "rules/wrapper/files.h"
 
 namespace kernelgen {
 
