@@ -79,6 +79,14 @@ class Isolation {
     return starts_with(symbol, "__") && !starts_with(symbol, "__device_stub");
   }
 
+  // The second kind is nvcc's, for relocatable code. A name that starts with _Z was not demangled.
+  static bool is_toolchains(const Name& name) {
+    const std::string &first = name.path[0], &last = name.path.back();
+    return first == "std" || (starts_with(first, "hostRef") && ends_with(first, "Linkage")) ||
+           (is_reserved(first) && !starts_with(first, "_Z")) || last == "__func__" ||
+           last == "__PRETTY_FUNCTION__";
+  }
+
   Fate fate_of(size_t index) {
     const std::string symbol = elf_.name(index);
     if (is_ordinary(index)) {
@@ -155,9 +163,7 @@ class Isolation {
     if (choice == "shared") check("sizes", size_of(index));
     if (!choice.empty()) return choice == "shared" ? kShared : kPrivate;
     if (name.is_in_template) return own_fate();
-    if (name.path[0] == "std" || (is_reserved(name.path[0]) && !starts_with(text, "_Z"))) {
-      return kShared;
-    }
+    if (is_toolchains(name)) return kShared;
 
     // An object does not say whether a constant is used for its value, or for its address as a
     // tag. But a tag has no contents, except perhaps a virtual table.
