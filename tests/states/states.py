@@ -31,7 +31,7 @@ def check(function, reference, make_inputs, states, ways, compare, mixed=40):
             return ways[way](subject, inputs | changed)
 
         try:
-            # A state that this array cannot have, or that the way refuses or ignores, shows nothing.
+            # A state that the array cannot have, or that the way refuses or drops, shows nothing.
             for name, state in chosen.items():
                 states[state](make_inputs()[name])
             if way != "plainly" and chosen:
