@@ -60,17 +60,28 @@ def write_block(path, action, text):
     path.write_text(text)
 
 
+def work_through(module, page):
+    """Returns how many sessions the page has."""
+    blocks = BLOCK.findall(page.read_text())
+    for language, action, name, text in blocks:
+        if action:
+            write_block(module.root / name, action, text)
+        elif language == "console":
+            run_session(module, text)
+    return [language for language, *_ in blocks].count("console")
+
+
 def test_the_worked_examples(module, ruleset):
     (module.root.parent / "rules_kernelgen").symlink_to(ruleset)
-    sessions = 0
-    for page in WORKED_PAGES:
-        for language, action, name, text in BLOCK.findall((ruleset / "docs" / page).read_text()):
-            if action:
-                write_block(module.root / name, action, text)
-            elif language == "console":
-                run_session(module, text)
-                sessions += 1
+    sessions = sum(work_through(module, ruleset / "docs" / page) for page in WORKED_PAGES)
     assert sessions >= len(WORKED_PAGES)
+
+
+def test_building_against_the_real_torch(module, ruleset):
+    found = "import importlib.util as u; exit(not u.find_spec('torch'))"
+    if subprocess.call(["python3", "-c", found], env=user_environment()):
+        pytest.skip("needs torch")
+    assert work_through(module, ruleset / "docs/torch-sources.md") == 1
 
 
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs cmake")

@@ -141,6 +141,14 @@ def test_the_current_stream_and_cuda_graphs(place):
         assert (out == value).all() and sums.tolist() == [128 * value] * 4
 
 
+def test_c10_knows_the_current_stream(place):
+    if not hasattr(place.ops, "streams"):
+        pytest.skip("needs a GPU, and host code")
+    with torch.cuda.stream(stream := torch.cuda.Stream()):
+        own = stream.cuda_stream
+        assert place.ops.streams(place.random(1)).tolist() == [own, own, 0, own]
+
+
 def test_every_state_of_a_tensor(place):
     def plain(x, weight):
         return x * (x.square().mean(-1, keepdim=True) + 1e-6).rsqrt() * weight

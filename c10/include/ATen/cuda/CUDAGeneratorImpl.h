@@ -3,6 +3,7 @@
 #include <cstdint>
 
 namespace at {
+inline namespace kernelgen_aten {
 
 // Where dropout's random numbers start.
 struct PhiloxCudaState {
@@ -10,4 +11,5 @@ struct PhiloxCudaState {
   uint64_t offset;
 };
 
+}  // namespace kernelgen_aten
 }  // namespace at

@@ -1,16 +1,16 @@
 #pragma once
 
-#include <c10/cuda/CUDAException.h>
+#include <ATen/cuda/Exceptions.h>
+#include <c10/cuda/CUDAStream.h>
 
 #include <map>
 
 namespace at::cuda {
+inline namespace kernelgen_aten {
 
 // Cached, since every launch asks and the query is slow.
-inline const cudaDeviceProp* getCurrentDeviceProperties() {
+inline cudaDeviceProp* getDeviceProperties(DeviceIndex device) {
   thread_local std::map<int, cudaDeviceProp> known;
-  int device;
-  C10_CUDA_CHECK(cudaGetDevice(&device));
   if (!known.count(device)) {
     cudaDeviceProp properties;
     C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, device));
@@ -19,4 +19,9 @@ inline const cudaDeviceProp* getCurrentDeviceProperties() {
   return &known[device];
 }
 
+inline cudaDeviceProp* getCurrentDeviceProperties() {
+  return getDeviceProperties(current_device());
+}
+
+}  // namespace kernelgen_aten
 }  // namespace at::cuda
