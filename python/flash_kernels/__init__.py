@@ -18,6 +18,9 @@ from flash_kernels._attention_packed import (
 )
 from flash_kernels._fp4_api import QuantizedFp4, dequantize_fp4, quantize_fp4
 
+# Other libraries read this to learn which arguments the functions take, so it is flash-attn's.
+__version__ = "2.8.3"
+
 __all__ = [
     "QuantizedFp4",
     "dequantize_fp4",
@@ -36,6 +39,6 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     """Each of these modules imports its framework, so it loads only when it is named."""
-    if name in ("jax", "sdpa", "transformers"):
+    if name in ("bert_padding", "flash_attn_interface", "jax", "sdpa", "transformers"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -14,6 +14,7 @@ from torch.compiler import is_dynamo_compiling
 
 from flash_kernels import _attention_calls as calls
 from flash_kernels import _attention_library as library
+from flash_kernels._arrays import has_aligned_rows
 from flash_kernels._attention_options import ARRAYS, Options, arrays_of
 from flash_kernels._attention_schema import KVCACHE, PAGES, UNCACHED
 from flash_kernels._merge_ops import merge_states as merge_states
@@ -139,6 +140,24 @@ def forward(
     if way == AUTOGRAD:
         return _EagerAttention.apply(options, q, k, v, *_floats_of(options))  # type: ignore[no-untyped-call]
     return calls.forward(q, k, v, options, want_lse, _plain(out))
+
+
+def backward_into(targets: list[Any], inputs: tuple[Any, ...], options: Options) -> None:
+    """`targets` are dq, dk and dv, or None. `inputs` are the first arguments of the pass."""
+    with torch.no_grad():
+        is_plain = not way_of(*targets, *inputs, *arrays_of(options))
+        if is_plain and all(x is not None and has_aligned_rows(x) for x in targets):
+            increment_version(targets)
+            calls.backward(*inputs, options, [*targets, None, None])  # type: ignore[call-arg]
+            return
+        gradients = library.backward(*inputs, *UNCACHED.flatten(options))
+        for name, target, gradient in zip(("dq", "dk", "dv"), targets, gradients, strict=False):
+            if target is None:
+                continue
+            if target.shape != gradient.shape:
+                shapes = tuple(target.shape), tuple(gradient.shape)
+                raise ValueError(f"{name} has shape {shapes[0]}; expected {shapes[1]}")
+            target.copy_(gradient)
 
 
 def check_appendable(**caches: Tensor) -> None:

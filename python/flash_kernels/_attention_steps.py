@@ -31,7 +31,7 @@ def direct() -> Any:
     return module
 
 
-def _checked(options: Options, required: dict[str, Array], **optional: Array) -> Options:
+def checked(options: Options, required: dict[str, Array], **optional: Array) -> Options:
     """Checks every array of a call, and returns the options with rows that the kernels can read."""
     own = {name: getattr(options, name) for name in ARRAYS if getattr(options, name) is not None}
     given = {name: array for name, array in optional.items() if array is not None}
@@ -40,7 +40,22 @@ def _checked(options: Options, required: dict[str, Array], **optional: Array) ->
     return options._replace(**dense) if dense else options
 
 
-def attend(q: Array, k: Array, v: Array, options: Options, want_probs: bool, out: Array) -> Any:
+def with_seeds(q: Array, options: Options) -> Options:
+    if options.dropout_p == 0 or options.dropout_seeds is not None:
+        return options
+    seeds = random_int32(q, (_attention_calls.batch_size(q, options), 2))
+    return options._replace(dropout_seeds=seeds)
+
+
+def attend(
+    q: Array,
+    k: Array,
+    v: Array,
+    options: Options,
+    want_probs: bool,
+    out: Array,
+    want_weights: bool = True,
+) -> Any:
     """Returns what `flash_attn_func` does."""
     only_out = out is None and not want_probs and options.dropout_p == 0 and is_torch(q)
     if only_out and options.block_table is not None:
@@ -50,7 +65,7 @@ def attend(q: Array, k: Array, v: Array, options: Options, want_probs: bool, out
         and (result := direct().try_forward(q, k, v, options, arrays_of(options))) is not None
     ):
         return result
-    options = _checked(options, {"q": q, "k": k, "v": v}, out=out)
+    options = checked(options, {"q": q, "k": k, "v": v}, out=out)
     if _attention_calls.is_paged(k, options):
         if options.dropout_p != 0:
             raise ValueError(
@@ -59,9 +74,7 @@ def attend(q: Array, k: Array, v: Array, options: Options, want_probs: bool, out
         out, lse = attend_cache(q, k, v, None, None, options, want_probs, out)
         return (out, lse, empty(out, (0,))) if want_probs else out
 
-    if options.dropout_p != 0:
-        seeds = random_int32(q, (_attention_calls.batch_size(q, options), 2))
-        options = options._replace(dropout_seeds=seeds)
+    options = with_seeds(q, options)
     if _needs_padding(q, k, v, 8):
         options, columns = _with_scale(q, options), v.shape[-1]
         q, k, v = padded(q, 8), padded(k, 8), padded(v, 8)
@@ -72,7 +85,8 @@ def attend(q: Array, k: Array, v: Array, options: Options, want_probs: bool, out
     out = _deliver(result, out)
     if not want_probs:
         return out
-    return out, lse, backend(q).weights(q, k, v, options) if options.dropout_p else empty(q, (0,))
+    has_weights = want_weights and options.dropout_p
+    return out, lse, backend(q).weights(q, k, v, options) if has_weights else empty(q, (0,))
 
 
 def attend_cache(
@@ -90,7 +104,7 @@ def attend_cache(
         if result is not None:
             return result, None
 
-    options = _checked(options, {"q": q, "k_cache": k_cache, "v_cache": v_cache}, k=k, v=v, out=out)
+    options = checked(options, {"q": q, "k_cache": k_cache, "v_cache": v_cache}, k=k, v=v, out=out)
     if k is not None:
         backend(q).check_appendable(k_cache=k_cache, v_cache=v_cache)
     forward = backend(q).forward_kvcache

@@ -1,6 +1,9 @@
 """flash_kernels.sdpa, which replaces torch's FlashAttention."""
 
+import subprocess
+import sys
 from functools import partial
+from pathlib import Path
 
 import pytest
 from torch.nn.attention.bias import causal_lower_right
@@ -110,3 +113,13 @@ def test_deactivate_brings_back_the_order_of_the_back_ends(active):
     flash_kernels.sdpa.deactivate()
     assert torch.nn.attention.current_flash_attention_impl() is None
     assert torch._C._get_sdp_priority_order() == before
+
+
+def test_context_parallelism_agrees_with_one_call(gpu, tmp_path):
+    program = [sys.executable, Path(__file__).with_name("context_parallel.py"), tmp_path / "store"]
+    ranks = [subprocess.Popen([*program, rank]) for rank in "01"]
+    try:
+        assert [rank.wait(120) for rank in ranks] == [0, 0]
+    finally:
+        for rank in ranks:
+            rank.kill()
