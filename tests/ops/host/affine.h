@@ -30,7 +30,7 @@ inline void affine_backward(Strided<const float> grad_out, const float* grad_las
     const bool is_last = grad_last && l == sizes.length - 1;
     const float gradient = grad_out(b, c, l) + (is_last ? grad_last[b * sizes.channels + c] : 0);
     grad_x(b, c, l) = gradient * weight[c];
-    grad_weight[c] += gradient * x(b, c, l);
+    grad_weight[b * sizes.channels + c] += gradient * x(b, c, l);
     if (grad_bias) grad_bias[c] += gradient;
   });
 }

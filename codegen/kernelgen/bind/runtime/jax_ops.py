@@ -60,12 +60,17 @@ def _concrete(value: Any) -> Any:
     return jax.numpy.zeros(value.shape, value.dtype) if is_zero else value
 
 
+def _fitted(gradient: Any, rank: int, dtype: Any) -> Any:
+    """What torch's autograd does by itself."""
+    return gradient.sum(tuple(range(gradient.ndim - rank))).astype(dtype)
+
+
 def _with_gradient(op: Op, launch: Launch, arguments: Sequence[Any]) -> Any:
     backward = op.backward
     assert backward
     names = [op.parameters[i].name for i in op.tensors]
     scalars = {op.parameters[i].name: arguments[i] for i in op.scalars}
-    dtypes = [None if arguments[i] is None else arguments[i].dtype for i in op.tensors]
+    likes = [() if (x := arguments[i]) is None else (x.ndim, x.dtype) for i in op.tensors]
 
     taken = [each.name for each in backward.parameters]
 
@@ -94,10 +99,10 @@ def _with_gradient(op: Op, launch: Launch, arguments: Sequence[Any]) -> Any:
         given = map(_concrete, op.backward_arguments(scalars | saved | gradients).values())
         found = dict(zip(backward.results, op.unpack(_compiled(backward)(*given)), strict=True))
         wanted = []
-        for i, name, dtype in zip(op.tensors, names, dtypes, strict=True):
+        for i, name, like in zip(op.tensors, names, likes, strict=True):
             if i in needed and found[f"grad_{name}"] is None:
                 raise op.no_gradient(i)
-            wanted.append(found[f"grad_{name}"].astype(dtype) if i in needed else None)
+            wanted.append(_fitted(found[f"grad_{name}"], *like) if i in needed else None)
         return tuple(wanted)
 
     function.defvjp(forward, reverse, symbolic_zeros=True)
