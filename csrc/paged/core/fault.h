@@ -30,7 +30,7 @@ FLASH_HOST_DEVICE Fault page_fault(const PagedParams& p, int batch, Auditor audi
 }
 
 FLASH_HOST_DEVICE Fault packed_length_fault(const PagedParams& p, int batch) {
-  const int length = clamp<int64_t>(packed_length(p, batch), INT32_MIN, INT32_MAX);
+  const int length = clamp<int64_t>(packed_length(p, batch), -0x7fffffff - 1, 0x7fffffff);
   const Culprit culprit = p.seqused_k ? Culprit::kSequsedK : Culprit::kStepOfCuSeqlensK;
   if (const Fault fault = unless_within(culprit, batch, length, p.k_rows)) return fault;
   return unless_within(Culprit::kMaxSeqlenK, batch, length, p.max_keys);
