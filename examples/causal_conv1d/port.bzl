@@ -80,6 +80,6 @@ def causal_conv1d(name):
     py_extension(name = "ops", module = "_ops", imports = [], ops = [":conv", ":update_state"], **manual)
 
     upstream = ["@causal_conv1d//:causal_conv1d/{}.py".format(each) for each in ["__init__", "causal_conv1d_varlen", "causal_conv1d_interface"]]
-    native.genrule(name = "python", srcs = upstream + ["interface.py"], outs = [each.rpartition("/")[2] for each in upstream], cmd = "set -- $(SRCS); cp $$1 $$2 $(RULEDIR); sed -n '/^def .*_ref(/,/^    return/p' $$3 | cat $$4 - > $(RULEDIR)/causal_conv1d_interface.py", **manual)
+    native.genrule(name = "python", srcs = upstream + ["interface.py"], outs = [each.rpartition("/")[2] for each in upstream], cmd = "set -- $(SRCS); cp $$1 $$2 $(RULEDIR); sed -n '/^def .*_ref(/,/^    return /p' $$3 | cat $$4 - > $(RULEDIR)/causal_conv1d_interface.py", **manual)
     py_library(name = name, srcs = [":python"], deps = [":ops"], **manual)
     kernel_wheel(name = "wheel", distribution = "causal-conv1d", version = "1.7.0", deps = [name], **manual)

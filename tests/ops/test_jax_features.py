@@ -112,5 +112,5 @@ def test_a_device_only_call_joins_a_command_buffer(place, tmp_path):
     compiled = jax.jit(chain).lower(x, weight).compile(options)
     for scale in 1, 2, 3:
         assert_close(compiled(x + scale, weight), chain(x + scale, weight))
-    (thunks,) = tmp_path.glob("*thunk_sequence.txt")
-    assert ("kCommandBuffer" in thunks.read_text()) == (place.ops.__name__ == "device_only_ops")
+    thunks = "".join(path.read_text() for path in tmp_path.glob("*thunk_sequence*"))
+    assert ("kCommandBuffer" in thunks) == (place.ops.__name__ == "device_only_ops"), thunks

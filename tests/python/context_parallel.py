@@ -4,6 +4,7 @@ import os
 import sys
 
 import torch
+from torch.distributed import _functional_collectives as collectives
 from torch.distributed.tensor import init_device_mesh
 from torch.distributed.tensor.experimental import context_parallel
 from torch.distributed.tensor.experimental._attention import context_parallel_unshard
@@ -17,6 +18,17 @@ torch.distributed.init_process_group(
 )
 torch.cuda.set_device(0)
 mesh = init_device_mesh("cuda", (2,))
+
+
+def through_the_host(collective):
+    """NCCL refuses two processes on one GPU, and gloo lacks these collectives there."""
+    return lambda x, *others, **options: (collective(x.cpu(), *others, **options) + 0).cuda()
+
+
+for name in "all_gather_single", "all_gather_tensor", "permute_tensor":
+    if hasattr(collectives, name):
+        setattr(collectives, name, through_the_host(getattr(collectives, name)))
+
 flash_kernels.sdpa.activate()
 torch.manual_seed(0)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from kernelgen import own_templates
 from kernelgen.bind.arguments import variables
+from kernelgen.bind.autograd import Autograd
 from kernelgen.bind.expressions import Expression
 from kernelgen.bind.independence import independent
 from kernelgen.bind.layouts import free_strides
@@ -156,6 +157,7 @@ def _docstring(op: Op, declaration: Request) -> str:
 class _Function:
     op: Op
     entry: Request
+    backward: Op | None
 
     @property
     def docstring(self) -> str:
@@ -173,8 +175,9 @@ class _Function:
         return ["_Array" + " | None" * each.optional for each in self.op.schema.results]
 
     @property
-    def permuted(self) -> list[str]:
-        return [each.name for each in self.op.schema.results if self.free[each.name]]
+    def autograd(self) -> Autograd | None:
+        permuted = [each.name for each in self.op.schema.results if self.free[each.name]]
+        return Autograd(self.op, self.backward, permuted) if self.backward else None
 
     @property
     def free(self) -> dict[str, set[int]]:
@@ -226,9 +229,11 @@ class _Function:
 
 def _functions(request: Request) -> list[_Function]:
     functions = []
-    for entry in request["ops"]:
+    ops: dict[str, Op] = {}
+    for entry in request["ops"]:  # A backward pass comes before its op.
         try:
-            functions.append(_Function(read(entry["op"]), entry))
+            op = ops[entry["op"]["name"]] = read(entry["op"])
+            functions.append(_Function(op, entry, ops.get(entry["backward"])))
         except UserError as error:
             raise UserError(f"in {entry['op']['label']}: {error}") from error
         if entry["op"]["name"] in _OWN_NAMES:

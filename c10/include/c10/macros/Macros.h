@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+
 #ifdef __CUDACC__
 #define C10_HOST __host__
 #define C10_DEVICE __device__

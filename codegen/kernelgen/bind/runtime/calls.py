@@ -18,6 +18,7 @@ else:
 if _HAS_TORCH:
     from . import torch_ops
     from .torch_autocast import autocast
+    from .torch_layouts import readable, zeros_beside
     from .torch_ops import DTYPES
     from .torch_tensors import AUTOGRAD, way_of
 
@@ -26,6 +27,7 @@ if _HAS_TORCH:
 else:
     _UNUSED: Any = ()
     AUTOGRAD = DTYPES = autocast = empty_like = increment_version = _UNUSED
+    readable = zeros_beside = _UNUSED
     is_autocast = bool
 
     def way_of(*tensors: Any) -> int:
@@ -43,9 +45,11 @@ __all__ = [
     "increment_version",
     "is_autocast",
     "prod",
+    "readable",
     "register",
     "round_up",
     "way_of",
+    "zeros_beside",
 ]
 
 

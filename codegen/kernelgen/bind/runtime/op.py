@@ -27,7 +27,7 @@ class Op:
     """`allocate` takes an Empty and the arguments, and returns a tuple of the results.
 
     `direct` is the whole call on plain torch tensors. `conditional` says whether a result may be
-    None, and `permuted` names those that take their order of strides from an argument.
+    None. `autograd` has the two functions by which torch saves for the backward pass, and runs it.
     """
 
     def __init__(
@@ -40,7 +40,6 @@ class Op:
         parameters: Sequence[Parameter],
         results: Sequence[str],
         conditional: bool,
-        permuted: Sequence[str],
         allocate: Callable[..., tuple[Any, ...]],
         devices: Sequence[str],
         independent: Sequence[Independent],
@@ -48,6 +47,7 @@ class Op:
         capturable: bool,
         flops: Callable[..., int] | None,
         backward: "Op | None",
+        autograd: tuple[Callable[..., None], Callable[..., Any]] | None,
     ) -> None:
         self.namespace = "_".join(part.strip("_") for part in module.split("."))
         self.package = Path(library.__file__ or "").parent
@@ -56,7 +56,6 @@ class Op:
         self.parameters = parameters
         self.results = results
         self.conditional = conditional
-        self.permuted = permuted
         self.allocate = allocate
         self.devices = devices
         self.independent = independent
@@ -64,6 +63,7 @@ class Op:
         self.capturable = capturable
         self.flops = flops
         self.backward = backward
+        self.autograd = autograd
         self.scalars = [i for i, each in enumerate(parameters) if each.kind != "tensor"]
         self.tensors = [i for i, each in enumerate(parameters) if each.kind == "tensor"]
         self.mutated = [i for i in self.tensors if parameters[i].mutable]

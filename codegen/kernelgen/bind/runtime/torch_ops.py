@@ -10,9 +10,8 @@ import torch
 from .dtypes import DLPACK
 from .op import Op
 from .splits import Shape
-from .torch_gradients import Gradients
 from .torch_library import count_flops, define, run_op
-from .torch_tensors import AUTOGRAD, check_tensors, has_gradient_transform, way_of
+from .torch_tensors import check_tensors, has_gradient_transform, way_of
 from .torch_vmap import mapped
 
 DTYPES = {name: getattr(torch, name) for name in DLPACK if hasattr(torch, name)}
@@ -71,14 +70,6 @@ def _results(op: Op, arguments: Sequence[Any], returned: Any) -> Sequence[Any]:
     return [None if shape is None else result for result, shape in pairs]
 
 
-def _run(op: Op, arguments: Sequence[Any]) -> Any:
-    """What the op's function does after autocast."""
-    way = way_of(*[arguments[i] for i in op.tensors])
-    if way > AUTOGRAD:
-        return call(op, arguments)
-    return op.with_autograd(*arguments) if way else op.direct(*arguments)
-
-
 def _check_state(op: Op, arguments: Sequence[Any]) -> None:
     """Autograd does not see what an op writes, and would give a wrong derivative."""
     for i in op.mutated if op.backward else op.tensors:
@@ -91,18 +82,22 @@ def _check_state(op: Op, arguments: Sequence[Any]) -> None:
 
 
 def _register_gradients(op: Op) -> None:
-    gradients = Gradients(op, _run)
+    def refuse(ctx: Any, *gradients: Any) -> Any:
+        raise op.no_gradient(ctx.needs_input_grad.index(True))
+
+    keep, differentiate = op.autograd or (lambda *_: None, refuse)
+    direct, is_single = op.direct, len(op.results) == 1
 
     def save(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
-        gradients.save(ctx, inputs, _results(op, inputs, output))
+        keep(ctx, *inputs, *_results(op, inputs, output))
 
     def forward(ctx: Any, *arguments: Any) -> Any:
-        returned = op.direct(*arguments)
-        gradients.save(ctx, arguments, op.unpack(returned))
+        returned = direct(*arguments)
+        keep(ctx, *arguments, returned) if is_single else keep(ctx, *arguments, *returned)
         return returned
 
     def function(**methods: Any) -> Any:
-        methods["backward"] = gradients.differentiate
+        methods["backward"] = differentiate
         members = {name: staticmethod(each) for name, each in methods.items()}
         return type(op.name, (torch.autograd.Function,), members | {"generate_vmap_rule": True})
 
@@ -119,7 +114,7 @@ def _register_gradients(op: Op) -> None:
     ).apply
     if op.backward or not op.mutated:
         # register_autograd would refuse an op that changes its arguments.
-        op.torch_op._backward_fn, op.torch_op._setup_context_fn = gradients.differentiate, save
+        op.torch_op._backward_fn, op.torch_op._setup_context_fn = differentiate, save
 
 
 def register(op: Op) -> None:
@@ -181,6 +176,6 @@ def call_into(op: Op, out: Any, arguments: Sequence[Any]) -> Any:
         torch.autograd.graph.increment_version([out, *written])
         return out
     check_tensors(op.name, [("out", out)])
-    result = _run(op, arguments)
+    result = call(op, arguments)
     op.check_out(out, result)
     return out.copy_(result)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from .op import Op
-from .torch_gradients import readable
+from .torch_layouts import readable
 
 
 def mapped(
