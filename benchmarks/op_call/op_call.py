@@ -3,6 +3,7 @@
 Install the wheel of //benchmarks/op_call:wheel first.
 """
 
+import random
 import statistics
 import time
 from collections.abc import Callable
@@ -48,10 +49,15 @@ def main() -> None:
         "both passes of the op": lambda: torch.autograd.grad(timed_ops.square(leaf), leaf, x),
         "both passes by hand": lambda: torch.autograd.grad(by_hand(leaf), leaf, x),
     }
-    rounds = [[microseconds(call) for call in calls.values()] for _ in range(ROUNDS)]
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    # A call's time depends on the one before it, so the order varies.
+    draw = random.Random(0)
+    for _ in range(ROUNDS):
+        for name in draw.sample(list(calls), len(calls)):
+            times[name].append(microseconds(calls[name]))
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}")
-    for name, times in zip(calls, zip(*rounds, strict=True), strict=True):
-        print(f"{name}: {statistics.median(times):.1f} µs")
+    for name, each in times.items():
+        print(f"{name}: {statistics.median(each):.1f} µs")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -25,4 +26,6 @@ def test_example(gpu, code):
             pytest.importorskip(framework)
     names = {}
     exec(code, names)
+    for alias in [name for name in sys.modules if name.partition(".")[0] == "flash_attn"]:
+        del sys.modules[alias]
     assert (names["out"] == names["out"]).all(), "the result has NaN"

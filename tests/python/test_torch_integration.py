@@ -168,7 +168,7 @@ torch.__version__ = torch.torch_version.TorchVersion("2.4.1")
 flash_kernels.flash_attn_func(*torch.ones(3, 1, 1, 1, 8).half())
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "needs torch 2.5 or later, and this is 2.4.1" in result.stderr
+    assert "need torch 2.6 or later, and this is 2.4.1" in result.stderr
 
 
 def training_step(q, k, v, dout):
