@@ -80,10 +80,10 @@ FLASH_HOST_DEVICE Span query_span(const Params& p, int batch) {
 // The cache rows that receive the new keys and values: none, unless all fit.
 FLASH_HOST_DEVICE Span append_span(const Params& p, int batch) {
   const int entry = p.cache_batch_idx ? p.cache_batch_idx[batch] : batch;
+  if (entry < 0 || entry >= p.cache_batch) return {0, 0, 0};
   const int start = p.seqused_k ? p.seqused_k[batch] : p.k_rows;
-  const bool fits =
-      entry >= 0 && entry < p.cache_batch && start >= 0 && start <= p.k_rows - p.new_rows;
-  return fits ? Span{entry, start, p.new_rows} : Span{0, 0, 0};
+  if (start < 0 || start > p.k_rows - p.new_rows) return {0, 0, 0};
+  return {entry, start, p.new_rows};
 }
 
 // The keys that the sequence attends to, appended ones included.
