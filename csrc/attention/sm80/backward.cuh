@@ -6,7 +6,7 @@
 
 namespace flash {
 
-template <typename T, typename Tiles>
+template <typename T, typename Tiles, bool kSlopes>
 FLASH_DEVICE void differentiate_keys(const BackwardParams& p, const BackwardPlan& plan) {
   // Under a causal mask the first keys are seen by the most queries.
   const Work work = plan.schedule[blockIdx.x];
@@ -14,7 +14,8 @@ FLASH_DEVICE void differentiate_keys(const BackwardParams& p, const BackwardPlan
   const Span keys = key_sequences(p).span(work.batch);
 #pragma unroll 1
   for (int key = work.tile * Tiles::kKeys; key < keys.length; key += plan.key_step) {
-    KeyTileGradients<T, Tiles> gradients(p, plan, queries, keys, key, work.head * plan.block_heads);
+    KeyTileGradients<T, Tiles, kSlopes> gradients(p, plan, queries, keys, key,
+                                                  work.head * plan.block_heads);
     gradients.run(p.deterministic ? work.tile : 0);
     gradients.store();
   }

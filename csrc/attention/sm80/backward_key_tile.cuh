@@ -15,7 +15,7 @@
 namespace flash {
 
 // The gradients that one tile of keys takes part in, computed by one block.
-template <typename T, typename Tiles>
+template <typename T, typename Tiles, bool kSlopes>
 class KeyTileGradients {
  public:
   FLASH_DEVICE KeyTileGradients(const BackwardParams& p, const BackwardPlan& plan, Span queries,
@@ -172,7 +172,7 @@ class KeyTileGradients {
                                                rows.first, key);
       dropout.apply(dscores);
       dscores.for_each([&](int i, int, float& x) { x += terms[i].y; });
-      if (plan_.slope_sums) {
+      if (kSlopes && plan_.slope_sums) {
         static_assert(Tiles::kScoreWarps <= kMostScoreWarps, "each warp has a sum of its own");
         float* sums = plan_.slope_sums_of(keys_, rows.first_head, first_key_, Tiles::kKeys);
         add_slope_gradient(sums + warp_index(), scores, dscores, p_.logits, mask(), queries_.batch,

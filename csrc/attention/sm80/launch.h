@@ -48,8 +48,8 @@ cudaError_t launch_backward(const Kernel& kernel, const BackwardParams& p,
     return backward_geometry(kernel.params.head_dim, warps, queries, keys, stages, blocks);
   };
   Geometry block = geometry(kernel.params.tiles);
-  const bool small = block.shared_bytes > context.shared_bytes && kernel.params.small_tiles;
-  if (small) block = geometry(*kernel.params.small_tiles);
+  const bool small = block.shared_bytes > context.shared_bytes || p.dslopes.data;
+  if (small && kernel.params.small_tiles) block = geometry(*kernel.params.small_tiles);
 
   const BackwardPlan plan = plan_backward(p, block, false, p.group, context);
   Launcher launcher(context.stream);
