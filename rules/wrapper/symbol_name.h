@@ -60,7 +60,12 @@ inline Name name_of(const std::string& symbol) {
       if (!depth && !is_lambdas) name.path.push_back(word);
       at = end - 1;
     } else if (!word.empty()) {
-      if (!depth && (at == 0 || text[at - 1] == ':')) name.path.push_back(word);
+      // A function template's name comes after its return type.
+      const bool follows_type = !depth && at && text[at - 1] == ' ' &&
+                                !starts_with(symbol, "_ZT") && word != "const" &&
+                                word != "volatile";
+      if (follows_type) name.path.clear();
+      if (!depth && (at == 0 || follows_type || text[at - 1] == ':')) name.path.push_back(word);
       at += word.size() - 1;
     } else {
       name.is_in_template |= !depth && text[at] == '<';

@@ -135,3 +135,11 @@ def test_what_a_macro_expands_to_in_the_template_is_the_points_own(bench):
     objects = bench.build_points(template(bench, header, "", "CACHED({{ n }})", "get()"))
     bench.build_main()
     assert bench.values_of("main.o", *objects) == {"value": [16, 32]}
+
+
+def test_a_specialisation_is_known_by_its_name_and_not_by_its_return_type(bench):
+    header = "inline int calls;\nextern void report();"
+    after = "template <int> void run();\ntemplate <> void run<{{ n }}>() {}"
+    objects = bench.build_points(template(bench, header, "", after, "++calls"), values=[1, 2])
+    bench.build_main([1, 2])
+    assert bench.values_of("main.o", *objects) == {"value": [1, 2]}
