@@ -28,6 +28,7 @@ FLASH_DEVICE void find_amax(const Params& p) {
 template <typename Tile, Format kFormat, bool kAdapts>
 FLASH_DEVICE void quantize_tile(const Params& p) {
   constexpr int kBlock = block_size(kFormat);
+  constexpr bool kInPairs = kFormat == Format::kMxfp4 && Tile::kIsBf16;
   const Tile tile(p, blockIdx.x);
   const Scaler<kFormat> scaler(p);
   // A scale takes a division, and the adaptive rules try two for each run.
@@ -39,13 +40,21 @@ FLASH_DEVICE void quantize_tile(const Params& p) {
   const int column = tile.column();
 #pragma unroll
   for (int index = 0; index < kThreadRuns; ++index) {
-    const Run run = tile.run(index);
+    const auto run = [&] {
+      if constexpr (kInPairs) {
+        return tile.paired_run(index);
+      } else {
+        return tile.run(index);
+      }
+    }();
     float largest = run.largest();
     if (kBlock > kRun) {
       largest = larger_magnitude(largest, __shfl_xor_sync(ptx::kWholeWarp, largest, 1));
     }
     EncodedRun encoded;
-    if constexpr (kAdapts) {
+    if constexpr (kInPairs) {
+      encoded = run.encode(scaler.scale(largest));
+    } else if constexpr (kAdapts) {
       encoded =
           scaler.template encode<true>(run, largest, [](uint8_t code) { return scales[code]; });
     } else {

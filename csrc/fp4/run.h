@@ -72,8 +72,12 @@ class Scaler<Format::kMxfp4> {
   // `largest` is that of the whole block. `kAdapts` is adapts() of the rule.
   template <bool kAdapts>
   FLASH_HOST_DEVICE EncodedRun encode(const Run& run, float largest) const {
+    return scale(largest).encode(run);
+  }
+
+  FLASH_HOST_DEVICE BlockScale scale(float largest) const {
     const uint8_t code = encode_e8m0(exact_quotient(largest, target_));
-    return BlockScale{code, code == kE8m0Nan ? 0 : decode_e8m0(254 - code)}.encode(run);
+    return {code, code == kE8m0Nan ? 0 : decode_e8m0(254 - code)};
   }
 
   FLASH_HOST_DEVICE float decode(uint32_t value, uint8_t scale) const {

@@ -3,7 +3,7 @@
 
 #include "csrc/common/ptx.cuh"
 #include "csrc/fp4/geometry.h"
-#include "csrc/fp4/run.h"
+#include "csrc/fp4/pairs.cuh"
 
 namespace flash::fp4 {
 
@@ -14,6 +14,8 @@ inline constexpr int kThreadRuns = 4;
 template <typename T, bool kTransform, bool kTranspose>
 class InputTile {
  public:
+  static constexpr bool kIsBf16 = T::kIsBf16;
+
   // The whole block calls this, once.
   FLASH_DEVICE InputTile(const Params& p, uint32_t number) {
     const uint32_t across = ceil_div(p.columns, kTile);
@@ -54,6 +56,18 @@ class InputTile {
       }
     }
     return run;
+  }
+
+  FLASH_DEVICE PairedRun paired_run(int index) const {
+    PairedRun paired;
+    const auto* words = reinterpret_cast<const uint32_t*>(chunks_);
+    const Run floats = run(index);
+#pragma unroll
+    for (int i = 0; i < kRun; i += 2) {
+      paired.pairs[i / 2] = kTransform || kTranspose ? ptx::pack<T>(floats.x[i], floats.x[i + 1])
+                                                     : words[(index * kRun + i) / 2];
+    }
+    return paired;
   }
 
  private:
