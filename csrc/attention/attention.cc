@@ -22,18 +22,11 @@
 namespace flash {
 namespace {
 
-// These two say where so much of a Hopper tile would be padding that the portable kernels, whose
-// tiles are smaller, are as fast. The tuning tables have only lengths that fill their tiles.
-bool prefers_portable_forward(const Params& p) {
-  const int width = round_up(p.widest_dim(), 32), tiles = ceil_div(p.max_queries, 64);
-  return !p.batch_invariant && (tiles <= 1 || (width == 128 && tiles == 3));
-}
-
-bool prefers_portable_backward(const Params& p) {
-  const int width = round_up(p.widest_dim(), 32), tiles = ceil_div(p.max_queries, 64);
-  if (width == 64) return tiles <= 5 && tiles % 2 == 1;
-  // Short sequences are bound by the memory of dQ, which has the width of the tile.
-  return width != 128 && width != 256 && p.max_queries <= 3 * width;
+// Only keys of 192 with values of 128 have points of their own. Other pairs take those of the
+// wider.
+int tuned_value_dim(const Params& p) {
+  const int width = p.widest_dim();
+  return width > 128 && width <= 192 && p.value_dim <= 128 ? 128 : width;
 }
 
 cudaError_t launch_latent(const Params& p, std::string_view dtype, std::string_view backend,
@@ -49,7 +42,7 @@ cudaError_t launch_latent(const Params& p, std::string_view dtype, std::string_v
 
 cudaError_t launch_forward(const Params& p, bool cached, std::string_view dtype,
                            const LaunchContext& context) {
-  std::string_view backend = forced_backend();
+  const std::string_view backend = forced_backend();
   if (p.head_dim > kMaxValueDim) return launch_latent(p, dtype, backend, context);
   // Only the split-KV family appends and splits. It has no dropout.
   if (p.new_rows > 0 || p.splits > 1 ||
@@ -59,11 +52,7 @@ cudaError_t launch_forward(const Params& p, bool cached, std::string_view dtype,
         tuned::split_kv::get({p.window_right == 0, dtype, p.widest_dim(), tuned_keys(p)});
     return portable::launch_split_kv(kernel, p, context);
   }
-  if (backend.empty() && prefers_portable_forward(p)) backend = "portable";
-  // Only 192 with 128 has points of its own, so other pairs take the point of the wider.
-  const int width = p.widest_dim();
-  const bool narrow = width > 128 && width <= 192 && p.value_dim <= 128;
-  const tuned::forward::Key key{p.window_right == 0, dtype, width, narrow ? 128 : width,
+  const tuned::forward::Key key{p.window_right == 0, dtype, p.widest_dim(), tuned_value_dim(p),
                                 tuned_keys(p)};
   const auto on_hopper = [&](const hopper_forward::Kernel& kernel) {
     return then_audit(hopper::launch_forward(kernel, p, context), kernel, p, context);
@@ -77,9 +66,8 @@ cudaError_t launch_forward(const Params& p, bool cached, std::string_view dtype,
 
 cudaError_t launch_backward(const BackwardParams& p, std::string_view dtype,
                             const LaunchContext& context) {
-  std::string_view backend = forced_backend();
-  if (backend.empty() && prefers_portable_backward(p)) backend = "portable";
-  const tuned::backward::Key key{dtype, p.widest_dim(), p.max_keys};
+  const std::string_view backend = forced_backend();
+  const tuned::backward::Key key{dtype, p.widest_dim(), tuned_value_dim(p), p.max_keys};
   const auto on_hopper = [&](const hopper_backward::Kernel& kernel) {
     return hopper::launch_backward(kernel, p, context);
   };

@@ -9,7 +9,8 @@ namespace flash::tuned::backward {
 
 struct Trial : BackwardTrial {
   explicit Trial(const Key& key)
-      : BackwardTrial(Shape::standard(key.dtype, key.dtype, true, key.head_dim, key.seqlen_k)) {}
+      : BackwardTrial(Shape::standard(key.dtype, key.dtype, true, key.head_dim, key.seqlen_k)
+                          .with_value_dim(key.value_dim)) {}
 
   cudaError_t run(const Candidate& candidate) {
     return candidate(

@@ -140,13 +140,13 @@ PagedParams ForwardTrial::paged() const {
 BackwardTrial::BackwardTrial(const Shape& s)
     : Operands(s),
       lse_("fp32", {s.batch, s.heads, s.queries}),
-      dout_(s.dtype, {s.batch, s.queries, s.heads, s.head_dim}),
+      dout_(s.dtype, {s.batch, s.queries, s.heads, s.value_dim}),
       dq_(s.dtype, {s.batch, s.queries, s.heads, s.head_dim}),
       dk_(s.dtype, {s.batch, s.keys, s.kv_heads, s.head_dim}),
-      dv_(s.dtype, {s.batch, s.keys, s.kv_heads, s.head_dim}),
+      dv_(s.dtype, {s.batch, s.keys, s.kv_heads, s.value_dim}),
       expected_dq_(zeros(s.queries, s.head_dim)),
       expected_dk_(zeros(s.keys, s.head_dim)),
-      expected_dv_(expected_dk_) {
+      expected_dv_(zeros(s.keys, s.value_dim)) {
   constexpr float kLse = 7;  // Above every logit.
   lse_.repeat(std::vector<float>{kLse});
   out_.fill_randomly(4);

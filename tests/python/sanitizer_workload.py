@@ -72,7 +72,7 @@ def run_point(dtype, head_dim, causal, value_dim=0):
 
 
 def run_several_key_tiles_in_one_block():
-    for head_dim in 64, 128, 256:
+    for head_dim in 64, 128, 160, 256:
         q, k, v = (
             torch.randn(1, rows, 1, head_dim, device="cuda").half().requires_grad_()
             for rows in (200, 3000, 3000)
@@ -89,7 +89,9 @@ def run_several_tasks_in_one_block():
 
 def run_the_points_of_other_lengths():
     """The tuning tables give these lengths tiles of their own."""
-    for head_dim, keys in itertools.product((64, 80, 128, 256), (257, 400, 577, 1000, 3000)):
+    for head_dim, keys in itertools.product(
+        (64, 80, 96, 128, 192, 256), (60, 197, 257, 400, 577, 1000, 3000)
+    ):
         q, k = (torch.randn(1, rows, 1, head_dim, device="cuda").bfloat16() for rows in (70, keys))
         flash_attn_func(q.requires_grad_(), k, k).sum().backward()
 
@@ -171,7 +173,7 @@ def run_attention():
         run_jobs(dtype)
         for causal in False, True:
             run_point(dtype, 192, causal, value_dim=128)
-    head_dims = (64, 80, 128, 192, 256, 512) if HOPPER else [*range(32, 257, 32), 512]
+    head_dims = (64, 80, 96, 128, 160, 192, 256, 512) if HOPPER else [*range(32, 257, 32), 512]
     for dtype, head_dim, causal in itertools.product(DTYPES, head_dims, (False, True)):
         run_point(dtype, head_dim - 8 * causal, causal)
     run_several_key_tiles_in_one_block()

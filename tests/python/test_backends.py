@@ -36,20 +36,11 @@ def test_hopper_heads_the_chain(hopper_gpu, monkeypatch, forced, expected):
 
 
 @pytest.mark.parametrize(
-    ("head_dim", "expected"),
-    [
-        (32, PORTABLE),
-        (40, HOPPER),
-        (160, {"hopper_forward", "portable_backward"}),
-        (168, HOPPER),
-    ],
+    ("length", "expected"), [(60, {"hopper_forward", "portable_backward"}), (2000, HOPPER)]
 )
-def test_portable_serves_where_hopper_tiles_are_mostly_padding(hopper_gpu, head_dim, expected):
-    assert main_kernels(*random_qkv(hopper_gpu, 8, 900, 900, 8, 8, head_dim)) == expected
-
-
-def test_portable_serves_short_sequences(hopper_gpu):
-    assert main_kernels(*random_qkv(hopper_gpu, 50, 60, 60, 8, 4, 64)) == PORTABLE
+def test_the_tables_route_by_length(hopper_gpu, length, expected):
+    """Short sequences do not fill the Hopper backward pass's tile of wide keys."""
+    assert main_kernels(*random_qkv(hopper_gpu, 8, length, length, 8, 8, 256)) == expected
 
 
 def test_few_queries_take_split_kv(gpu):
@@ -82,7 +73,17 @@ def test_unknown_backend(gpu, monkeypatch):
 
 @pytest.mark.parametrize("causal", [False, True])
 @pytest.mark.parametrize("keys", [40, 300, 700])
-@pytest.mark.parametrize("head_dim", [64, 80, 128, 192, 256])
+@pytest.mark.parametrize("head_dim", [64, 80, 96, 128, 160, 192, 256])
 def test_many_more_tiles_than_multiprocessors(cuda, head_dim, keys, causal):
     """A persistent block then passes through many tasks, of one step or of several."""
     check_dense(*random_qkv(cuda, 23, 450, keys, 14, 7, head_dim), causal=causal)
+
+
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize("head_dim", [64, 96, 128])
+def test_a_task_never_sees_the_queries_of_the_next(hopper_gpu, head_dim, causal):
+    """Short tasks are loaded well ahead. A tile that is freed too early spoils few calls."""
+    inputs = random_qkv(hopper_gpu, 9, 700, 700, 8, 2, head_dim, torch.bfloat16)
+    first = flash_attn_func(*inputs, causal=causal)
+    same = [(flash_attn_func(*inputs, causal=causal) == first).all() for _ in range(300)]
+    assert torch.stack(same).all()

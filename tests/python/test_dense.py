@@ -76,8 +76,11 @@ def test_grouped_query_heads(cuda, batch, heads, kv_heads, deterministic):
     check_dense(*inputs, deterministic=deterministic, **OPTIONS["all"])
 
 
-def test_long_causal_sequences_share_their_groups(cuda):
-    check_dense(*random_qkv(cuda, 12, 1030, 1030, 16, 4, 128, torch.bfloat16), causal=True)
+@pytest.mark.parametrize("deterministic", [False, True])
+@pytest.mark.parametrize("head_dim", [128, 160, 256])
+def test_long_causal_sequences_share_their_groups(cuda, head_dim, deterministic):
+    inputs = random_qkv(cuda, 12, 1030, 1030, 16, 4, head_dim, torch.bfloat16)
+    check_dense(*inputs, deterministic=deterministic, causal=True)
 
 
 @pytest.mark.parametrize("causal", [False, True])
@@ -95,7 +98,7 @@ def test_empty(device, sizes, deterministic):
     check_dense(*random_qkv(device, *sizes), deterministic=deterministic)
 
 
-@pytest.mark.parametrize("head_dim", [64, 128, 256])
+@pytest.mark.parametrize("head_dim", [64, 96, 128, 160, 256])
 @pytest.mark.parametrize("kv_heads", [1, 4])
 @pytest.mark.parametrize("causal", [False, True])
 def test_deterministic_gradients_are_bit_identical(cuda, causal, kv_heads, head_dim):

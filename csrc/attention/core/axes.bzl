@@ -36,7 +36,8 @@ FORWARD = _ON_DEVICE | {
     "template_includes": [AUDIT_TEMPLATE],
 }
 BACKWARD = _ON_DEVICE | {
-    "key": ["dtype", "head_dim"],
+    "key": ["dtype", "head_dim", "value_dim"],
+    "round_up": ["head_dim", "value_dim"],
     "template_includes": [AUDIT_TEMPLATE, Label(":backward_siblings.cu.j2")],
 }
 

@@ -45,15 +45,16 @@ inline BackwardPlan plan_backward(const BackwardParams& p, const Geometry& block
   const auto floats = [&](const GradientParts& sums) {
     return sums.parts * sums.rows.count() * block.head_dim;
   };
-  const int64_t turn_count = in_turns ? queries.blocks() * kTileTurns : 0;
+  const int64_t turn_count = in_turns ? queries.blocks() : 0;
   const int64_t bytes = (floats(dq) + floats(dk) + floats(dv)) * sizeof(float) +
-                        queries.count() * sizeof(RowTerms) + turn_count * sizeof(int) +
-                        slope_bytes(p, keys);
-  if (bytes > 0) dq.data = static_cast<float*>(context.workspace->allocate(bytes));
+                        queries.count() * sizeof(RowTerms) +
+                        (turn_count + kMostSweeps) * sizeof(int) + slope_bytes(p, keys);
+  dq.data = static_cast<float*>(context.workspace->allocate(bytes));
   dk.data = dq.data + floats(dq);
   dv.data = dk.data + floats(dk);
   RowTerms* const row_terms = reinterpret_cast<RowTerms*>(dv.data + floats(dv));
   int* const turns = reinterpret_cast<int*>(row_terms + queries.count());
+  uint32_t* const counters = reinterpret_cast<uint32_t*>(turns + turn_count);
 
   // The blocks of a head share its queries and dO, in 16 bits, and its dQ, in 32.
   const int block_heads = p.group / sharers;
@@ -70,7 +71,8 @@ inline BackwardPlan plan_backward(const BackwardParams& p, const Geometry& block
           dv,
           row_terms,
           in_turns ? turns : nullptr,
-          p.dslopes.data ? reinterpret_cast<float*>(turns + turn_count) : nullptr};
+          counters,
+          p.dslopes.data ? reinterpret_cast<float*>(counters + kMostSweeps) : nullptr};
 }
 
 template <typename Kernel>
@@ -89,8 +91,8 @@ cudaError_t finish_backward(Launcher& launcher, const Kernel& kernel, const Back
   const auto round = [&](const GradientParts& sums, const View& gradient, int columns,
                          float scale) {
     if (sums.parts == 0) return;
-    launcher.launch(kernel.siblings.round, sums.rows.blocks(), kRoundThreads, 0, sums, gradient,
-                    columns, scale);
+    launcher.launch_overlapping(kernel.siblings.round, sums.rows.blocks(), kRoundThreads, 0, sums,
+                                gradient, columns, scale);
   };
   round(plan.dq, p.dq, p.head_dim, p.logits.natural_scale);
   round(plan.dk, p.dk, p.head_dim, p.logits.natural_scale);

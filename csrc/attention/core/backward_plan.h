@@ -14,8 +14,8 @@ inline constexpr int kHeadThreads = 512;  // Of the kernel that gives a block to
 // No main loop has more warps that compute.
 inline constexpr int kMostScoreWarps = 8;
 
-// How many of BackwardPlan::turns each tile of queries has.
-inline constexpr int kTileTurns = 8;
+// The most times that a main loop goes over all the tiles of keys.
+inline constexpr int kMostSweeps = 2;
 
 // Numbers the rows of all sequences and heads so that each sequence has whole tiles to itself.
 // Kernels can then read and write whole tiles unchecked.
@@ -91,8 +91,9 @@ struct BackwardPlan {
   int key_step;  // From one tile of keys of a block to its next.
   GradientParts dq, dk, dv;
   RowTerms* row_terms;  // By padded row of dq.
-  int* turns;         // For each warp's share of each tile of dq, the next tile of keys. Optional.
-  float* slope_sums;  // Of the slopes' gradient, by query head, tile of keys and warp. Optional.
+  int* turns;           // For each tile of dq, the next tile of keys. Optional.
+  uint32_t* counters;   // Of the tickets of persistent blocks, one for each sweep.
+  float* slope_sums;    // Of the slopes' gradient, by query head, tile of keys and warp. Optional.
 
   FLASH_HOST_DEVICE bool shares_groups() const { return dk.parts > 0; }
 

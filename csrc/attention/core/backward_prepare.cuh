@@ -27,6 +27,7 @@ FLASH_DEVICE float dot_chunk(const T* a, const T* b) {
 template <typename T, int kHeadDim>
 FLASH_DEVICE void prepare_rows(const BackwardParams& p, const BackwardPlan& plan) {
   const PaddedRows& padded = plan.dq.rows;
+  if (blockIdx.x == 0 && threadIdx.x < kMostSweeps) plan.counters[threadIdx.x] = 0;
   if (blockIdx.x >= padded.blocks()) {
     const GapClearer gaps = GapClearer::from_block(padded.blocks());
     gaps.clear(query_sequences(p), p.dq, p.heads, p.head_dim);
@@ -38,9 +39,7 @@ FLASH_DEVICE void prepare_rows(const BackwardParams& p, const BackwardPlan& plan
   if (first >= queries.length) return;
   const int64_t first_padded = padded.first(queries, head) + first;
 
-  if (plan.turns && threadIdx.x < kTileTurns) {
-    plan.turns[first_padded / padded.tile_rows() * kTileTurns + threadIdx.x] = 0;
-  }
+  if (plan.turns && threadIdx.x == 0) plan.turns[first_padded / padded.tile_rows()] = 0;
 
   // Four lanes share a row.
 #pragma unroll 1

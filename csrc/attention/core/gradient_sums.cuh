@@ -2,6 +2,7 @@
 #pragma once
 
 #include "csrc/attention/core/backward_plan.h"
+#include "csrc/common/overlap.cuh"
 #include "csrc/common/warp_matrix.cuh"
 
 namespace flash {
@@ -12,7 +13,12 @@ template <int kHeadDim>
 struct GradientSums {
   // `row` is a padded row number and a multiple of 16.
   static FLASH_DEVICE float* at(const GradientParts& sums, int part, int64_t row, int column) {
-    return sums.data + (part * sums.rows.count() + row) * kHeadDim + column * 16;
+    return sums.data + offset(part * sums.rows.count() + row, column);
+  }
+
+  template <typename Row>
+  static FLASH_DEVICE Row offset(Row row, int column) {
+    return row * kHeadDim + column * 16;
   }
 
   // Where element `element` of a lane lies in a block. sm_90 adds four floats in one instruction.
@@ -51,15 +57,13 @@ struct GradientSums {
     });
   }
 
-  // Writes a warp's share of one part of dK and dV, with its corner at (`key`, `column`).
+  // Writes a warp's share of one part of dK or dV, with its corner at (`key`, `column`).
   template <typename Matrix>
-  static FLASH_DEVICE void store_parts(const Params& p, const BackwardPlan& plan, Span keys,
-                                       int first_head, int key, int column, const Matrix& dk,
-                                       const Matrix& dv) {
+  static FLASH_DEVICE void store_part(const Params& p, const BackwardPlan& plan,
+                                      const GradientParts& parts, Span keys, int first_head,
+                                      int key, int column, const Matrix& gradient) {
     const int part = first_head % p.group / plan.block_heads;
-    const int64_t row = plan.dk.rows.first(keys, first_head / p.group) + key;
-    store(at(plan.dk, part, row, column), dk);
-    store(at(plan.dv, part, row, column), dv);
+    store(at(parts, part, parts.rows.first(keys, first_head / p.group) + key, column), gradient);
   }
 
  private:
@@ -85,6 +89,7 @@ FLASH_DEVICE void round_gradient(const GradientParts& sums, const View& gradient
   using Sums = GradientSums<kHeadDim>;
   constexpr int kChunks = kHeadDim / 8;
   const auto [span, head, first_row] = sums.rows.tile_of(blockIdx.x);
+  wait_for_previous_kernel();
 #pragma unroll 1
   for (int index = threadIdx.x; index < sums.rows.tile_rows() / 2 * kChunks;
        index += kRoundThreads) {

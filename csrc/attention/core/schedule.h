@@ -49,23 +49,31 @@ class TileSchedule {
  public:
   // `tiles` is the count for the longest sequence, and `head_bytes` is what the tiles of one head
   // share. `uneven` says that tiles differ in work. `packed` is used if it leaves out many tiles.
+  // `short_tiles` is has_short_tiles().
   TileSchedule(int batch, int heads, int tiles, int64_t head_bytes, bool uneven,
-               PackedTiles packed = {})
-      : heads_(heads), all_heads_(int64_t{batch} * heads), tiles_(tiles) {
+               PackedTiles packed = {}, bool short_tiles = false)
+      : heads_(heads),
+        all_heads_(int64_t{batch} * heads),
+        tiles_(tiles),
+        short_tiles_(short_tiles) {
     if (packed.cu_seqlens && 2 * packed.count() < int64_t{batch} * tiles) {
       packed_ = packed;
       all_heads_ = heads;
       tiles_ = packed.count();
     }
-    constexpr int64_t kBandBytes = 24 << 20;
+    // Short tiles are bound by memory, and must find their head's data while it is still fresh.
+    const int64_t band_bytes = short_tiles_ ? 1 << 20 : 24 << 20;
     constexpr uint32_t kLastBandTiles = 320;
     if (uneven && all_heads_ > 0) {
-      band_ = clamp<int64_t>(kBandBytes / greater<int64_t>(head_bytes, 1), 1, all_heads_);
+      band_ = clamp<int64_t>(band_bytes / greater<int64_t>(head_bytes, 1), 1, all_heads_);
       last_band_ = clamp(ceil_div(kLastBandTiles, greater(tiles_, 1u)), band_, all_heads_);
     }
   }
 
   FLASH_HOST_DEVICE int64_t blocks() const { return int64_t{all_heads_} * tiles_; }
+
+  // Whether a tile takes about as long as it takes to draw a ticket and start to load.
+  bool has_short_tiles() const { return short_tiles_; }
 
   // The tile may lie past the end of its sequence.
   FLASH_HOST_DEVICE Work operator[](uint32_t block) const {
@@ -94,6 +102,7 @@ class TileSchedule {
   uint32_t heads_;
   uint32_t all_heads_;
   uint32_t tiles_;
+  bool short_tiles_;
   uint32_t band_ = 1;
   uint32_t last_band_ = 1;
   PackedTiles packed_{};
@@ -121,17 +130,18 @@ struct Arrangement {
 
   // As TileSchedule's constructor, for the tiles of `tile_rows` of up to `rows`.
   TileSchedule schedule(int batch, int heads, int rows, int tile_rows, int64_t head_bytes,
-                        bool uneven, PackedTiles packed) const {
+                        bool uneven, PackedTiles packed, bool short_tiles = false) const {
     const int tiles = ceil_div(by_work ? round_up(rows, kMaskTile) : rows, tile_rows);
     return TileSchedule(heads_first ? heads : batch, heads_first ? batch : heads, tiles, head_bytes,
-                        uneven || by_work, by_work ? PackedTiles{} : packed);
+                        uneven || by_work, by_work ? PackedTiles{} : packed, short_tiles);
   }
 };
 
 // For kernels that take `tile_rows` queries of one head through all their keys.
 inline TileSchedule schedule_queries(const Params& p, int tile_rows, Arrangement order = {}) {
   return order.schedule(p.batch, p.heads, p.max_queries, tile_rows, kv_bytes(p) / p.group,
-                        has_uneven_tiles(p), {p.cu_seqlens_q, p.batch, p.q_rows, tile_rows});
+                        has_uneven_tiles(p), {p.cu_seqlens_q, p.batch, p.q_rows, tile_rows},
+                        greater(p.max_queries, p.max_keys) <= 1024);
 }
 
 // The rows of a tile, or none if there is no such tile. Under a causal mask the last queries see

@@ -21,6 +21,8 @@ inline bool prefers_split_kv(const Params& p, bool cached, int multiprocessors) 
   const bool few_rows = p.max_queries * p.group <= kFewRows;
   // With seqused_q, max_queries is not the sequence's own length.
   if (p.batch_invariant) return cached && (few_rows || p.seqused_q);
+  // With one tile of keys and one head to it, there is nothing to split and nothing to share.
+  if (!cached && p.group == 1 && p.max_keys <= kFewRows) return false;
   const int64_t tiles = int64_t{p.batch} * p.heads * ceil_div(p.max_queries, kFewRows);
   return few_rows || (tiles <= multiprocessors && p.max_keys >= kManyKeys);
 }

@@ -13,14 +13,14 @@ NO_VARIANT = "flash::NoVariant"
 FAMILIES = ["hopper_backward", "hopper_forward", "host", "portable_backward", "portable_forward", "split_kv"]
 
 def _hopper_forward(keys, stages, hold_queries):
-    return dict(hold_queries = hold_queries, keys = keys, stages = stages, stages_bias = True, warpgroups = 2)
+    return dict(blocks = 1, hold_queries = hold_queries, keys = keys, stages = stages, stages_bias = True, warpgroups = 2)
 
-def _hopper_backward(queries, keys, bulk_dq, late_columns, stages_bias):
-    return dict(bulk_dq = bulk_dq, key_stages = 1, keys = keys, late_columns = late_columns, queries = queries, stages = 2, stages_bias = stages_bias)
+def _hopper_backward(value_dim, queries, stages, has_room):
+    return dict(bulk_dq = has_room, queries = queries, stages = stages, stages_bias = has_room, value_dim = value_dim)
 
 # For each of HEAD_DIMS. The Hopper ones end at 256, and leave shared memory for a bias if they can.
 _TILES = {
-    "hopper_backward": [_hopper_backward(128, 128, True, 64, True), _hopper_backward(64, 128, True, 64, True), _hopper_backward(64, 64, False, 32, False)],
+    "hopper_backward": [_hopper_backward(64, 128, 2, True), _hopper_backward(128, 64, 2, True), _hopper_backward(256, 64, 1, False)],
     "hopper_forward": [_hopper_forward(128, 4, True), _hopper_forward(128, 2, True), _hopper_forward(64, 2, False)],
     "host": [{}, {}, {}, {}],
     "portable_backward": [{"tiles": tiles} for tiles in [(4, 64, 64, 2, 64, 2, 2, 2, 2), (4, 64, 64, 1, 64, 2, 2, 2, 2), (4, 32, 32, 1, 32, 2, 1, 1, 2), (8, 16, 32, 1, 16, 1, 1, 1, 1)]],
@@ -78,7 +78,7 @@ def masked_libraries(*, name, namespace, variant, header, dtypes = DTYPES, head_
     forward = {"siblings": AUDIT, "template_includes": [AUDIT_TEMPLATE]}
     backward = {"siblings": BACKWARD_SIBLINGS, "template_includes": BACKWARD["template_includes"]}
     library("hopper_forward", "flash::hopper::ForwardSources<flash::hopper::TileSource>, flash::Params, flash::hopper::Tickets, {}", ["sm90/arguments"], **(hopper | forward))
-    library("hopper_backward", "flash::hopper::BackwardSources, flash::BackwardParams, flash::BackwardPlan, flash::hopper::Tickets, {}", ["core/backward_plan", "sm90/arguments"], **(hopper | backward))
+    library("hopper_backward", "flash::hopper::BackwardSources, flash::BackwardParams, flash::BackwardPlan, flash::hopper::Tickets, {}", ["core/backward_plan", "sm90/arguments"], **(hopper | backward | {"shared_bytes": "Tiles::kSharedBytes + kBiasBytes"}))
     library("portable_forward", "flash::Params, flash::TileSchedule, {}", ["core/schedule"], **(portable | forward))
     library("portable_backward", "flash::BackwardParams, flash::BackwardPlan, {}", ["core/backward_plan"], **(portable | backward))
     library("split_kv", "{}, flash::Params, flash::TileSchedule, flash::Partials", ["core/partials", "core/schedule"], SPLIT_KV["siblings"], SPLIT_KV["template_includes"], **portable)

@@ -101,8 +101,9 @@ class KeyTileGradients {
   // Writes dK and dV, or this block's part of them.
   FLASH_DEVICE void store() {
     if (plan_.shares_groups()) {
-      Sums::store_parts(p_, plan_, keys_, first_head_, first_key_ + KeyGrid::row(),
-                        KeyGrid::column(), dk_, dv_);
+      const int key = first_key_ + KeyGrid::row();
+      Sums::store_part(p_, plan_, plan_.dk, keys_, first_head_, key, KeyGrid::column(), dk_);
+      Sums::store_part(p_, plan_, plan_.dv, keys_, first_head_, key, KeyGrid::column(), dv_);
       return;
     }
     dk_.scale(p_.logits.natural_scale);

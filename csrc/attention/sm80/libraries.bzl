@@ -39,9 +39,12 @@ _SPLIT_KV_TILES = {
 # The arguments of BackwardTiles: warps, queries, keys, stages, rows of a pass, warps down the
 # scores, down dK and dV, and down dQ, blocks. The first tiles of a pair fit the 163 KB of an A100.
 # Where they need more than 99 KB, the second are for the cards that have only that.
+#
+# Tiles that suit only short sequences have no place here. If they won on Hopper, they would be the
+# only ones linked for their width, and other GPUs would run long sequences with them.
 _BACKWARD_TILES = {
     32: [((4, 64, 128, 2, 64, 1, 4, 4, 2), None), ((4, 64, 128, 2, 32, 1, 4, 4, 2), None)],
-    64: [((4, 64, 128, 2, 32, 1, 4, 2, 2), None), ((4, 64, 64, 2, 64, 2, 2, 2, 2), None)],
+    64: [((4, 64, 128, 2, 32, 1, 4, 2, 2), None)],
     96: [((4, 64, 64, 2, 64, 2, 2, 2, 2), None), ((4, 64, 64, 1, 64, 2, 2, 2, 2), None)],
 } | {
     head_dim: [(large, small), (small, None)]
@@ -49,10 +52,10 @@ _BACKWARD_TILES = {
         (128, (8, 64, 128, 2, 64, 2, 4, 2, 1), (4, 64, 64, 1, 64, 2, 2, 2, 2)),
         (160, (8, 64, 128, 1, 32, 2, 4, 4, 1), (8, 64, 64, 1, 64, 4, 4, 4, 1)),
         (192, (8, 64, 64, 2, 64, 4, 2, 2, 1), (8, 32, 64, 1, 32, 2, 2, 2, 1)),
-        (224, (8, 64, 64, 1, 64, 4, 4, 4, 1), (4, 32, 32, 2, 32, 2, 2, 2, 2)),
-        (256, (8, 64, 64, 1, 64, 2, 2, 2, 1), (4, 32, 32, 1, 32, 2, 1, 1, 2)),
     ]
 } | {
+    224: [((8, 64, 64, 1, 64, 4, 4, 4, 1), (4, 32, 32, 2, 32, 2, 2, 2, 2))],
+    256: [((8, 64, 64, 1, 64, 2, 2, 2, 1), (4, 32, 32, 1, 32, 2, 1, 1, 2))],
     # Here the first tiles fit only sm_90.
     512: [((8, 64, 32, 1, 64, 4, 1, 2, 1), (8, 16, 32, 1, 16, 1, 1, 1, 1))],
 }
@@ -119,7 +122,7 @@ def portable_backward(name):
         archs = PORTABLE_ARCHS,
         namespace = "flash::" + name,
         points = [
-            dict(dtype = dtype, head_dim = head_dim, small_tiles = small_tiles, tiles = tiles)
+            dict(dtype = dtype, head_dim = head_dim, small_tiles = small_tiles, tiles = tiles, value_dim = head_dim)
             for dtype in DTYPES
             for head_dim, choices in _BACKWARD_TILES.items()
             for tiles, small_tiles in choices

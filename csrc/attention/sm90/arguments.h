@@ -12,6 +12,15 @@ inline constexpr int kMostOutputColumns = 256;
 // The queries and the keys of a tile of the kernel for latent keys.
 inline constexpr int kLatentRows = 64;
 
+// The keys that a backward block holds. With fewer, the additions to dQ fill the L2 cache's time.
+inline constexpr int kBackwardKeys = 128;
+
+// Whether dK and dV of that many keys do not fit the registers together. dV then gets a sweep over
+// the queries to itself, which computes the scores again. `plain` is is_plain() of the call.
+FLASH_HOST_DEVICE constexpr bool has_value_sweep(int head_dim, int value_dim, bool plain) {
+  return head_dim + value_dim > (plain ? 320 : 256);
+}
+
 // q, k, v or dout. A kernel parameter that holds one must be __grid_constant__.
 struct TileSource {
   using Problem = Params;
@@ -34,6 +43,8 @@ struct BackwardSources {
   TileSource q, k, v, dout;
 };
 
+inline constexpr int kMostTasksAhead = 4;
+
 // Says which persistent block takes which tile. Equal tiles are dealt in turn. Unequal ones go to
 // whichever block asks first, which costs a counter that must be cleared.
 struct Tickets {
@@ -41,7 +52,8 @@ struct Tickets {
   uint32_t count;
   int blocks;
   int dealt;  // So many tickets go to the blocks of their own numbers. All others are drawn.
-  uint32_t* counter;  // Null if the tiles are dealt in turn.
+  int ahead;  // How many tasks a block may have that some of its warps have not begun.
+  uint32_t* counters;  // One for each sweep. Null if the tiles are dealt in turn.
 };
 
 }  // namespace flash::hopper

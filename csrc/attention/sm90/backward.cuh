@@ -4,6 +4,7 @@
 
 #include "csrc/attention/core/backward_prepare.cuh"
 #include "csrc/attention/sm90/backward_warp.cuh"
+#include "csrc/attention/sm90/value_warp.cuh"
 
 namespace flash::hopper {
 
@@ -14,13 +15,13 @@ FLASH_DEVICE void draw_backward_tasks(const BackwardParams& p, const BackwardPla
   // Sequences that overlap would wait for each other's turns forever. The audit reports them.
   if (plan.turns && __any_sync(ptx::kWholeWarp, query_sequences(p).overlap(lane_index(), 32) ||
                                                     key_sequences(p).overlap(lane_index(), 32))) {
-    return tasks.close();
+    return tasks.close(0);
   }
   uint32_t turn = 0;
   const auto tiles_of = [&](int batch) {
     return ceil_div(key_sequences(p).span(batch).length, Tiles::kKeys);
   };
-  for_each_ticket(tickets, tiles_of, [&](Work work) {
+  for_each_ticket<Tiles::kOnlyValues>(tickets, tiles_of, [&](Work work) {
     work = arranged(extras, work);
     const int head = work.head * plan.block_heads;
     const Span queries = query_span(p, work.batch);
@@ -36,84 +37,135 @@ FLASH_DEVICE void draw_backward_tasks(const BackwardParams& p, const BackwardPla
     const Range previous = key > 0 ? mask.queries_seeing(key - Tiles::kKeys, key - 1) : Range{};
     tasks.publish(
         {queries, keys, head, key, first, steps, previous.length() > 0 ? previous.end : 0, list},
-        turn);
+        turn, tickets.ahead);
   });
-  tasks.close();
+  tasks.close(turn);
 }
 
 template <typename Tiles>
 FLASH_DEVICE void load_keys_and_values(TileLoader loader, const BackwardSources& sources, int group,
                                        typename Tiles::Shared& shared) {
-  auto& ring = shared.key_ring;
+  auto& ring = shared.control.key_ring;
   BackwardTask task;
 #pragma unroll 1
-  for (uint32_t turn = 0, task_turn = 0; shared.tasks.take(task, task_turn); ++turn) {
+  for (uint32_t turn = 0, task_turn = 0; shared.control.tasks.take(task, task_turn); ++turn) {
     const int kv_head = task.first_head / group;
     loader.load(shared.keys, ring, turn, sources.k, task.keys, task.first_key, kv_head);
-    loader.load(shared.values, ring, turn, sources.v, task.keys, task.first_key, kv_head);
-  }
-}
-
-// Loads the queries and their terms if `kTerms`, and otherwise dO.
-template <typename Tiles, bool kTerms, typename AnyExtras>
-FLASH_DEVICE void load_query_rows(TileLoader loader, const TileSource& source,
-                                  const BackwardPlan& plan, typename Tiles::Shared& shared,
-                                  const AnyExtras& extras) {
-  auto& ring = shared.query_ring;
-  BackwardTask task;
-#pragma unroll 1
-  for (uint32_t turn = 0, task_turn = 0; shared.tasks.read(task, task_turn);) {
-    if (task.head_steps == 0) shared.tasks.release();
-    const int last_head = task.first_head + plan.block_heads - 1;
-#pragma unroll 1
-    for (int head = task.first_head; head <= last_head; ++head) {
-#pragma unroll 1
-      for (int step = 0; step < task.head_steps; ++step, ++turn) {
-        if (head == last_head && step == shared.tasks.release_step(task.head_steps)) {
-          shared.tasks.release();
-        }
-        const int place = task.query<Tiles::kQueries>(step, plan.turns != nullptr);
-        const int query = step_at(extras, task.list, place).first;
-        loader.load(kTerms ? shared.queries : shared.douts, ring, turn, source, task.queries, query,
-                    head);
-        if (kTerms && ptx::elect_one()) {
-          constexpr int kBytes = sizeof(shared.row_terms[0]);
-          ptx::arrive_expecting(ring.full_barrier(turn), kBytes);
-          ptx::copy_bytes(ptx::shared_address(shared.row_terms[ring.stage(turn)]),
-                          plan.row_terms + plan.dq.rows.first(task.queries, head) + query, kBytes,
-                          ring.full_barrier(turn));
-        }
-      }
+    if constexpr (!Tiles::kOnlyValues) {
+      loader.load(shared.values, ring, turn, sources.v, task.keys, task.first_key, kv_head);
     }
   }
 }
 
-template <typename T, typename Tiles, bool kPlain, bool kOrdered, typename AnyExtras = NoExtras>
-FLASH_DEVICE void run_backward_block(const BackwardSources& sources, const BackwardParams& p,
-                                     const BackwardPlan& plan, const Tickets& tickets,
-                                     const AnyExtras& extras = {}) {
-  using Block = typename Tiles::Block;
+// Calls `visit(task, head, query, turn)` for each step of each task of the block. With `kPaces`,
+// the next task is not drawn until this one nears its end.
+template <typename Tiles, bool kPaces, typename AnyExtras, typename Visit>
+FLASH_DEVICE void for_each_step(const BackwardPlan& plan, const TaskQueue<BackwardTask>& tasks,
+                                const AnyExtras& extras, Visit visit) {
+  const bool backwards = !Tiles::kOnlyValues && plan.turns;
+  BackwardTask task;
+#pragma unroll 1
+  for (uint32_t turn = 0, task_turn = 0; tasks.read(task, task_turn);) {
+    if (!kPaces || task.head_steps == 0) tasks.release(task_turn);
+#pragma unroll 1
+    for (int head = task.first_head, step = 0; step < task.head_steps;
+         task.advance(head, step, plan.block_heads), ++turn) {
+      if (kPaces && head == task.first_head && step == tasks.release_step(task.head_steps)) {
+        tasks.release(task_turn);
+      }
+      const int place = task.query<Tiles::kQueries>(step, backwards);
+      visit(task, head, step_at(extras, task.list, place).first, turn);
+    }
+  }
+}
+
+// Loads dO, and the queries with their terms, in the order in which their tiles become free.
+template <typename Tiles, typename AnyExtras>
+FLASH_DEVICE void load_query_rows(TileLoader loader, const BackwardSources& sources,
+                                  const BackwardPlan& plan, typename Tiles::Shared& shared,
+                                  const AnyExtras& extras) {
+  auto& control = shared.control;
+  const auto load = [&](const BackwardTask& task, int head, int query, uint32_t turn) {
+    const auto load_douts = [&] {
+      auto& ring = Tiles::kWide ? control.dout_ring : control.query_ring;
+      loader.load(shared.douts, ring, turn, sources.dout, task.queries, query, head);
+    };
+    if constexpr (!Tiles::kOnlyValues) load_douts();
+    auto& ring = control.query_ring;
+    loader.load(shared.queries, ring, turn, sources.q, task.queries, query, head);
+    if (ptx::elect_one()) {
+      constexpr int kBytes = sizeof(control.row_terms[0]);
+      ptx::arrive_expecting(ring.full_barrier(turn), kBytes);
+      ptx::copy_bytes(ptx::shared_address(control.row_terms[ring.stage(turn)]),
+                      plan.row_terms + plan.dq.rows.first(task.queries, head) + query, kBytes,
+                      ring.full_barrier(turn));
+    }
+    if constexpr (Tiles::kOnlyValues) load_douts();
+  };
+  for_each_step<Tiles, true>(plan, control.tasks, extras, load);
+}
+
+// The adder of query_gradient.cuh. Where it has no work, it only lets the tasks pass.
+template <typename Tiles, typename AnyExtras>
+FLASH_DEVICE void add_query_gradients(const BackwardPlan& plan, typename Tiles::Shared& shared,
+                                      const AnyExtras& extras) {
+  const auto& tasks = shared.control.tasks;
+  if constexpr (!Tiles::kOnlyValues) {
+    bool adds = Tiles::kAddDqInBulk || plan.turns;  // If const, the loop below draws a warning.
+    if (adds) {
+      const auto add = [&](const BackwardTask& task, int head, int query, uint32_t turn) {
+        add_step<Tiles>(plan, shared, task, head, query, turn);
+      };
+      return for_each_step<Tiles, false>(plan, tasks, extras, add);
+    }
+  }
+  BackwardTask task;
+#pragma unroll 1
+  for (uint32_t turn = 0; tasks.take(task, turn);) continue;
+}
+
+template <typename T, typename Tiles, bool kPlain, typename AnyExtras>
+FLASH_DEVICE void run_sweep(const BackwardSources& sources, const BackwardParams& p,
+                            const BackwardPlan& plan, const Tickets& tickets,
+                            const AnyExtras& extras) {
   auto& shared = ptx::dynamic_shared<typename Tiles::Shared>();
-  shared.block.run(
+  wait_for_previous_kernel();
+  shared.control.block.run(
       [&] {
-        shared.tasks.init(Block::kTaskReaders);
-        shared.key_ring.init(2 * TileLoader::kArrivals, Block::kComputeWarps);  // K and V.
-        // Q, its terms and dO. Each thread reads terms for itself, so each releases.
-        shared.query_ring.init(2 * TileLoader::kArrivals + 1, 32 * Block::kComputeWarps);
+        shared.control.init(Tiles::kOnlyValues ? 1 : 2);
+        if constexpr (!Tiles::kOnlyValues) shared.dq_ring.init(2 * kWarpgroupThreads, 1);
       },
-      [&] { draw_backward_tasks<Tiles>(p, plan, tickets, shared.tasks, extras); },
+      [&] { draw_backward_tasks<Tiles>(p, plan, tickets, shared.control.tasks, extras); },
       [&](int index, TileLoader loader) {
         if (index == 0) {
           load_keys_and_values<Tiles>(loader, sources, p.group, shared);
         } else if (index == 1) {
-          load_query_rows<Tiles, true>(loader, sources.q, plan, shared, extras);
+          load_query_rows<Tiles>(loader, sources, plan, shared, extras);
         } else {
-          load_query_rows<Tiles, false>(loader, sources.dout, plan, shared, extras);
+          add_query_gradients<Tiles>(plan, shared, extras);
         }
       },
       [&](int warp) {
-        BackwardWarp<T, Tiles, kPlain, kOrdered, AnyExtras>(p, plan, shared, warp, extras).run();
+        if constexpr (Tiles::kOnlyValues) {
+          ValueWarp<T, Tiles, kPlain, AnyExtras>(p, plan, shared, warp, extras).run();
+        } else {
+          BackwardWarp<T, Tiles, kPlain, AnyExtras>(p, plan, shared, warp, extras).run();
+        }
       });
+}
+
+// The blocks of a sweep for dV follow the others, and so fill the card while those end.
+template <typename T, typename Tiles, bool kPlain, typename AnyExtras = NoExtras>
+FLASH_DEVICE void run_backward_block(const BackwardSources& sources, const BackwardParams& p,
+                                     const BackwardPlan& plan, const Tickets& tickets,
+                                     const AnyExtras& extras = {}) {
+  if constexpr (!Tiles::kWithValues) {
+    if (blockIdx.x >= tickets.blocks) {
+      using Sweep = typename Tiles::ValueSweep;
+      return run_sweep<T, Sweep, kPlain>(sources, p, plan, tickets, extras);
+    }
+  }
+  run_sweep<T, Tiles, kPlain>(sources, p, plan, tickets, extras);
 }
 
 }  // namespace flash::hopper

@@ -16,6 +16,12 @@ struct BackwardTask {
   int previous_end;  // The tile of keys before this one adds to no later queries.
   int list;
 
+  // Goes on to the next step. The heads take each tile of queries in turn, so that the tasks of a
+  // sequence, however long, come to a tile of dQ after equally many steps.
+  FLASH_DEVICE void advance(int& head, int& step, int heads) const {
+    if (++head == first_head + heads) head = first_head, ++step;
+  }
+
   // The place of a step. Blocks that take turns go backwards, where under a causal mask they
   // all start with the same tile.
   template <int kQueries>
@@ -24,59 +30,84 @@ struct BackwardTask {
   }
 };
 
-// Halves a matrix between two warpgroups: by rows if each then has 64, and otherwise by columns.
-template <int kRows, int kColumns>
-struct Halves {
-  static constexpr bool kByRows = kRows == 2 * kWarpgroupRows;
-  static_assert(kByRows || kRows == kWarpgroupRows, "a product has 64 rows");
-  using Part = Accumulator<16, kByRows ? kColumns : kColumns / 2>;
-
-  static FLASH_DEVICE int group_row(int warp) { return kByRows ? warp / 4 * kWarpgroupRows : 0; }
-  static FLASH_DEVICE int warp_row(int warp) { return 16 * (kByRows ? warp : warp % 4); }
-  static FLASH_DEVICE int column(int warp) { return kByRows ? 0 : warp / 4 * Part::kColumns; }
-};
-
-// A block holds `kKeyCount` keys and walks the queries `kQueryCount` at a time. `kStageCount` tiles
-// of queries and `kKeyStageCount` of keys are in shared memory or on their way. With `kBulkDq`,
-// dQ goes through shared memory and TMA adds it to the sums, in place of the warps. A warp adds
-// its last `kLateCount` columns, which with `kBulkDq` are all, while the next step's first products
-// run.
-template <int kDim, int kQueryCount, int kKeyCount, int kStageCount, int kKeyStageCount,
-          bool kBulkDq, int kLateCount>
-struct BackwardTiles {
+// A block holds kBackwardKeys keys, half in each warpgroup, and walks the queries `kQueryCount` at
+// a time. `kStageCount` tiles of queries and `kKeyStageCount` of keys are in shared memory or on
+// their way.
+template <int kDim, int kValueCount, int kQueryCount, int kStageCount, int kKeyStageCount>
+struct SweepTiles {
   static constexpr int kHeadDim = kDim;
+  static constexpr int kValueDim = kValueCount;
   static constexpr int kQueries = kQueryCount;
-  static constexpr int kKeys = kKeyCount;
+  static constexpr int kKeys = kBackwardKeys;
   static constexpr int kStages = kStageCount;
   static constexpr int kKeyStages = kKeyStageCount;
-  static constexpr bool kAddDqInBulk = kBulkDq;
-  static constexpr int kLateColumns = kLateCount;
+
+  // Wide tiles may have one stage, so dO has a ring of its own, on which it is free sooner.
+  static constexpr bool kWide = kHeadDim > 2 * kPanelColumns;
 
   using Block = Roles<2>;
-  using ScoreHalves = Halves<kKeys, kQueries>;
-  using KeyHalves = Halves<kKeys, kHeadDim>;
-  using QueryHalves = Halves<kQueries, kHeadDim>;
-
-  // A warpgroup with keys of its own multiplies its P and dS straight from its registers.
-  static constexpr bool kOwnKeys = ScoreHalves::kByRows;
-
   using KeyTile = PanelTile<kKeys, kHeadDim>;
   using QueryTile = PanelTile<kQueries, kHeadDim>;
-  using ScoreTile = PanelTile<kKeys, kQueries>;
+  using DoutTile = PanelTile<kQueries, kValueDim>;
 
-  struct Shared {
-    typename KeyTile::Storage keys[kKeyStages], values[kKeyStages];
-    typename QueryTile::Storage queries[kStages], douts[kStages];
-    // dS, and P if the keys are shared. Steps alternate between two sets, so one barrier is enough.
-    typename ScoreTile::Storage scores[2][kOwnKeys ? 1 : 2];
-    float4 dq[Block::kComputeWarps][kBulkDq ? 4 * QueryHalves::Part::kColumns : 1];
-    float2 row_terms[kStages][kQueries];
+  // What both kinds of sweep have beside their tiles.
+  struct Control {
+    alignas(16) float2 row_terms[kStages][kQueries];
     Ring<kKeyStages> key_ring;
-    Ring<kStages> query_ring;
+    Ring<kStages> query_ring, dout_ring;
     TaskQueue<BackwardTask> tasks;
     Block block;
+
+    FLASH_DEVICE void init(int key_tiles) {
+      tasks.init(Block::kTaskReaders);
+      key_ring.init(key_tiles * TileLoader::kArrivals, Block::kComputeWarps);
+      // The queries come with their terms. Each thread reads those for itself, so each releases.
+      query_ring.init((kWide ? 1 : 2) * TileLoader::kArrivals + 1, 32 * Block::kComputeWarps);
+      dout_ring.init(TileLoader::kArrivals, Block::kComputeWarps);
+    }
   };
-  static_assert(sizeof(Shared) <= kMostSharedBytes, "the tiles must fit sm_90");
+};
+
+// The sweep for dV alone.
+template <int kDim, int kValueDim>
+struct ValueSweepTiles : SweepTiles<kDim, kValueDim, 64, 2, (kDim < 256 ? 2 : 1)> {
+  using Base = typename ValueSweepTiles::SweepTiles;
+  static constexpr bool kOnlyValues = true;
+
+  struct Shared {
+    typename Base::KeyTile::Storage keys[Base::kKeyStages];
+    typename Base::QueryTile::Storage queries[Base::kStages];
+    typename Base::DoutTile::Storage douts[Base::kStages];
+    typename Base::Control control;
+  };
+};
+
+// The sweep for dQ and dK, and for dV too unless has_value_sweep(). With `kBulkDq`, dQ goes through
+// shared memory and TMA adds it to the sums, in place of the warps. `kPlain` is as in SweepWarp.
+template <int kDim, int kValueDim, int kQueries, int kStages, int kKeyStages, bool kBulkDq,
+          bool kPlain>
+struct BackwardTiles : SweepTiles<kDim, kValueDim, kQueries, kStages, kKeyStages> {
+  using Base = typename BackwardTiles::SweepTiles;
+  static constexpr bool kOnlyValues = false;
+  static constexpr bool kWithValues = !has_value_sweep(kDim, kValueDim, kPlain);
+  static constexpr bool kAddDqInBulk = kBulkDq;
+
+  struct Shared {
+    typename Base::KeyTile::Storage keys[kKeyStages];
+    typename PanelTile<kBackwardKeys, kValueDim>::Storage values[kKeyStages];
+    typename Base::QueryTile::Storage queries[kStages];
+    typename Base::DoutTile::Storage douts[kStages];
+    // Steps alternate between two tiles of dS, so one barrier is enough.
+    typename PanelTile<kBackwardKeys, kQueries>::Storage dscores[2];
+    float4 dq[kBulkDq ? kQueries * kDim / 4 : 1];
+    Ring<1> dq_ring;
+    typename Base::Control control;
+  };
+
+  using ValueSweep = ValueSweepTiles<kDim, kValueDim>;
+  static constexpr int kSharedBytes =
+      greater(sizeof(Shared), kWithValues ? 0 : sizeof(typename ValueSweep::Shared));
+  static_assert(kSharedBytes <= kMostSharedBytes, "the tiles must fit sm_90");
 };
 
 }  // namespace flash::hopper

@@ -26,7 +26,7 @@ FLASH_DEVICE void load_keys(TileLoader loader, const Source& source,
   for (uint32_t turn = 0, task_turn = 0; tasks.read(task, task_turn);) {
 #pragma unroll 1
     for (int step = 0; step < task.steps; ++step, ++turn) {
-      if (step == tasks.release_step(task.steps)) tasks.release();
+      if (step == tasks.release_step(task.steps)) tasks.release(task_turn);
       const int key = step_at(extras, task.list, task.first_key + step * Tiles::kKeys).first;
       loader.load(stages, ring, turn, source, task.keys, key, task.kv_head);
     }

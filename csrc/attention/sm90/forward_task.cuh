@@ -50,9 +50,10 @@ FLASH_DEVICE void draw_forward_tasks(const KvSource& source, const typename KvSo
       if (has_lists(extras) && seen.length() == 0) first_key = extras.lists.hidden_place();
     }
     tasks.publish(
-        {queries, keys, work.head, work.head / p.group, first, end, first_key, steps, list}, turn);
+        {queries, keys, work.head, work.head / p.group, first, end, first_key, steps, list}, turn,
+        tickets.ahead);
   });
-  tasks.close();
+  tasks.close(turn);
 }
 
 // The computing warps call this first, since they have nothing else to do until tiles arrive.

@@ -7,10 +7,11 @@ namespace flash::hopper {
 
 // Each of `kGroupCount` warpgroups owns 64 queries, and all walk the keys `kKeyCount` at a time.
 // `kStageCount` tiles of keys, and as many of values, are in shared memory or on their way. With
-// `kTurns` the warpgroups start their products in a fixed rotation. With `kHold` they keep their
-// queries in registers. Tiles that are converted on their way, or a bias, take `kOtherBytes` more.
-template <int kDim, int kValueDim, int kGroupCount, int kKeyCount, int kStageCount, bool kTurns,
-          bool kHold, int kOtherBytes = 0>
+// `kHold` the warpgroups keep their queries in registers. Tiles that are converted on their way, or
+// a bias, take `kOtherBytes` more. `kResident` blocks share a multiprocessor, so that one computes
+// while another changes tasks.
+template <int kDim, int kValueDim, int kGroupCount, int kKeyCount, int kStageCount, bool kHold,
+          int kOtherBytes = 0, int kResident = 1>
 struct ForwardTiles {
   static constexpr int kHeadDim = kDim;
   static constexpr int kColumns = lesser(kValueDim, kMostOutputColumns);
@@ -18,18 +19,23 @@ struct ForwardTiles {
   static constexpr int kRows = kGroups * kWarpgroupRows;
   static constexpr int kKeys = kKeyCount;
   static constexpr int kStages = kStageCount;
-  static constexpr bool kTakeTurns = kTurns;
   static constexpr bool kHoldQueries = kHold;
+  static constexpr bool kOverlaps = kResident == 1;  // Two blocks lack the registers for that.
+  static_assert(kOverlaps || !kHold, "nor do they have them for the queries");
   static_assert(kStages >= 2, "a step reads one tile while the next arrives");
 
-  using Block = Roles<kGroups, (kOtherBytes > 0)>;
+  using Block = Roles<kGroups, (kOtherBytes > 0), kResident>;
   using QueryTile = PanelTile<kRows, kHeadDim>;
   using KeyTile = PanelTile<kKeys, kHeadDim>;
   using ValueTile = PanelTile<kKeys, kColumns>;
 
-  // The next task's queries get a tile of their own if there is room.
+  // The driver keeps 1 KB for each block.
+  static constexpr int kRoom = (kMostSharedBytes + 1024) / kResident - 1024;
+
+  // The next tasks' queries get tiles of their own if there is room.
   static constexpr int kKeyBytes = kStages * (KeyTile::kBytes + ValueTile::kBytes) + kOtherBytes;
-  static constexpr int kQueryStages = 2 * QueryTile::kBytes + kKeyBytes < kMostSharedBytes ? 2 : 1;
+  static constexpr int kQueryStages =
+      lesser((kRoom - 1 - kKeyBytes) / QueryTile::kBytes, kMostTasksAhead);
 
   struct Shared {
     typename QueryTile::Storage queries[kQueryStages];
@@ -49,7 +55,7 @@ struct ForwardTiles {
       value_ring.init(fills, Block::kComputeWarps);
     }
   };
-  static_assert(sizeof(Shared) + kOtherBytes <= kMostSharedBytes, "the tiles must fit sm_90");
+  static_assert(sizeof(Shared) + kOtherBytes <= kRoom, "the tiles must fit sm_90");
 };
 
 }  // namespace flash::hopper

@@ -22,12 +22,29 @@ class ForwardWarp {
 
   FLASH_DEVICE void run() {
     clear_gaps<typename Tiles::Block>(p_, warp_);
+    if constexpr (Tiles::kOverlaps) {
+      run_overlapped();
+    } else {
+#pragma unroll 1
+      while (next_task()) run_task();
+    }
+  }
+
+ private:
+  static constexpr bool kPlain = kFeatures == Features::kPlain;
+  using Scores = Accumulator<16, Tiles::kKeys>;
+  using Output = Accumulator<16, Tiles::kColumns>;
+  using Softmax = OnlineSoftmax<16>;
+  using Results = TaskResults<T>;
+  using Own = WarpExtras<T, AnyExtras, Scores>;
+
+  FLASH_DEVICE void run_overlapped() {
     if (!next_task()) return;
     turns().begin();
     {
       Scores scores;
       start_scores(scores);
-      finish_scores<0>(scores);
+      finish_scores<0, true>(scores);
       weigh<true>(scores, [](int, float) {});
       hold_weights(scores);
     }
@@ -35,8 +52,7 @@ class ForwardWarp {
     while (true) {
 #pragma unroll 1
       while (steps_left_ > 0) step_within_task();
-      const Results results(p_, task_, warp_, softmax_,
-                            kPlain ? 1 : p_.output_scale(task_.queries.batch, task_.kv_head));
+      const Results results = end_softmax();
       if (!next_task()) {
         start_values();
         finish_values();
@@ -48,13 +64,27 @@ class ForwardWarp {
     turns().end();
   }
 
- private:
-  static constexpr bool kPlain = kFeatures == Features::kPlain;
-  using Scores = Accumulator<16, Tiles::kKeys>;
-  using Output = Accumulator<16, Tiles::kColumns>;
-  using Softmax = OnlineSoftmax<16>;
-  using Results = TaskResults<T>;
-  using Own = WarpExtras<T, AnyExtras, Scores>;
+  // One thing after another. The other block of the multiprocessor fills the pauses.
+  FLASH_DEVICE void run_task() {
+    out_ = {};
+#pragma unroll 1
+    do {
+      Scores scores;
+      start_scores(scores);
+      finish_scores<0, false>(scores);
+      weigh<false>(scores, [&](int i, float factor) { out_.scale_row(i, factor); });
+      hold_weights(scores);
+      start_values();
+      finish_values();
+    } while (steps_left_ > 0);
+    end_softmax().store(p_, out_);
+    __syncwarp();  // As in step_between_tasks().
+  }
+
+  FLASH_DEVICE Results end_softmax() const {
+    return {p_, task_, warp_, softmax_,
+            kPlain ? 1 : p_.output_scale(task_.queries.batch, task_.kv_head)};
+  }
 
   FLASH_DEVICE int group() const { return warp_ / 4; }
   FLASH_DEVICE HeadRows rows() const { return task_.rows(warp_); }
@@ -63,7 +93,7 @@ class ForwardWarp {
   }
 
   // While one warpgroup has the tensor cores, the others compute their softmax.
-  FLASH_DEVICE auto turns() const { return Turns<Tiles::kGroups, Tiles::kTakeTurns>{group()}; }
+  FLASH_DEVICE auto turns() const { return Turns<Tiles::kGroups>{group()}; }
 
   FLASH_DEVICE bool next_task() {
     if (!shared_.tasks.take(task_, task_turn_)) return false;
@@ -73,10 +103,7 @@ class ForwardWarp {
     softmax_ = Softmax();
     if (!kPlain) descale_ = p_.score_descale(task_.queries.batch, task_.kv_head);
     shared_.query_ring.wait_until_full(task_turn_ - 1);
-    if constexpr (Tiles::kHoldQueries) {
-      queries_.load(query_tile(), 16 * warp_);
-      shared_.query_ring.release_thread(task_turn_ - 1);
-    }
+    if constexpr (Tiles::kHoldQueries) queries_.load(query_tile(), 16 * warp_);
     return true;
   }
 
@@ -95,7 +122,7 @@ class ForwardWarp {
 
   FLASH_DEVICE void step_within_task() {
     Scores scores;
-    start_step(scores);
+    start_step<false>(scores);
     // The output is still being added to, so it shrinks afterwards.
     float shrink[Output::kLaneRows] = {1, 1};
     bool shrinks = false;
@@ -113,7 +140,7 @@ class ForwardWarp {
 
   FLASH_DEVICE void step_between_tasks(const Results& finished) {
     Scores scores;
-    start_step(scores);
+    start_step<true>(scores);
     weigh<true>(scores, [](int, float) {});
     finish_values(1);
     hold_weights(scores);
@@ -123,12 +150,13 @@ class ForwardWarp {
   }
 
   // Returns with the scores finished and the values started.
+  template <bool kFirst>
   FLASH_DEVICE void start_step(Scores& scores) {
     turns().wait();
     start_scores(scores);
     start_values();
     turns().pass();
-    finish_scores<1>(scores);
+    finish_scores<1, kFirst>(scores);
   }
 
   FLASH_DEVICE void start_scores(Scores& scores) {
@@ -145,10 +173,12 @@ class ForwardWarp {
     }
   }
 
-  template <int kPending>
+  template <int kPending, bool kFirst>
   FLASH_DEVICE void finish_scores(Scores& scores) {
     finish_products<kPending>(scores);
     shared_.key_ring.release(key_turn_++);
+    // Only now are the queries sure to be in the registers. An arrival can overtake an ldmatrix.
+    if (Tiles::kHoldQueries && kFirst) shared_.query_ring.release_thread(task_turn_ - 1);
     if (--steps_left_ == 0 && !Tiles::kHoldQueries) shared_.query_ring.release(task_turn_ - 1);
   }
 
@@ -175,7 +205,8 @@ class ForwardWarp {
     softmax_.template update<kFirst>(scores, factor, shrink);
     // The next step needs these values. Making this wait depend on the weights keeps ptxas from
     // moving the exponentials below the wait for the running product, which they should overlap.
-    shared_.value_ring.wait_until_full(key_turn_ - 1, softmax_.zero_after_weights());
+    shared_.value_ring.wait_until_full(key_turn_ - 1,
+                                       Tiles::kOverlaps ? softmax_.zero_after_weights() : 0);
   }
 
   FLASH_DEVICE void hold_weights(const Scores& scores) {

@@ -8,11 +8,11 @@
 
 namespace flash::hopper {
 
-// One block fills a multiprocessor. It has a warpgroup that copies, and `computing` others.
+// A block has a warpgroup that copies, and `computing` others.
 template <typename Kernel>
-Geometry geometry(const Kernel& kernel, int queries, int keys, int computing) {
+Geometry geometry(const Kernel& kernel, int queries, int keys, int computing, int resident = 1) {
   return Geometry(kernel.params.head_dim, queries, keys, 128 * (1 + computing), kernel.shared_bytes,
-                  1);
+                  resident);
 }
 
 template <typename Kernel>
@@ -42,17 +42,18 @@ inline bool map_like_k(TileSource& source, const View& view, int columns, const 
 
 // With `uneven`, tiles take different times, so a block draws its next one when it is ready. With
 // `waits`, a tile may also wait for those before it. A block that has not started then gets none.
-inline Tickets deal_tickets(const TileSchedule& schedule, bool uneven, bool waits,
-                            const LaunchContext& context, Launcher& launcher) {
+// `counters()` gives cleared memory.
+template <typename Counters>
+Tickets deal_tickets(const TileSchedule& schedule, const Geometry& block, bool uneven, bool waits,
+                     Counters counters, const LaunchContext& context, Launcher& launcher) {
   const int64_t count = schedule.blocks();
   if (count > INT32_MAX) launcher.fail(cudaErrorInvalidConfiguration);
-  const int blocks = lesser<int64_t>(count, context.multiprocessors);
-  Tickets tickets{schedule, static_cast<uint32_t>(count), blocks, waits ? 0 : blocks, nullptr};
-  if (waits || (uneven && count > blocks)) {
-    tickets.counter = static_cast<uint32_t*>(context.workspace->allocate(sizeof(uint32_t)));
-    launcher.clear(tickets.counter, sizeof(uint32_t));
-  }
-  return tickets;
+  const int blocks = lesser<int64_t>(count, context.multiprocessors * block.resident_blocks);
+  const bool drawn = waits || (uneven && count > blocks);
+  // A ticket that is drawn early may go to a block that is not the next to be idle.
+  const int ahead = !drawn ? kMostTasksAhead : schedule.has_short_tiles() ? 2 : 1;
+  return {schedule, static_cast<uint32_t>(count), blocks, waits ? 0 : blocks,
+          ahead,    drawn ? counters() : nullptr};
 }
 
 // Calls `launch(loop, extras)` with the masked point `kernel`, or with its sibling for this call.
@@ -80,7 +81,7 @@ Problem output_columns(Problem p, int column) {
 template <typename Kernel>
 Geometry forward_geometry(const Kernel& kernel) {
   const auto& axes = kernel.params;
-  return geometry(kernel, 64 * axes.warpgroups, axes.keys, axes.warpgroups);
+  return geometry(kernel, 64 * axes.warpgroups, axes.keys, axes.warpgroups, axes.blocks);
 }
 
 // `loop` is a point or one of its siblings. The masked ones take `extras` too.
@@ -90,8 +91,13 @@ cudaError_t launch_tasks(const Loop& loop, const Geometry& block, const Sources&
                          const AnyExtras&... extras) {
   Launcher launcher(context.stream);
   const Arrangement order = arrangement_of(extras...);
-  const Tickets tickets = deal_tickets(schedule_queries(p, block.queries, order),
-                                       uneven || order.by_work, false, context, launcher);
+  const auto counter = [&] {
+    void* const memory = context.workspace->allocate(sizeof(uint32_t));
+    launcher.clear(memory, sizeof(uint32_t));
+    return static_cast<uint32_t*>(memory);
+  };
+  const Tickets tickets = deal_tickets(schedule_queries(p, block.queries, order), block,
+                                       uneven || order.by_work, false, counter, context, launcher);
   const int clearing =
       lesser(gap_blocks(query_sequences(p), block.threads), context.multiprocessors);
   launcher.launch(loop, greater(tickets.blocks, clearing), block.threads, block.shared_bytes,
@@ -135,7 +141,7 @@ cudaError_t launch_latent(const Kernel& kernel, const Params& p, const LaunchCon
 template <typename Kernel, typename... AnyExtras>
 cudaError_t launch_backward(const Kernel& kernel, const BackwardParams& p,
                             const LaunchContext& context, const AnyExtras&... extras) {
-  const Geometry block = geometry(kernel, kernel.params.queries, kernel.params.keys, 2);
+  const Geometry block = geometry(kernel, kernel.params.queries, kBackwardKeys, 2);
   BackwardSources sources;
   if (!map_like_q(sources.q, p.q, p.head_dim, p, block.queries) ||
       !map_like_q(sources.dout, p.dout, p.value_dim, p, block.queries) ||
@@ -143,29 +149,29 @@ cudaError_t launch_backward(const Kernel& kernel, const BackwardParams& p,
       !map_like_k(sources.v, p.v, p.value_dim, p, block.keys)) {
     return cudaErrorNotSupported;
   }
-  // Blocks with uneven tiles drift apart, until each of their heads has its dQ in use at once. More
-  // than this many would not fit the L2 cache. Short sequences lose more by sharing dK and dV.
+  // Blocks with uneven tiles drift apart, until all of their heads' dQ is in use at once. More than
+  // this many would not fit the L2 cache. Short sequences lose more by sharing dK and dV.
   const Arrangement order = arrangement_of(extras...);
   const bool uneven = has_uneven_tiles(p) || order.by_work;
   const bool drifts = uneven && p.max_queries >= 1024;
   const int most_heads = order.lists_by_head ? 1
-                         : drifts            ? 32768 / (block.keys * block.head_dim)
+                         : drifts            ? greater(256 / block.head_dim, 2)
                                              : p.group;
   const BackwardPlan plan = plan_backward(p, block, true, most_heads, context, order);
   Launcher launcher(context.stream);
-  const Tickets tickets =
-      deal_tickets(plan.schedule, uneven, plan.turns != nullptr, context, launcher);
+  const Tickets tickets = deal_tickets(
+      plan.schedule, block, uneven, plan.turns != nullptr, [&] { return plan.counters; }, context,
+      launcher);
+  const int sweeps = has_value_sweep(block.head_dim, kernel.params.value_dim, is_plain(p)) ? 2 : 1;
   const auto launch_loop = [&](const auto& loop, const auto&... own) {
-    launcher.launch(loop, tickets.blocks, block.threads, block.shared_bytes, sources, p, plan,
-                    tickets, own...);
+    launcher.launch_overlapping(loop, sweeps * tickets.blocks, block.threads, block.shared_bytes,
+                                sources, p, plan, tickets, own...);
   };
   launch_prepare(launcher, kernel, p, plan);
   if constexpr (sizeof...(extras) > 0) {
-    with_masked_loop(kernel, is_plain(p) && !plan.turns, launch_loop, extras...);
+    with_masked_loop(kernel, is_plain(p), launch_loop, extras...);
   } else {
-    !is_plain(p) ? launch_loop(kernel.siblings.general)
-    : plan.turns ? launch_loop(kernel.siblings.ordered)
-                 : launch_loop(kernel);
+    is_plain(p) ? launch_loop(kernel) : launch_loop(kernel.siblings.general);
   }
   return finish_backward(launcher, kernel, p, plan, context);
 }

@@ -5,23 +5,31 @@ load("//rules:defs.bzl", "kernel_library")
 
 visibility("//csrc/...")
 
-# By head_dim and value_dim: warpgroups, keys, stages and hold_queries.
+# By head_dim and value_dim: warpgroups, keys, stages, hold_queries and blocks.
 _FORWARD_TILES = {
-    (64, 64): [(3, 128, 4, False), (3, 96, 4, True), (3, 112, 4, True), (2, 208, 3, True)],
+    (64, 64): [(3, 128, 4, False), (3, 96, 4, True), (2, 64, 4, False, 2), (2, 80, 3, False, 2)],
     (80, 80): [(2, 128, 2, True), (3, 96, 2, False), (2, 144, 2, True), (2, 160, 2, True)],
-    (128, 128): [(2, 128, 3, True), (2, 176, 2, False)],
+    (96, 96): [(2, 128, 3, True), (2, 64, 4, True)],
+    (128, 128): [(2, 128, 3, True), (2, 176, 2, False), (2, 64, 4, True)],
     (192, 128): [(2, 128, 2, False), (2, 96, 2, True)],
     (192, 192): [(2, 112, 2, False), (2, 96, 2, False)],
     (256, 256): [(2, 80, 2, False), (2, 64, 2, False)],
     (512, 512): [(2, 32, 2, False)],
 }
 
-# By head_dim: queries, keys, stages, key_stages, bulk_dq and late_columns.
+# By head_dim and value_dim: queries, stages, key_stages and bulk_dq.
 _BACKWARD_TILES = {
-    64: [(128, 128, 2, 2, False, 32), (128, 128, 2, 1, True, 64)],
-    128: [(64, 128, 2, 1, True, 64), (64, 128, 2, 2, False, 32)],
-    256: [(64, 64, 2, 1, False, 32)],
+    (64, 64): [(128, 2, 2, False), (128, 2, 1, True)],
+    (96, 96): [(64, 2, 1, True), (64, 2, 2, False)],
+    (128, 128): [(64, 2, 1, True), (64, 2, 2, False)],
+    (160, 160): [(64, 1, 1, True)],
+    (192, 128): [(64, 1, 1, True), (64, 2, 1, False)],
+    (192, 192): [(64, 1, 1, True), (64, 2, 1, False)],
+    (256, 256): [(64, 1, 1, False)],
 }
+
+def _forward(warpgroups, keys, stages, hold_queries, blocks = 1):
+    return dict(blocks = blocks, hold_queries = hold_queries, keys = keys, stages = stages, warpgroups = warpgroups)
 
 def hopper_forward(name):
     signature = "void(flash::hopper::ForwardSources<flash::hopper::TileSource>, flash::Params, flash::hopper::Tickets)"
@@ -31,11 +39,11 @@ def hopper_forward(name):
         namespace = "flash::" + name,
         optional = True,
         points = [
-            dict(causal = causal, dtype = dtype, head_dim = head_dim, hold_queries = hold_queries, keys = keys, stages = stages, take_turns = True, value_dim = value_dim, warpgroups = warpgroups)
+            dict(_forward(*tiles), causal = causal, dtype = dtype, head_dim = head_dim, value_dim = value_dim)
             for (head_dim, value_dim), choices in _FORWARD_TILES.items()
             for causal in [False, True]
             for dtype in DTYPES
-            for warpgroups, keys, stages, hold_queries in choices
+            for tiles in choices
         ],
         shared_bytes = "sizeof(Tiles::Shared)",
         siblings = AUDIT | {"general": signature},
@@ -70,13 +78,13 @@ def hopper_backward(name):
         namespace = "flash::" + name,
         optional = True,
         points = [
-            dict(bulk_dq = bulk_dq, dtype = dtype, head_dim = head_dim, key_stages = key_stages, keys = keys, late_columns = late_columns, queries = queries, stages = stages)
-            for head_dim, choices in _BACKWARD_TILES.items()
+            dict(bulk_dq = bulk_dq, dtype = dtype, head_dim = head_dim, key_stages = key_stages, queries = queries, stages = stages, value_dim = value_dim)
+            for (head_dim, value_dim), choices in _BACKWARD_TILES.items()
             for dtype in DTYPES
-            for queries, keys, stages, key_stages, bulk_dq, late_columns in choices
+            for queries, stages, key_stages, bulk_dq in choices
         ],
-        shared_bytes = "sizeof(Tiles::Shared)",
-        siblings = BACKWARD_SIBLINGS | {"general": signature, "ordered": signature},
+        shared_bytes = "flash::greater(Tiles<true>::kSharedBytes, Tiles<false>::kSharedBytes)",
+        siblings = BACKWARD_SIBLINGS | {"general": signature},
         signature = signature,
         signature_includes = ["csrc/attention/core/backward_plan.h", "csrc/attention/sm90/arguments.h"],
         template = Label(":backward.cu.j2"),

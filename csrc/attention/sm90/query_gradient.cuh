@@ -1,4 +1,5 @@
-// How one warp of the Hopper backward pass adds its share of each step's dQ to the sums.
+// How each step's dQ of the Hopper backward pass gets to the sums. The warps that compute hold it.
+// One other warp, the adder, does whatever would make them wait for global memory.
 #pragma once
 
 #include "csrc/attention/core/gradient_sums.cuh"
@@ -6,90 +7,125 @@
 
 namespace flash::hopper {
 
-// `kOrdered` says that the plan may have turns.
-template <typename Tiles, bool kOrdered>
+// One computing warp's share. Two warpgroups halve 128 queries by rows, and 64 by columns. Each
+// then has one of the first two panels as its *front*, and half of any others as its *back*.
+template <typename Tiles>
 class QueryGradient {
  public:
-  using Halves = typename Tiles::QueryHalves;
-  using Part = typename Halves::Part;
+  static constexpr bool kByRows = Tiles::kQueries == 2 * kWarpgroupRows;
+  static_assert(kByRows ? Tiles::kHeadDim == kPanelColumns : Tiles::kQueries == kWarpgroupRows,
+                "a product has 64 rows, and a front one panel");
+  static constexpr int kBackColumns = greater(Tiles::kHeadDim - 2 * kPanelColumns, 0) / 2;
+
+  using Front = Accumulator<16, kPanelColumns>;
+  using Back = Accumulator<16, (kBackColumns > 0 ? kBackColumns : kPanelColumns / 2)>;
 
   FLASH_DEVICE QueryGradient(const BackwardPlan& plan, typename Tiles::Shared& shared, int warp)
       : plan_(plan), shared_(shared), warp_(warp) {}
 
-  FLASH_DEVICE bool takes_turns() const { return kOrdered && plan_.turns; }
+  FLASH_DEVICE bool takes_turns() const { return plan_.turns; }
 
-  // Comes before the barrier that precedes add().
-  FLASH_DEVICE void free_stage() const {
-    if (Tiles::kAddDqInBulk) ptx::wait_additions_read();  // The barrier tells the other lanes.
+  FLASH_DEVICE int group_row() const { return kByRows ? warp_ / 4 * kWarpgroupRows : 0; }
+  FLASH_DEVICE int front_column() const { return kByRows ? 0 : warp_ / 4 * kPanelColumns; }
+  FLASH_DEVICE int back_column() const { return 2 * kPanelColumns + warp_ / 4 * kBackColumns; }
+
+  // Waits until the adder lets the dQ of this turn be written.
+  FLASH_DEVICE void wait(uint32_t turn) const {
+    if (kBulk || takes_turns()) shared_.dq_ring.wait_until_free(turn + !kBulk);
   }
 
-  // Passes on the turn of the last step, and waits for that of the tile at `padded_row`.
-  FLASH_DEVICE void take_turn(const BackwardTask& task, int query, int64_t padded_row) {
-    if (!takes_turns()) return;
-    pass_turn(task);
-    turn_ = plan_.turns + padded_row / Tiles::kQueries * kTileTurns + warp_;
-    if (query < task.previous_end) ptx::wait_for_flag(turn_, task.first_key / Tiles::kKeys);
-  }
-
-  FLASH_DEVICE void add(int64_t padded_row, const Part& dq) {
-    float* sums =
-        Sums::at(plan_.dq, 0, padded_row + Halves::warp_row(warp_), Halves::column(warp_));
-    if constexpr (Tiles::kAddDqInBulk) {
-      Sums::store(&shared_.dq[warp_][0].x, dq);
-      static_assert(Tiles::kLateColumns == Part::kColumns, "TMA adds all of a warp's share");
-      late_sums_ = sums;
+  // Without a back, the second half of the front stands in for it.
+  FLASH_DEVICE void add_front(int64_t padded_row, const Front& front) {
+    float* const sums = sums_at(padded_row, front_column());
+    if constexpr (kBackColumns > 0) {
+      write(sums, front);
     } else {
-      constexpr int kEarly = Part::kColumns - Tiles::kLateColumns;
-      Sums::add(sums, dq.template columns<0, kEarly>());
-      late_ = dq.template columns<kEarly, Tiles::kLateColumns>();
-      // Adding zero makes a copy. ptxas would otherwise hold up the products that run meanwhile.
-      late_.for_each([](int, int, float& x) { x = __fadd_rn(x, 0); });
-      pin(late_);
-      late_sums_ = sums + 16 * kEarly;
+      constexpr int kHalf = Back::kColumns;
+      write(sums, front.template columns<0, kHalf>());
+      const bool exists = Tiles::kHeadDim % kPanelColumns == 0 || front_column() == 0;
+      keep(exists ? sums + 16 * kHalf : nullptr, front.template columns<kHalf, kHalf>());
     }
   }
 
-  FLASH_DEVICE void add_late_columns() {
-    if (!late_sums_) return;
-    Tiles::kAddDqInBulk ? add_staged(late_sums_) : Sums::add(late_sums_, late_);
-    late_sums_ = nullptr;
+  FLASH_DEVICE void add_back(int64_t padded_row, const Back& back) {
+    keep(sums_at(padded_row, back_column()), back);
   }
 
-  FLASH_DEVICE void end_task(const BackwardTask& task) {
-    add_late_columns();
-    if (takes_turns()) pass_turn(task);
-    turn_ = nullptr;
+  // Completes the last step's additions, if that is still to do. The next step calls this while its
+  // first products run.
+  FLASH_DEVICE void finish() {
+    if (!unfinished_) return;
+    unfinished_ = false;
+    if constexpr (kBulk) {
+      ptx::fence_async_proxy();
+    } else if (Tiles::kHeadDim % kPanelColumns == 0 || late_sums_) {
+      write(late_sums_, late_);
+    }
+    if (kBulk || takes_turns()) ptx::arrive(shared_.dq_ring.full_barrier(0));
   }
-
-  // TMA must not read shared memory after the block has ended.
-  FLASH_DEVICE void end_block() const { free_stage(); }
 
  private:
   using Sums = GradientSums<Tiles::kHeadDim>;
-  static_assert(Tiles::Block::kComputeWarps <= kTileTurns, "each warp takes its own turns");
+  static constexpr bool kBulk = Tiles::kAddDqInBulk;
 
-  FLASH_DEVICE void add_staged(float* sums) const {
-    const auto& staged = shared_.dq[warp_];
-    ptx::fence_async_proxy();
-    ptx::sync_named(2 + warp_, 32);  // compute-sanitizer does not see a __syncwarp() here.
-    if (ptx::elect_one()) {
-      ptx::add_bytes_to_global(sums, ptx::shared_address(staged), sizeof(staged));
-    }
+  // The tile in shared memory has the layout of the sums.
+  FLASH_DEVICE float* sums_at(int64_t padded_row, int column) const {
+    const int row = 16 * (kByRows ? warp_ : warp_ % 4);
+    if (kBulk) return &shared_.dq[0].x + Sums::offset(row, column);
+    return Sums::at(plan_.dq, 0, padded_row + row, column);
   }
 
-  FLASH_DEVICE void pass_turn(const BackwardTask& task) const {
-    if (!turn_) return;
-    if (Tiles::kAddDqInBulk) ptx::wait_additions();
-    __syncwarp();
-    if (ptx::elect_one()) ptx::set_flag(turn_, task.first_key / Tiles::kKeys + 1);
+  template <typename Matrix>
+  static FLASH_DEVICE void write(float* sums, const Matrix& matrix) {
+    kBulk ? Sums::store(sums, matrix) : Sums::add(sums, matrix);
+  }
+
+  FLASH_DEVICE void keep(float* sums, const Back& back) {
+    unfinished_ = true;
+    if constexpr (kBulk) {
+      if (sums) write(sums, back);
+    } else {
+      late_ = back;
+      // Adding zero makes a copy. ptxas would otherwise hold up the products that run meanwhile.
+      late_.for_each([](int, int, float& x) { x = __fadd_rn(x, 0); });
+      pin(late_);
+      late_sums_ = sums;
+    }
   }
 
   const BackwardPlan& plan_;
   typename Tiles::Shared& shared_;
   const int warp_;
-  int* turn_ = nullptr;
+  bool unfinished_ = false;
   float* late_sums_ = nullptr;
-  Accumulator<16, Tiles::kLateColumns> late_{};
+  Back late_{};
 };
+
+// The adder's part in one step, whose first query is `query` of `head`. It frees the ring once the
+// warps may write: when TMA has read the last step's tile, or else when it is this block's turn.
+template <typename Tiles>
+FLASH_DEVICE void add_step(const BackwardPlan& plan, typename Tiles::Shared& shared,
+                           const BackwardTask& task, int head, int query, uint32_t turn) {
+  const bool takes_turns = plan.turns;
+  const int64_t padded_row = plan.dq.rows.first(task.queries, head) + query;
+  int* const next_tile = plan.turns + padded_row / Tiles::kQueries;
+  const int own_tile = task.first_key / Tiles::kKeys;
+  if (takes_turns && query < task.previous_end) ptx::wait_for_flag(next_tile, own_tile);
+  if constexpr (!Tiles::kAddDqInBulk) shared.dq_ring.release(0);
+  shared.dq_ring.wait_until_full(turn);
+  if constexpr (Tiles::kAddDqInBulk) {
+    if (lane_index() == 0) {
+      ptx::add_bytes_to_global(GradientSums<Tiles::kHeadDim>::at(plan.dq, 0, padded_row, 0),
+                               ptx::shared_address(shared.dq), sizeof(shared.dq));
+      ptx::wait_additions_read();
+    }
+    shared.dq_ring.release(0);
+  }
+  if (takes_turns && lane_index() == 0) {
+    if constexpr (Tiles::kAddDqInBulk) ptx::wait_additions();
+    ptx::set_flag(next_tile, own_tile + 1);
+  }
+  __syncwarp();
+}
 
 }  // namespace flash::hopper

@@ -18,11 +18,12 @@ FLASH_DEVICE uint32_t bias_stage(int warp) {
 
 // The first warpgroup has three warps that load tiles and one that draws tasks. It gives most of
 // its registers to the `kGroups` warpgroups that compute, or a little less if its warps `kConvert`
-// tiles.
-template <int kGroups, bool kConvert = false>
+// tiles. `kResident` blocks share a multiprocessor.
+template <int kGroups, bool kConvert = false, int kResident = 1>
 class Roles {
  public:
   static_assert(kGroups == 2 || kGroups == 3, "the registers are divided for these counts");
+  static_assert(kResident == 1 || (kResident == 2 && kGroups == 2), "and for these");
   static constexpr int kLoaders = 3;
   static constexpr int kComputeWarps = 4 * kGroups;
   static constexpr int kTaskReaders = kLoaders + kComputeWarps;
@@ -43,14 +44,14 @@ class Roles {
 
     const int warp = warp_index();
     if (warp < 4) {
-      ptx::shrink_registers<kGroups == 3 ? 32 : kConvert ? 40 : 24>();
+      ptx::shrink_registers<kGroups == 3 || kResident == 2 ? 32 : kConvert ? 40 : 24>();
       if (warp < kLoaders) {
         load(warp, TileLoader(ptx::shared_address(&loader_barriers_[warp])));
       } else {
         draw();
       }
     } else {
-      ptx::grow_registers<kGroups == 3 ? 160 : kConvert ? 232 : 240>();
+      ptx::grow_registers<kResident == 2 ? 104 : kGroups == 3 ? 160 : kConvert ? 232 : 240>();
       compute(warp - 4);
     }
   }
@@ -59,20 +60,18 @@ class Roles {
   uint64_t loader_barriers_[kLoaders];
 };
 
-// With `kOn`, the warpgroups pass one part of their steps round in a fixed order, so that each is
-// in another part. They must all take as many turns.
-template <int kGroups, bool kOn>
+// The warpgroups pass one part of their steps round in a fixed order, so that each is in another
+// part. They must all take as many turns.
+template <int kGroups>
 struct Turns {
   int group;
 
   FLASH_DEVICE void begin() const {
     if (group == kGroups - 1) pass();
   }
-  FLASH_DEVICE void wait() const {
-    if (kOn) ptx::sync_named(1 + group, 2 * kWarpgroupThreads);
-  }
+  FLASH_DEVICE void wait() const { ptx::sync_named(1 + group, 2 * kWarpgroupThreads); }
   FLASH_DEVICE void pass() const {
-    if (kOn) ptx::arrive_named(group == kGroups - 1 ? 1 : 2 + group, 2 * kWarpgroupThreads);
+    ptx::arrive_named(group == kGroups - 1 ? 1 : 2 + group, 2 * kWarpgroupThreads);
   }
   // Takes up the last pass.
   FLASH_DEVICE void end() const {

@@ -9,11 +9,13 @@
 namespace flash::hopper {
 
 // One warp of each block calls this. `tiles_of(batch)` counts the tiles of one head of a sequence.
-template <typename Count, typename Visit>
+// A launch may have its blocks and its tickets several times, once for each sweep.
+template <int kSweep = 0, typename Count, typename Visit>
 FLASH_DEVICE void for_each_ticket(const Tickets& tickets, Count tiles_of, Visit visit) {
   const TileSchedule& schedule = tickets.schedule;
+  const uint32_t block = blockIdx.x - kSweep * tickets.blocks;
   const auto next = [&](uint32_t last) {
-    if (tickets.counter && lane_index() == 0) last = atomicAdd(tickets.counter, 1);
+    if (tickets.counters && lane_index() == 0) last = atomicAdd(tickets.counters + kSweep, 1);
     return tickets.dealt + __shfl_sync(ptx::kWholeWarp, last, 0);
   };
   // Where most sequences have few tiles or none, tickets number only the tiles that exist. They
@@ -38,8 +40,8 @@ FLASH_DEVICE void for_each_ticket(const Tickets& tickets, Count tiles_of, Visit 
     return false;
   };
 #pragma unroll 1
-  for (uint32_t ticket = tickets.dealt > 0 || !tickets.counter ? blockIdx.x : next(0);
-       ticket < tickets.count; ticket = next(ticket)) {
+  for (uint32_t ticket = tickets.dealt > 0 ? block : next(0); ticket < tickets.count;
+       ticket = next(ticket)) {
     Work work;
     if (schedule.packed_sequences() == 0) {
       work = schedule[ticket];
@@ -50,36 +52,36 @@ FLASH_DEVICE void for_each_ticket(const Tickets& tickets, Count tiles_of, Visit 
   }
 }
 
-// Passes tasks, one at a time, from one warp to all the other warps of its block. Lives in shared
-// memory. Each side counts its own `turn` from 0.
+// Passes tasks from one warp to all the other warps of its block. Lives in shared memory. Each side
+// counts its own `turn` from 0.
 template <typename Task>
 class TaskQueue {
  public:
   FLASH_DEVICE void init(int warps) { ring_.init(1, 32 * warps); }
 
-  // Returns once every reader has released the task, so the next ticket is not drawn before then.
-  FLASH_DEVICE void publish(const Task& task, uint32_t& turn) {
+  // Returns once fewer than `ahead` tasks are unreleased, so no ticket is drawn before then.
+  FLASH_DEVICE void publish(const Task& task, uint32_t& turn, int ahead) {
     if (lane_index() == 0) {
-      memcpy(words_, &task, sizeof(task));
-      words_[kTaskWords] = true;
-      ptx::arrive(ring_.full_barrier(0));
+      memcpy(words_[ring_.stage(turn)], &task, sizeof(task));
+      words_[ring_.stage(turn)][kTaskWords] = true;
+      ptx::arrive(ring_.full_barrier(turn));
     }
-    ring_.wait_until_free(++turn);
+    ring_.wait_until_free(++turn + kMostTasksAhead - ahead);
     __syncwarp();  // No lane may still wait when the next task ends this phase of the barrier.
   }
 
-  FLASH_DEVICE void close() {
+  FLASH_DEVICE void close(uint32_t turn) {
     if (lane_index() != 0) return;
-    words_[kTaskWords] = false;
-    ptx::arrive(ring_.full_barrier(0));
+    words_[ring_.stage(turn)][kTaskWords] = false;
+    ptx::arrive(ring_.full_barrier(turn));
   }
 
   // Returns false if there are no more tasks. Otherwise the warp must release this one.
   FLASH_DEVICE bool read(Task& task, uint32_t& turn) const {
-    ring_.wait_until_full(turn++);
+    ring_.wait_until_full(turn);
     // The shuffles tell the compiler that the whole warp has one task, so that it can keep tile
     // descriptors in uniform registers.
-    const int word = words_[lesser(lane_index(), kTaskWords)];
+    const int word = words_[ring_.stage(turn++)][lesser(ptx::unhoisted_lane(), kTaskWords)];
     int words[kTaskWords];
 #pragma unroll
     for (int i = 0; i < kTaskWords; ++i) words[i] = __shfl_sync(ptx::kWholeWarp, word, i);
@@ -88,11 +90,11 @@ class TaskQueue {
   }
 
   // Each lane read a word for itself, so each arrives.
-  FLASH_DEVICE void release() const { ring_.release_thread(0); }
+  FLASH_DEVICE void release(uint32_t turn) const { ring_.release_thread(turn - 1); }
 
   FLASH_DEVICE bool take(Task& task, uint32_t& turn) const {
     if (!read(task, turn)) return false;
-    release();
+    release(turn);
     return true;
   }
 
@@ -104,8 +106,8 @@ class TaskQueue {
   static constexpr int kTaskWords = sizeof(Task) / sizeof(int);
   static_assert(kTaskWords < 32, "each lane reads one word");
 
-  Ring<1> ring_;
-  int words_[kTaskWords + 1];  // The last says whether there is a task.
+  Ring<kMostTasksAhead> ring_;
+  int words_[kMostTasksAhead][kTaskWords + 1];  // The last says whether there is a task.
 };
 
 }  // namespace flash::hopper

@@ -70,6 +70,14 @@ struct HeldOperand {
     }
   }
 
+  // The whole warp calls this. It looks at the second of each two 16-bit elements.
+  FLASH_DEVICE uint32_t any_negative() const {
+    uint32_t bits = 0;
+#pragma unroll
+    for (const auto& block : blocks) bits |= block[0] | block[1] | block[2] | block[3];
+    return __any_sync(ptx::kWholeWarp, bits >> 31);
+  }
+
   FLASH_DEVICE const auto& step(int k) const { return blocks[k]; }
 };
 

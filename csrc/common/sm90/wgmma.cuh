@@ -103,6 +103,7 @@ struct Wgmma;
     }                                                                                              \
   };
 
+FLASH_DEFINE_WGMMA(16, 8, 9, 10, 11, 12, 13, 14)
 FLASH_DEFINE_WGMMA(32, 16, 17, 18, 19, 20, 21, 22)
 FLASH_DEFINE_WGMMA(48, 24, 25, 26, 27, 28, 29, 30)
 FLASH_DEFINE_WGMMA(64, 32, 33, 34, 35, 36, 37, 38)

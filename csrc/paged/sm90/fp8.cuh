@@ -117,6 +117,7 @@ class Fp8Warp {
 
   FLASH_DEVICE void run() {
     clear_gaps<typename Tiles::Block>(p_, warp_);
+    turns().begin();
 #pragma unroll 1
     while (shared_.tasks.take(task_, task_turn_)) {
       begin_task();
@@ -132,13 +133,14 @@ class Fp8Warp {
       TaskResults<Bf16>(p_, task_, warp_, softmax_, scale, sums_).store(p_, out_);
       __syncwarp();  // Lets ptxas prove that the loop is convergent.
     }
+    turns().end();
   }
 
  private:
   using Scores = Accumulator<16, Tiles::kKeys>;
   using Weights = HeldOperand<Tiles::kKeys / 2>;
   static constexpr int kTopExponent = 8;  // e4m3 ends at 448.
-  static constexpr int kPartColumns = lesser(Tiles::kHeadDim, 128);
+  static constexpr int kPartColumns = lesser(Tiles::kHeadDim, Tiles::kGroups == 3 ? 64 : 128);
   static constexpr int kLastColumn = Tiles::kHeadDim - kPartColumns;
   static_assert(!Tiles::kLateValues || kLastColumn == 0, "only one part can wait");
 
@@ -146,6 +148,8 @@ class Fp8Warp {
   template <int kColumn>
   using Part = Accumulator<16, kPartColumns + (kColumn == kLastColumn ? kOnes : 0)>;
 
+  // One warpgroup at a time makes its weights, while the others have the tensor cores.
+  FLASH_DEVICE auto turns() const { return Turns<Tiles::kGroups>{warp_ / 4}; }
   FLASH_DEVICE Mask mask() const { return mask_of(p_, task_.queries.length, task_.keys.length); }
 
   FLASH_DEVICE void begin_task() {
@@ -175,6 +179,7 @@ class Fp8Warp {
         scores, panel_operand<Sum::kAlongRows>(queries, warp_ / 4 * kWarpgroupRows),
         panel_operand<Sum::kAlongRows>(keys, 0));
     if constexpr (kWithValues) start_part<0>(part);
+    turns().wait();
     finish_products<kWithValues>(scores);
     shared_.key_ring.release(turn_);
     if (Tiles::kQueryStages == 1 && turn_ + 1 == end_turn_)
@@ -191,7 +196,9 @@ class Fp8Warp {
       if constexpr (kWithValues) scales_[i] *= by;
     };
     softmax_.template update_scaled<kTopExponent>(scores, factor, scales_, shrink_row, [&] {
-      if constexpr (kWithValues) add_part<0>(part);
+      pin(scores);
+      turns().pass();
+      if constexpr (kWithValues) add_part<0, 0>(part);
     });
     weights_ = rounded(scores);
     // Only the log-sum-exp needs the sum of the weights as they were before their rounding.
@@ -216,13 +223,28 @@ class Fp8Warp {
   }
 
   // Of the last tile that was weighed.
-  template <int kColumn = 0>
   FLASH_DEVICE void add_values() {
-    Part<kColumn> part;
-    start_part<kColumn>(part);
-    add_part<kColumn>(part);
-    pin(out_);
-    if constexpr (kColumn < kLastColumn) add_values<kColumn + kPartColumns>();
+    Part<0> part;
+    start_part<0>(part);
+    add_parts<0>(part);
+  }
+
+  // A narrow part is added while the next one is multiplied. Two wide ones do not fit the
+  // registers.
+  template <int kColumn>
+  FLASH_DEVICE void add_parts(Part<kColumn>& running) {
+    if constexpr (kColumn < kLastColumn) {
+      constexpr bool kOverlap = kPartColumns < 128;
+      Part<kColumn + kPartColumns> next;
+      if (kOverlap) start_part<kColumn + kPartColumns>(next);
+      add_part<kColumn, kOverlap>(running);
+      pin(out_);
+      if (!kOverlap) start_part<kColumn + kPartColumns>(next);
+      add_parts<kColumn + kPartColumns>(next);
+    } else {
+      add_part<kColumn, 0>(running);
+      pin(out_);
+    }
   }
 
   template <int kColumn>
@@ -233,9 +255,9 @@ class Fp8Warp {
         part, weights_, panel_operand<Sum::kAlongRows>(values, kColumn));
   }
 
-  template <int kColumn>
+  template <int kColumn, int kPending>
   FLASH_DEVICE void add_part(Part<kColumn>& part) {
-    finish_products<0>(part);
+    finish_products<kPending>(part);
     if (kColumn == kLastColumn) shared_.value_ring.release(turn_ - 1);
     part.for_each([&](int i, int j, float x) {
       if (j > kPartColumns / 4) return;

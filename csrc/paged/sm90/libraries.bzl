@@ -19,8 +19,8 @@ _PREFILL_TILES = {
 
 # By head_dim: warpgroups, keys, stages and late_values.
 _FP8_TILES = {
-    64: [(3, 128, 4, False), (2, 128, 4, True)],
-    128: [(2, 128, 4, True), (2, 192, 2, False)],
+    64: [(3, 128, 4, False)],
+    128: [(2, 128, 4, True), (3, 128, 3, False)],
     256: [(2, 128, 2, False)],
 }
 
@@ -40,7 +40,7 @@ def hopper_prefill(name):
         name = name,
         namespace = "flash::paged::" + name,
         points = [
-            dict(point, hold_queries = hold_queries, keys = keys, stages = stages, warpgroups = warpgroups)
+            dict(point, blocks = 1, hold_queries = hold_queries, keys = keys, stages = stages, warpgroups = warpgroups)
             for point in POINTS
             for warpgroups, keys, stages, hold_queries in _PREFILL_TILES.get((point["head_dim"], point["kv_dtype"] in FP8), [])
         ],
@@ -58,7 +58,7 @@ def hopper_fp8(name):
         name_only = ["dtype", "kv_dtype"],
         namespace = "flash::paged::" + name,
         points = [
-            dict(key, dtype = "bf16", keys = keys, kv_dtype = "e4m3", late_values = late_values, stages = stages, warpgroups = warpgroups)
+            dict(key, blocks = 1, dtype = "bf16", keys = keys, kv_dtype = "e4m3", late_values = late_values, stages = stages, warpgroups = warpgroups)
             for key in FP8_KEYS
             for warpgroups, keys, stages, late_values in _FP8_TILES[key["head_dim"]]
         ],

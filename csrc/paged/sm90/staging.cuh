@@ -30,7 +30,7 @@ FLASH_DEVICE void load_all_tiles(TileLoader loader, const ForwardSources<PageSou
     int next_pages = locate_tile(sources.k, task.keys, task.first_key);
 #pragma unroll 1
     for (int step = 0; step < task.steps; ++step, ++turn) {
-      if (step == tasks.release_step(task.steps)) tasks.release();
+      if (step == tasks.release_step(task.steps)) tasks.release(task_turn);
       const int key = task.first_key + step * kKeys, pages = next_pages;
       next_pages = locate_tile(sources.k, task.keys, key + kKeys);
       loader.load(keys.tiles, keys.ring, turn, sources.k, task.keys, key, task.kv_head, pages);

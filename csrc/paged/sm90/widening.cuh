@@ -54,7 +54,7 @@ struct WideningTiles {
   using NarrowTile = PanelTile<kKeys, kDim / 2>;
   static constexpr int kNarrowStages = 2;
   static constexpr int kNarrowBytes = 2 * kNarrowStages * NarrowTile::kBytes;
-  using Wide = ForwardTiles<kDim, kDim, kGroups, kKeys, kStages, true, kHold, kNarrowBytes + 1024>;
+  using Wide = ForwardTiles<kDim, kDim, kGroups, kKeys, kStages, kHold, kNarrowBytes + 1024>;
   using Block = typename Wide::Block;
 
   struct Shared {
