@@ -253,7 +253,7 @@ def search(folder, times, problems, space=SPACE):
 
 def served(winners, *sizes):
     def distance(row):
-        return sum(abs(math.log(a / b)) for a, b in zip(row, sizes, strict=True))
+        return sum(abs(math.log2(a / b)) + (a < b) for a, b in zip(row, sizes, strict=True))
 
     return winners[min(winners, key=distance)]
 
@@ -279,6 +279,13 @@ def test_winners_that_would_do_for_each_other_need_no_search(tmp_path):
     problems = [{"dtype": "x", "m": str(m)} for m in (16, 4096)]
     _, winners = search(tmp_path, lambda m: [100, 101 if m < 99 else 99, 200], problems)
     assert winners == {(16,): A, (4096,): B}
+
+
+def test_a_third_winner_is_found_between_two_sizes_that_share_one(tmp_path):
+    """A's tiles need a second wave from 513 on, and B's from 769 on."""
+    problems = [{"dtype": "x", "m": str(m)} for m in (512, 1024)]
+    _, winners = search(tmp_path, lambda m: [10 * -(-m // 512), 15 * -(-m // 768), 99], problems)
+    assert [served(winners, m) for m in (512, 513, 768, 769, 1024)] == [A, B, B, A, A]
 
 
 def test_a_size_between_that_cannot_be_tuned_is_skipped(tmp_path):

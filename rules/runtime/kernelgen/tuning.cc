@@ -115,10 +115,12 @@ class Search {
   double distance_to(const TunedRow& row, size_t count) const {
     double distance = 0;
     for (size_t index = 0; index < count; ++index) {
-      // The last term keeps apart sizes that have one logarithm.
-      if (row.sizes[index].value != call_.sizes[index]) {
-        distance += std::abs(row.sizes[index].log - call_.logs[index]) + 1e-9;
-      }
+      if (row.sizes[index].value == call_.sizes[index]) continue;
+      // A smaller size seldom takes a point longer, while one row more may take another wave of
+      // tiles. So a row below the call counts as twice as far. The other term keeps apart sizes
+      // that have one logarithm.
+      const double toll = row.sizes[index].value < call_.sizes[index] ? 1 : 1e-9;
+      distance += std::abs(row.sizes[index].log - call_.logs[index]) + toll;
     }
     return distance;
   }

@@ -18,6 +18,10 @@ from kernelgen.tune.tuner.table import Values, values_text
 # Two sizes are close enough at this ratio.
 _RESOLUTION = 1.1
 
+# A winner may hide between two sizes that share another. It cannot gain more than the time grows
+# from one to the other, so the search stops at this growth.
+_MOST_GROWTH = 1.5
+
 # A new size is as aligned as the given ones are, up to this.
 _MOST_ALIGNMENT = 16
 
@@ -36,7 +40,12 @@ def most_varied(space: Space, problems: Sequence[Values]) -> str | None:
 
 
 def _log(size: int | str) -> float:
-    return math.log2(max(int(size), 0.5))  # As in rules/runtime/kernelgen/tuning.cc.
+    return math.log2(max(int(size), 0.5))
+
+
+def _distance(row: int | str, call: int | str) -> float:
+    """As in rules/runtime/kernelgen/tuning.cc."""
+    return abs(_log(row) - _log(call)) + (int(row) < int(call))
 
 
 def _middle(low: int, high: int, step: int) -> int | None:
@@ -51,16 +60,19 @@ def _middle(low: int, high: int, step: int) -> int | None:
     return min(max(round(2**centre / step) * step, low + step), high - step)
 
 
+def _best_time(outcome: Outcome) -> float:
+    return statistics.median(outcome.samples[outcome.winner]) if outcome.winner else math.inf
+
+
 def _would_do(point: Point | None, outcome: Outcome, noise: float) -> bool:
     if point not in outcome.samples or not point or not outcome.winner:
         return False
-    own, best = (statistics.median(outcome.samples[each]) for each in (point, outcome.winner))
-    return own <= best * (1 + noise)
+    return statistics.median(outcome.samples[point]) <= _best_time(outcome) * (1 + noise)
 
 
 def _nearest(line: Line, size: int) -> tuple[float, Point | None]:
     distance, outcome = min(
-        ((abs(_log(own) - _log(size)), outcome) for own, _, outcome in line), key=lambda x: x[0]
+        ((_distance(own, size), outcome) for own, _, outcome in line), key=lambda x: x[0]
     )
     return distance, outcome.winner
 
@@ -68,7 +80,8 @@ def _nearest(line: Line, size: int) -> tuple[float, Point | None]:
 def _halves(line: Line, size: str, noise: float) -> Iterator[Probe]:
     step = math.gcd(_MOST_ALIGNMENT, *(value for value, _, _ in line))
     for (low, problem, left), (high, _, right) in itertools.pairwise(line):
-        if _would_do(left.winner, right, noise) and _would_do(right.winner, left, noise):
+        agree = _would_do(left.winner, right, noise) and _would_do(right.winner, left, noise)
+        if agree and _best_time(right) <= _best_time(left) * _MOST_GROWTH:
             continue
         if middle := _middle(low, high, step):
             yield {**problem, size: str(middle)}, _nearest(line, middle)[1]
@@ -77,7 +90,7 @@ def _halves(line: Line, size: str, noise: float) -> Iterator[Probe]:
 def _captured(line: Line, other: Line, size: str, sizes: Sequence[str]) -> Iterator[Probe]:
     """A row of another line may be nearer to a call on this one than this one's own rows are."""
     problem = line[0][1]
-    apart = sum(abs(_log(problem[x]) - _log(other[0][1][x])) for x in sizes if x != size)
+    apart = sum(_distance(other[0][1][x], problem[x]) for x in sizes if x != size)
     for value, _, outcome in other:
         distance, own = _nearest(line, value)
         if line[0][0] < value < line[-1][0] and apart <= distance and outcome.winner is not own:
