@@ -1,13 +1,18 @@
-"""Times the tuned kernels beside cuBLAS and torch._scaled_mm, and prints tables in Markdown."""
+"""Times the tuned kernels beside cuBLAS or torch._scaled_mm, and prints CSV.
 
+The sizes of M are drawn from a seed, so the tuner has met few of them or none.
+"""
+
+import argparse
+import random
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import torch
 from tuned_gemm import matmul, scaled_matmul
 
+DTYPES = {"bf16": torch.bfloat16, "fp8_e4m3": torch.float8_e4m3fn}
 WEIGHTS = [(6144, 4096), (4096, 4096), (28672, 4096), (4096, 14336)]
-ROWS = {"the grid": [16, 128, 1024, 8192], "sizes that were not tuned": [1, 48, 256, 3000]}
 
 # Each call takes the next of this many bytes of weights, so that none finds its own in L2.
 ROTATION_BYTES = 200 << 20
@@ -18,18 +23,15 @@ Contestant = Callable[[torch.Tensor], torch.Tensor]
 
 
 def contestants(a: torch.Tensor, n: int) -> list[Contestant]:
-    """Ours, its peer, and for FP8 also torch's default, which adds with more precision."""
+    """Ours and its peer. In FP8, both keep their sums in the tensor cores' accumulators."""
     if a.dtype == torch.bfloat16:
         return [lambda b: matmul(a, b), lambda b: a @ b.T]
     a_scale, b_scale = (torch.rand(rows, device="cuda") + 0.5 for rows in [len(a), n])
-
-    def peer(fast: bool) -> Contestant:
-        scales = a_scale[:, None], b_scale[None]
-        return lambda b: torch._scaled_mm(
-            a, b.T, *scales, out_dtype=torch.bfloat16, use_fast_accum=fast
-        )
-
-    return [lambda b: scaled_matmul(a, b, a_scale, b_scale), peer(True), peer(False)]
+    scales = a_scale[:, None], b_scale[None]
+    return [
+        lambda b: scaled_matmul(a, b, a_scale, b_scale),
+        lambda b: torch._scaled_mm(a, b.T, *scales, out_dtype=torch.bfloat16, use_fast_accum=True),
+    ]
 
 
 def seconds(graph: torch.cuda.CUDAGraph, replays: int) -> float:
@@ -63,22 +65,24 @@ def measure(dtype: torch.dtype, m: int, n: int, k: int) -> list[float]:
     return [statistics.median(each) / copies * 1e6 for each in times]
 
 
-def report(dtype: torch.dtype, peers: Sequence[str]) -> None:
-    for title, rows in ROWS.items():
-        print(f"\n{dtype} on {title}: microseconds of ours / {' / '.join(peers)}\n")
-        print(f"| M | {' | '.join(f'{n} x {k}' for n, k in WEIGHTS)} |\n{'|---' * 5}|")
-        cells = []
-        for m in rows:
-            row = [measure(dtype, m, n, k) for n, k in WEIGHTS]
-            texts = [" / ".join(f"{time:.1f}" for time in cell) for cell in row]
-            print(f"| {m} | {' | '.join(texts)} |", flush=True)
-            cells += row
-        for index, peer in enumerate(peers, 1):
-            mean = statistics.geometric_mean(cell[index] / cell[0] for cell in cells)
-            print(f"\nSpeed over {peer}: {mean:.3f}")
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, required=True)
+    parser.add_argument("--dtype", choices=DTYPES, default="bf16")
+    options = parser.parse_args()
+    rng = random.Random(options.seed)
+    card = f"{torch.cuda.get_device_name()}, torch {torch.__version__}"
+    print(f"# {options.dtype} from the seed {options.seed}, microseconds. {card}")
+    print("m,n,k,ours,peer,ratio")
+    ratios = []
+    for octave in range(13):
+        for n, k in WEIGHTS:
+            m = rng.randrange(1 << octave, 2 << octave)
+            ours, peer = measure(DTYPES[options.dtype], m, n, k)
+            ratios.append(peer / ours)
+            print(f"{m},{n},{k},{ours:.1f},{peer:.1f},{ratios[-1]:.3f}", flush=True)
+    print(f"# Geometric mean {statistics.geometric_mean(ratios):.3f}, least {min(ratios):.2f}")
 
 
 if __name__ == "__main__":
-    print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}")
-    report(torch.bfloat16, ["cuBLAS"])
-    report(torch.float8_e4m3fn, ["_scaled_mm with use_fast_accum", "_scaled_mm without"])
+    main()

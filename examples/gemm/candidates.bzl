@@ -22,12 +22,20 @@ _KERNELS = [
     ((64, 96, 256), (2, 1), "plain", False, None),
     ((64, 128, 256), (2, 1), "plain", False, None),
     ((128, 64, 256), (1, 2), "cooperative", False, None),
+    ((128, 96, 128), (2, 1), "cooperative", False, None),
     ((128, 128, 128), (1, 1), "stream_k", False, None),
+    # A tile that reaches past the last row loads slowly. These have less of that.
+    ((128, 144, 128), (2, 1), "cooperative", True, None),
+    ((64, 96, 256), (1, 1), "plain", True, None),
+    ((64, 48, 256), (1, 1), "plain", True, None),
+    ((64, 32, 256), (1, 1), "plain", True, 4),
     # For a small m, all that counts is how fast b streams in.
     ((64, 16, 512), (1, 1), "plain", True, None),
     ((64, 16, 256), (1, 1), "plain", True, 5),
     ((64, 16, 128), (1, 1), "plain", True, 5),
     ((64, 32, 512), (1, 1), "plain", False, None),
+    ((64, 48, 256), (1, 1), "plain", False, None),
+    ((64, 64, 128), (1, 1), "plain", False, 5),
     ((128, 16, 256), (1, 1), "stream_k", True, None),
 ]
 

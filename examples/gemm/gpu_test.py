@@ -7,9 +7,10 @@ pytestmark = needs_gpu
 
 WEIGHTS = [(6144, 4096), (4096, 4096), (28672, 4096), (4096, 14336)]
 
-# A little off each tuned problem, so that every linked point also meets partial tiles.
+# A little below the tuned problems, so that the linked points also meet partial tiles.
+ROWS = [13, 29, 45, 61, 93, 125, 141, 189, 253, 285, 381, 509, 573, 765, 1021, 1533, 3069, 8189]
 SHAPES = [(1, 8, 16), (3, 40, 80), (16, 4096, 4096), (128, 4096, 14336)] + [
-    (m, n - 8, k - 16) for m in [13, 125, 515, 1021, 8189] for n, k in WEIGHTS
+    (m, n - 8, k - 16) for m in ROWS for n, k in WEIGHTS
 ]
 
 
