@@ -2,7 +2,7 @@
 
 load("//rules/private/compile/compilers:adapter.bzl", "listing")
 load(":job.bzl", "describe", "finished_command", "output_stem")
-load(":scan.bzl", "empty_bundle", "scan")
+load(":scan.bzl", "scan")
 
 visibility("//rules/private/...")
 
@@ -72,7 +72,7 @@ def compile_unit(ctx, job, source, claim, code = None):
     """
     stem = output_stem(job, source) + ("." + code.name if code else "")
     object, cost = ctx.actions.declare_file(stem + (".image" if code else ".o")), ctx.actions.declare_file(stem + ".cost")
-    bundle = scan(ctx, job, source, stem, _scan_request, code, job.inputs) if job.shared.headers else empty_bundle(ctx, job, stem)
+    bundle = job.bundle or scan(ctx, job, source, stem, _scan_request, code, job.inputs)
     rejections = [ctx.actions.declare_file(stem + ".rejection")] if job.shared.may_fail else []
     task = struct(bundle = bundle, code = code, cost = cost, job = job, object = object.path, only = "", rejections = rejections, source = source)
     _run(

@@ -32,6 +32,7 @@ RecipeJobInfo = provider(
     fields = {
         "adapter": "AdapterInfo: of the recipe's compiler.",
         "argv": "list of string: the recipe's words but for `search`, with `%{source}` and `%{object}` for the paths.",
+        "bundle": "File: that of every unit if the library has no headers, and otherwise None.",
         "env": "dict",
         "inputs": "depset of File: all but the unit's own.",
         "search": "list of SearchOptionInfo",
@@ -65,14 +66,15 @@ def finished_command(job, source, object, code):
         ),
     )
 
-def recipe_job(ctx, shared, *, adapter, argv, env, fingerprint, inputs, search):
+def recipe_job(ctx, shared, *, adapter, argv, bundle, env, fingerprint, inputs, search):
     """Returns a RecipeJobInfo.
 
     Args:
         ctx: Of a rule with WRAPPER_ATTRS.
-        shared: The field of that name, like `adapter`, `argv` and `search`.
+        shared: The field of that name, like `adapter`, `argv`, `bundle` and `search`.
         adapter: See `shared`.
         argv: See `shared`.
+        bundle: See `shared`.
         env: The recipe's environment.
         fingerprint: The file that describes the compiler.
         inputs: The recipe's inputs, without its source and `shared.headers`.
@@ -85,6 +87,7 @@ def recipe_job(ctx, shared, *, adapter, argv, env, fingerprint, inputs, search):
     return RecipeJobInfo(
         adapter = adapter,
         argv = argv,
+        bundle = bundle,
         env = env | {"PWD": WORKING_DIRECTORY} | {"LD_PRELOAD": file.path for file in preloaded},
         inputs = depset([fingerprint] + preloaded, transitive = [inputs, shared.inputs]),
         search = search,

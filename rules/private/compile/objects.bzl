@@ -20,8 +20,11 @@ load(":inputs.bzl", "declared_headers", "fixed_inputs", "search_options")
 load(":job.bzl", "SharedInfo", "describe", "recipe_job")
 load(":kit_part.bzl", "nvrtc_part")
 load(":recipe.bzl", "RECIPE_MARK", "compile_command", "device_link_command", "recipe_aspect", "runtime_of")
+load(":scan.bzl", "empty_bundle")
 
 visibility("//rules/private")
+
+_NO_CLAIMS = [None]
 
 def _header_list(ctx, ending, headers):
     file = ctx.actions.declare_file(ctx.label.name + ending)
@@ -93,6 +96,7 @@ def _kinds(ctx, sources, declared, cuda):
     # Caches for the loop below. Most recipes of a library have the same archs and the same compiler.
     known_codes = {}
     fingerprints = {}
+    bundles = {}
     all_headers = None
     fixed = None
 
@@ -141,6 +145,7 @@ def _kinds(ctx, sources, declared, cuda):
                 shared,
                 adapter = adapter,
                 argv = plain if ctx.attr.device_only else plain + arch_options,
+                bundle = None if declared else empty_bundle(ctx, search, bundles),
                 env = command.env,
                 fingerprint = fingerprints[programs],
                 inputs = fixed.files,
@@ -153,10 +158,11 @@ def _kinds(ctx, sources, declared, cuda):
 def _objects(ctx, sources, kinds, cuda):
     device_only, memory_mb = ctx.attr.device_only, ctx.attr.memory_mb
     assembler = device_only and assembler_of(cc_tools(ctx))
+    usual_claim = memory_claim(memory_mb)
     objects = []
     for source, index in zip(sources.sources, ctx.attr.recipe_indices):
         kind = kinds[index]
-        claim = memory_claim(max([claim or memory_mb for claim in source.unit.claims]))
+        claim = usual_claim if source.unit.claims == _NO_CLAIMS else memory_claim(max([claim or memory_mb for claim in source.unit.claims]))
         file, costs, rejections, task = None, [], [], None
         if kind.job and device_only:
             file, costs, rejections = compile_device_unit(ctx, kind.job, source, claim, assembler = assembler, codes = kind.codes, cuda = cuda, identity = sources.identity, siblings = sources.interface.siblings, all_headers = kind.all_headers)

@@ -16,14 +16,22 @@ def _message(task):
     }
     return json.encode({"command": "scan", "output": task.bundle.path, "request": request})
 
-def _option_lines(option):
-    return [] if option.optional else ["option " + word for word in option.words]
+def empty_bundle(ctx, search, known):
+    """What `scan` would write for each unit of a library that has no headers.
 
-def empty_bundle(ctx, job, stem):
-    """What `scan` would write if the library has no headers, without the cost of running it."""
-    bundle = ctx.actions.declare_file(stem + ".bundle")
-    ctx.actions.write(bundle, ctx.actions.args().set_param_file_format("multiline").add_all(job.search, map_each = _option_lines))
-    return bundle
+    Args:
+        ctx: Of the compile stage.
+        search: The recipe's list of SearchOptionInfo.
+        known: A dict, empty at first, in which the calls for one library keep their files.
+
+    Returns:
+        The bundle. Its name depends on its text alone.
+    """
+    text = "".join(["option {}\n".format(word) for option in search if not option.optional for word in option.words])
+    if text not in known:
+        known[text] = ctx.actions.declare_file("%s/%x.options" % (ctx.label.name, hash(text) & 0xffffffff))
+        ctx.actions.write(known[text], text)
+    return known[text]
 
 def scan(ctx, job, source, stem, request, detail, inputs):
     """Declares the action.

@@ -63,12 +63,13 @@ def plan_units(*, name, points, name_file, split_copts, archs = None, batch = []
     Returns:
         A PlanInfo and None, or None and a message.
     """
+    axes = params_of(points[0]).keys()
     placed = []
     units = {}
     file_owners = {}
     unit_owners = {}
     for point in points:
-        params = params_of(point)
+        params = {axis: point[axis] for axis in axes}
         named = _without(params, batch)
         file = name_file(named)
         problem = _claim_problem(file_owners, file, named)
@@ -93,7 +94,8 @@ def plan_units(*, name, points, name_file, split_copts, archs = None, batch = []
         units[path].claims[point.get("_memory_mb")] = None
         placed.append(PointInfo(file = file, params = params, unit = units[path].index))
 
-    copts = [split_copts(unit.settings["copts"]) for unit in units.values()]
+    none = [], []
+    copts = [split_copts(unit.settings["copts"]) if unit.settings["copts"] else none for unit in units.values()]
     return PlanInfo(
         copts = [others for _, others in copts],
         points = placed,
@@ -103,7 +105,7 @@ def plan_units(*, name, points, name_file, split_copts, archs = None, batch = []
                 archs = unit.settings["archs"],
                 claims = unit.claims.keys(),
                 has_copts = bool(copts[unit.index][1]),
-                members = [unit.members[key] for key in sorted_rows(unit.members)],
+                members = [unit.members[key] for key in sorted_rows(unit.members)] if batch else unit.members.values(),
                 path = path,
             )
             for path, unit in units.items()

@@ -53,6 +53,7 @@ def _render(ctx, job, unit, output, beside = {}):
         job.worker,
         struct(beside = beside, job = job, output = output, unit = unit),
         encode = _message,
+        quick = not job.generator,
         env = job.env,
         inputs = job.inputs,
         outputs = [output] + beside.values(),

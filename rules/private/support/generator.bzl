@@ -11,10 +11,14 @@ OBJECT_READER = Label("//codegen:object_worker")
 
 _AS_WORKER = {"requires-worker-protocol": "json", "supports-workers": "1"}
 
+# Bazel looks for a plain worker's answer every 10 ms, but is woken by that of a multiplexed one. Ours
+# still takes its requests in turn, so this is only for those that are quick.
+_AS_QUICK_WORKER = _AS_WORKER | {"supports-multiplex-workers": "1"}
+
 def _as_json(message):
     return json.encode(message)
 
-def run_worker(ctx, executable, message, encode = _as_json, worker = None, **kwargs):
+def run_worker(ctx, executable, message, encode = _as_json, worker = None, quick = False, **kwargs):
     """Declares an action of a program that kernelgen/protocol.py serves.
 
     Args:
@@ -24,13 +28,14 @@ def run_worker(ctx, executable, message, encode = _as_json, worker = None, **kwa
         encode: A top-level function from `message` to one line of JSON. Bazel calls it only if the
             action is needed, so work that is left to it costs nothing for a point that is not selected.
         worker: The mnemonic of the actions whose workers this one shares, if not its own.
+        quick: Whether the answer starts no program, and runs no code of the user's.
         **kwargs: For actions.run.
     """
     args = ctx.actions.args().use_param_file("@%s", use_always = True).set_param_file_format("multiline")
     ctx.actions.run(
         executable = executable,
         arguments = [args.add_all([message], map_each = encode)],
-        execution_requirements = _AS_WORKER | {"worker-key-mnemonic": worker} if worker else _AS_WORKER,
+        execution_requirements = _AS_WORKER | {"worker-key-mnemonic": worker} if worker else _AS_QUICK_WORKER if quick else _AS_WORKER,
         toolchain = None,
         use_default_shell_env = True,
         **kwargs
@@ -54,6 +59,7 @@ def generate(ctx, command, output, inputs = [], *, reader = None, **request):
         ctx,
         reader or ctx.executable._generator,
         {"command": command, "output": output.path, "request": request},
+        quick = not inputs,
         inputs = inputs,
         outputs = [output],
         mnemonic = "KernelGenerate",
