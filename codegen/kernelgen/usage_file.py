@@ -1,4 +1,4 @@
-"""Reads a usage file, for builds and for the tuner. docs/selection.md gives the format."""
+"""Reads a usage file, for builds and for the tuner. docs/formats.md gives the format."""
 
 import json
 import re

@@ -21,7 +21,7 @@ def kernel_chain(*, name, backends, declined = None, orders = {}, default = None
         name: A target that provides `CcInfo` and `KernelLibraryInfo`, with the header `<name>.dispatch.h`.
         backends: A dict from names to `kernel_library` or `kernel_chain` targets, or subsets of
             one each. They must agree in `signature`, key, `round_up` and `divides`. Device-only
-            ones [may differ in `signature`](launching.md#chains).
+            ones [may differ in `signature`](device-only.md#chains).
         declined: A C++ expression in `result`, true if a back end has declined, such as
             `"result == -1"`. Without it, none declines.
         orders: Names for lists of back ends, which the flag then takes too.

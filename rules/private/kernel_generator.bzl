@@ -11,7 +11,7 @@ def kernel_generator(*, name, src, function = "generate", srcs = [], deps = [], 
     """A Python function from a point to its text, for the `generator` of kernel libraries.
 
     The function takes a dict with the point's axes and its `symbol`, and returns a string. See
-    [generators](generators.md).
+    [generators](templates.md#a-python-function-in-place-of-a-template).
 
     Args:
         name: The target to give as a `generator`.

@@ -86,7 +86,7 @@ def kernel_library(
 
     Args:
         name: A target that provides `CcInfo` and `KernelLibraryInfo`.
-        points: Dicts from axes to [values](values.md), usually from `product`. A value is a string,
+        points: Dicts from axes to [values](templates.md#values), usually from `product`. A value is a string,
             an integer, a boolean, a float, None or a tuple of these. A point
             may also have `_archs` and `_memory_mb`, which replace the library's, and `_copts`,
             which follow the library's.
@@ -106,9 +106,9 @@ def kernel_library(
             faster. The code then sees this arch as `__CUDA_ARCH__`.
         optional: Whether the library may be empty because it suits none of the requested archs, or
             because the compiler rejects all its points.
-        may_fail: Whether a point that the compiler [rejects](dispatch.md#rejected-by-the-compiler)
+        may_fail: Whether a point that the compiler [rejects](dispatch.md#points-that-do-not-suit)
             is left out and listed, rather than failing the build.
-        shared_bytes: A point's [dynamic shared memory](dispatch.md#too-much-shared-memory), as a C++
+        shared_bytes: A point's [dynamic shared memory](dispatch.md#points-that-do-not-suit), as a C++
             constant that is rendered like the template: `"sizeof(Storage<{{ width }}>)"`. The point
             is not offered to a GPU that has less.
         device_only: Whether the template defines only a kernel, `extern "C" __global__ void symbol`,
@@ -116,7 +116,7 @@ def kernel_library(
             See [device-only kernels](device-only.md).
         nvrtc: Whether device-only points are compiled with NVRTC, which parses headers once for many
             points. Set it to False for code that only nvcc can take.
-        siblings: For a device-only library whose points have [several kernels](launching.md#several-kernels-in-a-point),
+        siblings: For a device-only library whose points have [several kernels](device-only.md#several-kernels-in-a-point),
             a dict from the name of each further one to its signature.
         copts: Options for the compiler. The archs of a `-gencode` or `-arch` among them are always
             compiled, beside the others.

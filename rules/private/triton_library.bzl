@@ -56,7 +56,7 @@ def triton_library(
         name: A target that provides `CcInfo` and `KernelLibraryInfo`, with the header `<name>.dispatch.h`.
         src: The Python file that has the kernel.
         kernel: The kernel's name in that file.
-        points: Dicts from axes to [values](values.md), usually from `product`. An axis sets the
+        points: Dicts from axes to [values](templates.md#values), usually from `product`. An axis sets the
             `constexpr` or the compile option of its name. A point may also have `_archs` and `_memory_mb`.
         signature: The [type](triton-reference.md#the-signature) of each parameter that a launch passes,
             in the kernel's order, as in `{"x": "*{{ dtype }}", "width": "i32"}`.

@@ -49,6 +49,20 @@ constexpr char kMayFailAdvice[] =
     "note: may_fail does not cover a compiler that stops short, lacks a header, or fails on an "
     "empty file too.\n";
 
+constexpr char kTorchAdvice[] =
+    "note: @rules_kernelgen//c10 in `deps` gives kernels torch's small headers. A kernel_op takes "
+    "the place of code that needs at::Tensor. See docs/migration.md of rules_kernelgen.\n";
+
+bool lacks_torch_header(const std::string& messages) {
+  for (const char* folder : {"c10/", "ATen/", "torch/"}) {
+    // The words of gcc, and of clang.
+    for (const char* lead : {"fatal error: ", "fatal error: '"}) {
+      if (search(messages, std::string(lead) + folder) != kNone) return true;
+    }
+  }
+  return false;
+}
+
 class Options {
  public:
   explicit Options(const Words& words) {
@@ -181,6 +195,7 @@ bool compile(const Words& words) {
   std::fputs(messages.c_str(), stderr);
   if (!outcome.succeeded) {
     report_failure(options["--description"], outcome);
+    if (lacks_torch_header(messages)) std::fputs(kTorchAdvice, stderr);
     if (may_fail) std::fputs(kMayFailAdvice, stderr);
     if (!outcome.killed && !options.optional("--batch").empty()) std::fputs(kBatchAdvice, stderr);
     return false;

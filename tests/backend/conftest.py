@@ -22,7 +22,7 @@ class Tree:
 
     def __init__(self, root):
         self.root = root
-        self.write("MODULE.bazel", 'bazel_dep(name = "rules_kernelgen", version = "0.1.0")\n')
+        self.write("MODULE.bazel", 'bazel_dep(name = "rules_kernelgen", version = "0.2.0")\n')
         self.describe()
 
     def write(self, name, content=""):

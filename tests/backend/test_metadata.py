@@ -7,6 +7,7 @@ from conftest import TABLE
 
 from kernelgen import backend
 from kernelgen.backend import wheel_files
+from kernelgen.backend.project import Project
 from kernelgen.wheels.metadata import DistInfo
 
 FULL = """\
@@ -64,3 +65,10 @@ def test_a_built_wheel_gets_the_table(tree, output, tmp_path):
     assert wheel_files.metadata_of(output / name) == prepared(output)
     with zipfile.ZipFile(output / name) as archive:
         assert archive.read("old.pth") == b"/folder\n"
+
+
+@pytest.mark.parametrize("folder", ["", "python"])
+def test_the_wheel_is_by_default_beside_pyproject_toml(tree, folder):
+    path = tree.describe(path=f"./{folder}/pyproject.toml")
+    tree.write(path, path.read_text().replace('[tool.kernelgen]\nwheel = "//:wheel"', ""))
+    assert Project.find(path.parent).wheel == f"//{folder}:wheel"

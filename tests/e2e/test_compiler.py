@@ -67,6 +67,11 @@ def test_a_failed_compile_names_its_point(package):
     assert "memory_mb" not in messages
 
 
+def test_a_missing_header_of_torch_says_where_to_get_it(package):
+    declare(package, template="#include <c10/util/Half.h>\n" + TEMPLATE)
+    assert "@rules_kernelgen//c10 in `deps`" in package.build(":k", succeeds=False).messages
+
+
 @pytest.mark.parametrize("victim", ["$$", "$PPID"], ids=["a pass", "the host compiler"])
 def test_a_killed_compiler_says_so(package, victim):
     script = f'#!/bin/bash\n[[ $* == *k_fp16* ]] && kill -9 {victim}\nexec "$@"\n'

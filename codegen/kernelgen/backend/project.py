@@ -44,10 +44,11 @@ class Project:
             raise UserError(
                 f"[tool.kernelgen] has {others[0]!r}; the valid choices are: {', '.join(_KEYS)}"
             )
-        wheel, sdist = own.get("wheel"), own.get("sdist")
+        package = "/".join(folder.relative_to(roots[0]).parts)
+        wheel, sdist = own.get("wheel", f"//{package}:wheel"), own.get("sdist")
         if not isinstance(wheel, str) or not wheel.startswith(("//", "@")):
             raise UserError(
-                f"wheel of [tool.kernelgen] is {'missing' if wheel is None else repr(wheel)}; "
+                f"wheel of [tool.kernelgen] is {wheel!r}; "
                 'expected the label of a kernel_wheel, such as "//:wheel"'
             )
         if sdist is not None and not (type(sdist) is list and {*map(type, sdist)} == {str}):

@@ -75,7 +75,9 @@ def _key(op: Op, dispatcher: Request) -> list[str]:
         if axis not in op.names:
             raise UserError(
                 f"the library's key has {axis}, which the schema does not name; name it there, or "
-                f'compute it, as in derived = {{"{axis}": "..."}}. It names: {listed(op.names)}'
+                f'compute it, as in derived = {{"{axis}": "..."}}. If callers should not choose '
+                f"it, as with a tile, set the library's key without it. The schema names: "
+                f"{listed(op.names)}"
             )
         if axis in kinds and axis_type.rstrip("?") not in _AXES.get(kinds[axis], []):
             raise UserError(f"{axis} is a {kinds[axis]} here, but its axis is of type {axis_type}")

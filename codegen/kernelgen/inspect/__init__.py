@@ -1,1 +1,1 @@
-"""What a build's compiles cost. docs/report.md gives the format."""
+"""What a build's compiles cost. docs/formats.md gives the format."""

@@ -1,4 +1,4 @@
-"""The manifest. docs/selection.md gives the format."""
+"""The manifest. docs/formats.md gives the format."""
 
 import json
 

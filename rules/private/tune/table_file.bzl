@@ -1,4 +1,4 @@
-"""The rows of a tuning table. docs/tuning-reference.md gives the format."""
+"""The rows of a tuning table. docs/formats.md gives the format."""
 
 load("//rules/private/support:text.bzl", "value_text")
 

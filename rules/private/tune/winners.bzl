@@ -74,6 +74,7 @@ def _tuning_winners_impl(ctx):
     plan, problem = _plan(ctx, tuning, shares, available)
     check(label, problem)
     warn(label, plan.faults and "it takes no winner from {} of its table's rows, which {}.test lists. The first is {}".format(len(plan.faults), label, plan.faults[0]))
+    warn(label, not table_of(ctx.attr.table, label).rows and "its table is empty, so no point is chosen for its speed; run {}.tuner".format(label))
 
     # A point that is compiled at run time should be the one that a whole build would have linked.
     is_narrowed = any([share.library.compiled.kit_part and len(share.chosen) < len(share.library.points) for share in shares.values()])

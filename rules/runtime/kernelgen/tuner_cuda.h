@@ -15,7 +15,7 @@ class GpuClock {
   GpuClock() {
     int device = 0;
     int cache_bytes = 0;
-    check(cudaGetDevice(&device), "the tuner needs a GPU");
+    check(cudaGetDevice(&device), "the tuner needs a GPU, so copy its file to a machine with one");
     check(cudaDeviceGetAttribute(&cache_bytes, cudaDevAttrL2CacheSize, device));
     // Reading this much also takes long enough for the host to queue the point behind it.
     blocks_ = (4u * cache_bytes + (64u << 20)) / kBlockBytes;

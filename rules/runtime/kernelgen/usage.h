@@ -1,4 +1,4 @@
-// Usage records. docs/selection.md gives the format.
+// Usage records. docs/formats.md gives the format.
 #pragma once
 
 #include "kernelgen/dispatch.h"

@@ -1,4 +1,4 @@
-"""Reads and writes a tuning table. docs/tuning-reference.md gives the format."""
+"""Reads and writes a tuning table. docs/formats.md gives the format."""
 
 import re
 from collections.abc import Iterable, Mapping

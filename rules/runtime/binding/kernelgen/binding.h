@@ -1,4 +1,4 @@
-// The stream, the device and temporary memory, for a binding written by hand. See docs/streams.md.
+// The stream, the device and temporary memory, for a binding written by hand. See docs/ops.md.
 #pragma once
 
 #include <tvm/ffi/container/tensor.h>
