@@ -14,6 +14,21 @@ print(json.dumps({
 }))
 """
 
+# The needs that one command meets, the tests that they unlock, and that command.
+_ADVICE = [
+    (["torch", "jax", "transformers"], "the ops and our attention under these frameworks", "python3 -m pip install -r tests/frameworks.txt"),
+    (["bwrap", "clang", "cuda12", "second_python"], "remote builds and other toolchains", ".ci/run"),
+    (["gpu"], "every launch of a kernel", "the same command, on a machine with a GPU and torch"),
+]
+
+def _skipped(found):
+    lines = ["Not tested by //tests/... on this machine:"]
+    for needs, tests, command in _ADVICE:
+        missing = [need for need in needs if not found[need]]
+        if missing:
+            lines += ["  For lack of {}: {}.".format(", ".join(missing), tests), "    To add them: " + command]
+    return "\n".join(lines + ["  For their length: pip, Triton and the examples.", "    To add them: ./bazelw test //tests:slow", ""])
+
 def _succeeds(rctx, *command):
     return rctx.which(command[0]) != None and rctx.execute(command).return_code == 0
 
@@ -47,13 +62,14 @@ def _machine_impl(rctx):
         "torch": python["torch"] != None,
         "transformers": python["transformers"] != None,
     }
-    rctx.file("BUILD.bazel")
+    rctx.file("BUILD.bazel", 'exports_files(["skipped.txt"])\n')
+    rctx.file("skipped.txt", _skipped(found))
     rctx.file("found.bzl", "FOUND = {}\nPYTHON = {}\n".format(repr(found), repr(python)))
 
 machine = repository_rule(
-    doc = """Writes `found.bzl`.
+    doc = """Writes `found.bzl`, and `skipped.txt`, which bazelw shows after the tests.
 
-In it, `FOUND` says whether each need of `pytest_test` is met. `PYTHON` has the `version` of the
+In the first, `FOUND` says whether each need of `pytest_test` is met. `PYTHON` has the `version` of the
 python3 on PATH, its package folders as `sites`, and the versions of its `torch`, `jax` and
 `transformers`.
 """,

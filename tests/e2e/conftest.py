@@ -48,6 +48,30 @@ def second_module(tmp_path):
     module.close()
 
 
+# With this preloaded, usleep() moves the process's clock on by far more than any real delay.
+SIMULATED_SLEEP = """\
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+static long skipped;
+int usleep(useconds_t time) { return skipped += time, 0; }
+int clock_gettime(clockid_t clock, timespec* now) {
+  const int status = syscall(SYS_clock_gettime, clock, now);
+  now->tv_sec += skipped;
+  return status;
+}
+"""
+
+
+@pytest.fixture(scope="session")
+def simulated_sleep(tmp_path_factory):
+    """For LD_PRELOAD. A tuner's winner then does not depend on how busy the machine is."""
+    library = tmp_path_factory.mktemp("clock") / "sleep.so"
+    command = ["g++", "-shared", "-fPIC", "-xc++", "-", "-o", library]
+    subprocess.run(command, input=SIMULATED_SLEEP, text=True, check=True)
+    return str(library)
+
+
 @pytest.fixture
 def other_python_version():
     for minor in set(range(10, 15)) - {sys.version_info.minor}:

@@ -46,7 +46,7 @@ FAULTS = {"idle": "wrong", "last": "wrong", "state": "wrong", "crash": "crashed"
 
 
 @pytest.fixture(scope="module")
-def tune(module, tmp_path_factory):
+def tune(module, tmp_path_factory, simulated_sleep):
     package = Package(module, "op_tuner")
     for name, text in {"k.j2": TEMPLATE, "trial.py": SCRIPT, "k.table": ""}.items():
         package.write(name, text)
@@ -88,12 +88,14 @@ def tune(module, tmp_path_factory):
     )
     package.build(":tuned.tuner")
 
+    usual = {"LIBRARY": "numpy", "LD_PRELOAD": simulated_sleep}
+
     def run(*arguments, **environment):
         folder = tmp_path_factory.mktemp("tuner")
         result = subprocess.run(
             [sys.executable, package.bin / "tuned.tuner", "--rounds=3", *arguments],
             cwd=folder,
-            env=framework_environment() | {"LIBRARY": "numpy"} | environment,
+            env=framework_environment() | usual | environment,
             capture_output=True,
             text=True,
         )

@@ -59,14 +59,16 @@ def gate_flags(package):
 def interrupt(package, flags, kill):
     """Starts a build, and calls `kill` when all points but the held one are done."""
     hold = package.write("watch/hold", "")
-    build = package.module.start("build", f"//{package.name}:k", *flags, stderr=subprocess.DEVNULL)
-    # The link bazel-bin appears only when a build ends.
-    done = f"execroot/_main/bazel-out/*/bin/{package.name}/k.objects/*.cost"
+    events = package.write("events.json", "")
+    # With these, an action's event comes after its result is in the cache.
+    told = ["--noexperimental_remote_cache_async", "--build_event_publish_all_actions"]
+    told.append(f"--build_event_json_file={events}")
+    target = f"//{package.name}:k"
+    build = package.module.start("build", target, *flags, *told, stderr=subprocess.DEVNULL)
     try:
-        while len(list(package.module.output_base.glob(done))) < len(WIDTHS) - 1:
+        while events.read_text().count('"type":"KernelCompile"') < len(WIDTHS) - 1:
             assert build.poll() is None, "the build ended early"
             time.sleep(0.1)
-        time.sleep(3)  # Bazel writes to its caches in the background.
         kill()
     finally:
         hold.unlink()

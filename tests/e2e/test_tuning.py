@@ -143,10 +143,11 @@ def rows(path, *places):
     return [(row[1], row[2], row[6]) for row in cells if row[2] in places]
 
 
-def test_from_an_empty_table_to_calls_by_size(package, tmp_path):
-    run = package.bazel(
-        "run", ":tuned.tuner", "--", "--rounds=3", "--timeout=1.5", "--between=none"
-    )
+def test_from_an_empty_table_to_calls_by_size(package, tmp_path, simulated_sleep):
+    assert "its table is empty" in package.build(":tuned", "--nobuild").messages
+    clock = f"--run_under=env LD_PRELOAD={simulated_sleep}"
+    options = "--rounds=3", "--timeout=5", "--between=none"
+    run = package.bazel("run", clock, ":tuned.tuner", "--", *options)
     assert "[2/2] dtype=a n=1000" in run.messages
     assert "Segmentation fault" in run.messages
     table = package.folder / "k.table"
@@ -164,7 +165,7 @@ def test_from_an_empty_table_to_calls_by_size(package, tmp_path):
     test = package.bazel("test", ":probe", ":tuned.test", "--test_output=all")
     assert "4 of 9 points are linked, for 2 tuned problems." in test.output
     assert "has changed" not in test.output
-    answers = ask(package, "a 10 0", "a 98 0", "a 102 0", "a 5000 0", "a 11 0", "b 10 0", "c 1 0")
+    answers = ask(package, "a 10 0", "a 70 0", "a 72 0", "a 5000 0", "a 11 0", "b 10 0", "c 1 0")
     assert answers[:6] == ["first 10", "first 10", "first 1000", "first 1000", "last 3", "last 3"]
     assert answers[6] == "//.:tuned has no point for dtype=c n=1"
 
@@ -180,7 +181,7 @@ def test_from_an_empty_table_to_calls_by_size(package, tmp_path):
         options = {"cwd": tmp_path, "capture_output": True, "text": True}
         return subprocess.run(command, env=user_environment() | environment, **options)
 
-    result = alone("--workload=usage.jsonl")
+    result = alone("--workload=usage.jsonl", LD_PRELOAD=simulated_sleep)
     assert (result.returncode, "dropped" in result.stderr) == (0, False), result.stderr
     assert [row[2][11:] for row in rows(tmp_path / "k.table", "best")] == [
         "tile=(10,2)",
