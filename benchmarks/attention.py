@@ -1,14 +1,12 @@
 """Measures flash_kernels beside FlashAttention-2, cuDNN and, if it imports, FlashAttention-3.
 
-"portable" is flash_kernels without its Hopper back end. Prints Markdown tables.
-docs/kernel-benchmarks.md gives the method.
+"portable" is flash_kernels without its Hopper back end. docs/kernel-benchmarks.md gives the method.
 """
 
-import argparse
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -22,17 +20,16 @@ from contest import (
     Rates,
     Shape,
     backward_call,
+    each_of,
     entrants,
     forward_call,
     host_seconds,
     int32,
-    joined,
-    parse_arguments,
-    print_header,
     print_mean,
-    print_row,
     race,
+    run_suites,
     standard_shape,
+    table,
     teraflops,
 )
 
@@ -42,94 +39,63 @@ FASTEST = [OURS, FA3, CUDNN]
 EVERYONE = [*FASTEST, PORTABLE, FA2]
 OURS_AND_TORCH = [OURS, FA2, CUDNN]
 
-# Whether each is backward, and whether it is causal.
-PASSES = {
-    "forward": (False, False),
-    "forward, causal": (False, True),
-    "backward": (True, False),
-    "backward, causal": (True, True),
-}
-STANDARD_HEAD_DIMS = 64, 128, 256
-STANDARD_LENGTHS = 1024, 4096, 16384
+STANDARD = list(itertools.product((64, 128, 256), (1024, 4096, 16384), (False, True)))
 
 
-def print_means(title: str, cells: Sequence[Rates]) -> None:
-    for ours, *peers in (
-        (OURS, FA3, CUDNN),
-        (OURS, FA3),
-        (OURS, CUDNN),
-        (OURS, FA2),
-        (PORTABLE, FA2),
-    ):
-        print_mean(title, cells, ours, *peers)
+def grid(
+    name: str, title: str, names: Sequence[str], shapes: Iterable[Shape], *passes: str
+) -> None:
+    columns = "pass", "head_dim", "value_dim", "causal", "batch", "length"
+    results = table(name, f"{title}, TFLOP/s", *columns, *names)
+    cells: dict[str, list[Rates]] = {which: [] for which in passes}
+    for shape, which in itertools.product(shapes, passes):
+        cells[which].append(rates := teraflops(names, shape, which == "backward"))
+        sizes = shape.causal, shape.batch, shape.queries
+        results.add(which, *shape.widths, *sizes, *each_of(rates, names))
+    pairs = [(OURS, FA3, CUDNN), (OURS, FA3), (OURS, CUDNN), (OURS, FA2), (PORTABLE, FA2)]
+    for which, pair in itertools.product(passes, pairs):
+        print_mean(which, cells[which], *pair)
 
 
-def standard_grid(names: Sequence[str] = EVERYONE, plot: Path | None = None) -> None:
-    print_header(f"Standard grid, TFLOP/s: {' / '.join(names)}", "head_dim", "seq", *PASSES)
-    rows = {}
-    for head_dim, length in itertools.product(STANDARD_HEAD_DIMS, STANDARD_LENGTHS):
-        row = rows[head_dim, length] = [
-            teraflops(names, standard_shape(head_dim, length, causal), backward)
-            for backward, causal in PASSES.values()
-        ]
-        print_row(head_dim, f"{length:,}", *(joined(cell, names) for cell in row))
-    print_means("Forward", [cell for row in rows.values() for cell in row[:2]])
-    print_means("Backward", [cell for row in rows.values() for cell in row[2:]])
-    if plot:
-        from attention_plot import plot_grid
-
-        plot_grid(plot, torch.cuda.get_device_name(), list(PASSES), rows)
+def standard_grid() -> None:
+    shapes = itertools.starmap(standard_shape, STANDARD)
+    grid("standard", "The standard grid", EVERYONE, shapes, "forward", "backward")
 
 
-def other_shapes() -> None:
-    columns = "batch", "seq", "heads", "KV heads", "head_dim", "forward", "backward"
-    print_header(f"Other causal shapes, TFLOP/s: {' / '.join(FASTEST)}", *columns)
-    rows = []
-    for batch, length, *heads_and_dim in [
-        (4, 4096, 64, 64, 32),
-        (4, 4096, 20, 20, 96),
-        (4, 4096, 12, 12, 160),
-        (4, 4096, 10, 10, 192),
-        (2, 8192, 32, 8, 128),
-        (3, 5000, 28, 4, 128),
-        (5, 3001, 64, 8, 64),
-        (3, 6100, 8, 4, 256),
-        (1, 4096, 32, 1, 128),
-        (1, 8192, 2, 2, 128),
-        (1, 2048, 12, 12, 64),
-        (1, 512, 32, 8, 128),
-        (16, 1100, 16, 16, 128),
-        (128, 200, 16, 16, 64),
-        (128, 300, 16, 16, 64),
-        (512, 64, 16, 16, 64),
-        (256, 100, 16, 16, 96),
-        (64, 640, 12, 12, 192),
-        (256, 80, 16, 16, 128),
-        (256, 32, 16, 4, 128),
-    ]:
-        heads, kv_heads, head_dim = heads_and_dim
-        shape = Shape(batch, length, length, heads, kv_heads, head_dim, causal=True)
-        rows.append([teraflops(FASTEST, shape, backward) for backward in (False, True)])
-        print_row(batch, f"{length:,}", *heads_and_dim, *(joined(x, FASTEST) for x in rows[-1]))
-    for title, cells in zip(("Forward", "Backward"), zip(*rows, strict=True), strict=True):
-        print_mean(title, cells, *FASTEST)
+def short_sequences() -> None:
+    sizes = itertools.product((64, 96, 128), (64, 128, 200, 256, 384, 512), (False, True))
+    shapes = (Shape(32768 // n, n, n, 16, 16, width, causal) for width, n, causal in sizes)
+    grid("short", "Short sequences, 16 heads", FASTEST, shapes, "forward")
 
 
-def vision_shapes() -> None:
-    names, head_dims = [OURS, CUDNN], (64, 72, 80)
-    title = f"Vision shapes, forward, 128 images of 16 heads, TFLOP/s: {' / '.join(names)}"
-    print_header(title, "tokens", *(f"head_dim {each}" for each in head_dims))
+def other_widths() -> None:
+    widths = (96, 96), (160, 160), (192, 192), (192, 128)
+    shapes = (
+        replace(standard_shape(value_dim, length, causal), head_dim=head_dim, value_dim=value_dim)
+        for (head_dim, value_dim), length, causal in itertools.product(
+            widths, (1024, 4096, 16384), (False, True)
+        )
+    )
+    grid("widths", "Other widths", FASTEST, shapes, "forward", "backward")
+
+
+def deterministic() -> None:
+    names = "deterministic", "usual"
+    title = "The deterministic backward pass on the standard grid, TFLOP/s"
+    results = table("deterministic", title, "head_dim", "length", "causal", *names)
     cells = []
-    for length in 197, 257, 400, 577:
-        row = [teraflops(names, Shape(128, length, length, 16, 16, each)) for each in head_dims]
-        print_row(length, *(joined(cell, names) for cell in row))
-        cells += row
-    print_mean("Vision", cells, *names)
+    for sizes in STANDARD:
+        shape = standard_shape(*sizes)
+        call = partial(backward_call, OURS, shape, shape.random_inputs(requires_grad=True))
+        seconds = race({name: call(deterministic=name != "usual") for name in names})
+        cells.append({name: shape.operations(True) / each / 1e12 for name, each in seconds.items()})
+        results.add(*sizes, *cells[-1].values())
+    print_mean("Backward", cells, *names)
 
 
 def ragged_batches() -> None:
-    title = f"Ragged causal batches, 16 heads of 128, TFLOP/s: {OURS} / {PORTABLE}"
-    print_header(title, "lengths", "forward", "backward")
+    title = "Ragged causal batches, 16 heads of 128, TFLOP/s"
+    results = table("ragged", title, "lengths", "pass", OURS, PORTABLE)
     for label, lengths in {
         "32, from 100 to 3,200": range(100, 3201, 100),
         "one of 16,384 and 255 of 64": [16384] + [64] * 255,
@@ -143,18 +109,17 @@ def ragged_batches() -> None:
         out = forward()
         dout = torch.randn_like(out)
         backward = partial(torch.autograd.grad, out, inputs, dout, retain_graph=True)
-        cells = []
-        for call in forward, backward:
+        for which, call in ("forward", forward), ("backward", backward):
             work = sum(
                 Shape(1, n, n, 16, 16, 128, True).operations(call is backward) for n in lengths
             )
             seconds = race({OURS: call, PORTABLE: call}).values()
-            cells.append(" / ".join(f"{work / each / 1e12:.0f}" for each in seconds))
-        print_row(label, *cells)
+            results.add(label, which, *(work / each / 1e12 for each in seconds))
 
 
 def option_costs() -> None:
-    print_header(f"Options, milliseconds: {OURS} / {PORTABLE}", "option", "forward", "backward")
+    title = "Options, causal, 4 x 4,096 tokens, 16 heads of 128, milliseconds"
+    results = table("options", title, "option", "pass", OURS, PORTABLE)
     shape = Shape(4, 4096, 4096, 16, 16, 128, causal=True)
     inputs = shape.random_inputs(requires_grad=True)
     options: dict[str, dict[str, Any]] = {
@@ -164,16 +129,19 @@ def option_costs() -> None:
         "window of 1,024": {"window_size": (1023, 0)},
         "chunks of 1,024": {"attention_chunk": 1024},
         "dropout": {"dropout_p": 0.1},
-        "deterministic": {"deterministic": True},
+        "sinks": {"sinks": torch.randn(16, device="cuda")},
     }
-    for title, ours in options.items():
-        calls = (make(OURS, shape, inputs, **ours) for make in (forward_call, backward_call))
-        times = (race({OURS: call, PORTABLE: call}).values() for call in calls)
-        print_row(title, *(" / ".join(f"{1e3 * each:.2f}" for each in pair) for pair in times))
+    for option, ours in options.items():
+        for which, make in ("forward", forward_call), ("backward", backward_call):
+            call = make(OURS, shape, inputs, **ours)
+            seconds = race({OURS: call, PORTABLE: call}).values()
+            results.add(option, which, *(1e3 * each for each in seconds))
 
 
 def decode_grid() -> None:
-    print_header("Decode grid, GB/s of KV read", "batch", "keys", *OURS_AND_TORCH)
+    results = table(
+        "decode", "The decode grid, GB/s of keys and values", "batch", "keys", *OURS_AND_TORCH
+    )
     cells = []
     for batch, keys in DECODE_SHAPES:
         shape = Shape(batch, 1, keys, 32, 8, 128)
@@ -181,7 +149,7 @@ def decode_grid() -> None:
         calls = {name: forward_call(name, shape, inputs) for name in OURS_AND_TORCH}
         calls[OURS] = partial(flash_attn_with_kvcache, q, k, v, cache_seqlens=int32([keys] * batch))
         cells.append({name: shape.kv_bytes() / each / 1e9 for name, each in race(calls).items()})
-        print_row(batch, f"{keys:,}", *(f"{rate:,.0f}" for rate in cells[-1].values()))
+        results.add(batch, keys, *cells[-1].values())
     for peer in FA2, CUDNN:
         print_mean("Decode", cells, OURS, peer)
 
@@ -189,13 +157,13 @@ def decode_grid() -> None:
 def host_time() -> None:
     shape = Shape(1, 16, 16, 2, 2, 64)
     q, k, v = inputs = shape.random_inputs()
-    calls = {x: forward_call(x, shape, inputs) for x in entrants([*OURS_AND_TORCH, FA3], shape)}
+    calls = {x: forward_call(x, shape, inputs) for x in entrants([*OURS_AND_TORCH, FA3])}
     calls[f"{OURS}, with a cache"] = partial(
         flash_attn_with_kvcache, q, k, v, cache_seqlens=int32([9])
     )
-    print_header("Host time of a tiny call, microseconds", *calls)
+    results = table("host", "Host time of a call on 16 tokens, microseconds", *calls)
     with torch.no_grad():
-        print_row(*(f"{1e6 * each:.1f}" for each in race(calls, host_seconds, 15).values()))
+        results.add(*(1e6 * each for each in race(calls, host_seconds, 15).values()))
 
 
 def peak_megabytes(name: str, shape: Shape, **ours: Any) -> float:
@@ -207,41 +175,26 @@ def peak_megabytes(name: str, shape: Shape, **ours: Any) -> float:
 
 
 def memory() -> None:
-    print_header("Peak MiB beyond q, k and v", "seq", *OURS_AND_TORCH, f"{OURS}, deterministic")
+    title = "Peak MiB beyond q, k and v of both causal passes, 16 heads of 128"
+    results = table("memory", title, "length", *OURS_AND_TORCH, f"{OURS}, deterministic")
     for length in 4096, 16384, 65536:
         shape = Shape(1, length, length, 16, 16, 128, causal=True)
         peaks = [peak_megabytes(name, shape) for name in OURS_AND_TORCH]
         peaks.append(peak_megabytes(OURS, shape, deterministic=True))
-        print_row(f"{length:,}", *(f"{peak:,.0f}" for peak in peaks))
+        results.add(length, *peaks)
 
 
-SUITES: dict[str, Callable[[], None]] = {
+SUITES = {
     "standard": standard_grid,
+    "short": short_sequences,
+    "widths": other_widths,
+    "deterministic": deterministic,
     "decode": decode_grid,
-    "shapes": other_shapes,
-    "vision": vision_shapes,
     "ragged": ragged_batches,
     "options": option_costs,
     "host": host_time,
     "memory": memory,
 }
 
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--plot", type=Path, help="draws the standard grid; needs matplotlib")
-    parser.add_argument(
-        "--against",
-        nargs="+",
-        choices=EVERYONE[1:],
-        default=EVERYONE[1:],
-        help="the other contestants of the standard grid",
-    )
-    args = parse_arguments(parser, SUITES)
-    suites = SUITES | {"standard": partial(standard_grid, [OURS, *args.against], args.plot)}
-    for suite in args.only:
-        suites[suite]()
-
-
 if __name__ == "__main__":
-    main()
+    run_suites(__doc__, SUITES)

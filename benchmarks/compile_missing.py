@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 
 import torch
+from results import Table
 
 PROCESSES, ROUNDS, CALLS = 3, 15, 1000
 
@@ -55,17 +56,15 @@ def in_a_new_process(language: str, cache: str) -> list[float]:
 
 
 def main() -> None:
-    print(torch.cuda.get_device_name())
-    print("| | Compiled | From the cache | A linked point's first | Later | A linked point's |")
-    print("|---|---|---|---|---|---|")
+    columns = "compiled", "from the cache", "a linked point's first", "later", "a linked point's"
+    card = torch.cuda.get_device_name()
+    table = Table("compile_missing", "Microseconds a call", "language", *columns, machine=card)
     for language in LINKED_WIDTH:
         with tempfile.TemporaryDirectory() as cache:
             cold, *warm = (in_a_new_process(language, cache) for _ in range(PROCESSES))
         linked_first, first, linked, later = map(statistics.median, zip(*warm, strict=True))
-        print(
-            f"| {language} | {cold[1]:.2f} s | {first * 1e3:.1f} ms | {linked_first * 1e3:.1f} ms "
-            f"| {later * 1e6:.1f} µs | {linked * 1e6:.1f} µs |"
-        )
+        times = cold[1], first, linked_first, later, linked
+        table.add(language, *(each * 1e6 for each in times))
 
 
 if __name__ == "__main__":

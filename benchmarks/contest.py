@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import importlib.util
 import os
+import random
 import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,6 +14,7 @@ from typing import Any
 from unittest import mock
 
 import torch
+from results import Table
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
@@ -25,6 +27,8 @@ IN_TORCH = {FA2: SDPBackend.FLASH_ATTENTION, CUDNN: SDPBackend.CUDNN_ATTENTION}
 HAS_FA3 = importlib.util.find_spec("flash_attn_interface") is not None
 
 DECODE_SHAPES = (1, 32768), (16, 8192), (64, 4096), (128, 1024)
+
+_ORDER = random.Random(0)
 
 Call = Callable[[], Any]
 Rates = dict[str, float]  # By contestant.
@@ -70,10 +74,8 @@ def int32(values: Sequence[int]) -> torch.Tensor:
     return torch.tensor(values, dtype=torch.int32, device="cuda")
 
 
-def entrants(names: Iterable[str], shape: Shape) -> list[str]:
-    """FlashAttention-3 takes long to build, so it is only asked for four of its widths."""
-    with_fa3 = HAS_FA3 and shape.widths in [(64, 64), (128, 128), (256, 256), (192, 128)]
-    return [name for name in names if name != FA3 or with_fa3]
+def entrants(names: Iterable[str]) -> list[str]:
+    return [name for name in names if name != FA3 or HAS_FA3]
 
 
 def backend(name: str) -> contextlib.AbstractContextManager[Any]:
@@ -145,10 +147,12 @@ def race(
     """Returns each call's median seconds. They take turns, so all meet the same clocks."""
     times: dict[str, list[float]] = {name: [] for name in calls}
     repeats = dict.fromkeys(calls, 2)
+    order = list(calls)
     for _ in range(2 + rounds):
-        for name, call in calls.items():
+        _ORDER.shuffle(order)  # A card runs faster after a contestant that drew less power.
+        for name in order:
             with backend(name):
-                times[name].append(timer(call, repeats[name]))
+                times[name].append(timer(calls[name], repeats[name]))
             repeats[name] = max(2, min(round(0.01 / times[name][-1]), 500))
     return {name: statistics.median(samples[-rounds:]) for name, samples in times.items()}
 
@@ -156,22 +160,17 @@ def race(
 def teraflops(names: Iterable[str], shape: Shape, backward: bool = False) -> Rates:
     inputs = shape.random_inputs(requires_grad=backward)
     make_call = backward_call if backward else forward_call
-    seconds = race({name: make_call(name, shape, inputs) for name in entrants(names, shape)})
+    seconds = race({name: make_call(name, shape, inputs) for name in entrants(names)})
     return {name: shape.operations(backward) / each / 1e12 for name, each in seconds.items()}
 
 
-def print_row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
+def table(name: str, title: str, *columns: str) -> Table:
+    card, cudnn = torch.cuda.get_device_name(), torch.backends.cudnn.version()
+    return Table(name, title, *columns, machine=f"{card}, torch {torch.__version__}, cuDNN {cudnn}")
 
 
-def print_header(title: str, *columns: str) -> None:
-    print(f"\n### {title}\n")
-    print_row(*columns)
-    print_row(*["---"] * len(columns))
-
-
-def joined(rates: Rates, names: Iterable[str]) -> str:
-    return " / ".join(f"{rates[name]:,.0f}" if name in rates else "-" for name in names)
+def each_of(rates: Rates, names: Iterable[str]) -> list[float | None]:
+    return [rates.get(name) for name in names]
 
 
 def print_mean(title: str, cells: Iterable[Rates], ours: str, *peers: str) -> None:
@@ -183,19 +182,12 @@ def print_mean(title: str, cells: Iterable[Rates], ours: str, *peers: str) -> No
     ]
     if ratios:
         figures = f"geometric mean {statistics.geometric_mean(ratios):.3f}, least {min(ratios):.2f}"
-        print(f"\n{title}, {ours} / {' or '.join(peers)}: {figures}")
-
-
-def parse_arguments(parser: argparse.ArgumentParser, suites: Iterable[str]) -> argparse.Namespace:
-    """Adds `--only`, which chooses among the suites, and starts the run."""
-    parser.add_argument("--only", nargs="+", choices=list(suites), default=list(suites))
-    args = parser.parse_args()
-    cudnn = torch.backends.cudnn.version()
-    print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}, cuDNN {cudnn}")
-    torch.manual_seed(0)
-    return args
+        print(f"{title}, {ours} / {' or '.join(peers)}: {figures}")
 
 
 def run_suites(description: str | None, suites: Mapping[str, Callable[[], None]]) -> None:
-    for suite in parse_arguments(argparse.ArgumentParser(description=description), suites).only:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--only", nargs="+", choices=list(suites), default=list(suites))
+    torch.manual_seed(0)
+    for suite in parser.parse_args().only:
         suites[suite]()

@@ -18,7 +18,7 @@ import torch
 CHECKOUT = Path(__file__).resolve().parents[1]
 
 MODULE = f"""\
-bazel_dep(name = "rules_kernelgen", version = "0.1.0")
+bazel_dep(name = "rules_kernelgen", version = "0.2.0")
 local_path_override(module_name = "rules_kernelgen", path = "{CHECKOUT}")
 """
 

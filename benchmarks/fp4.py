@@ -1,13 +1,13 @@
 """Measures quantize_fp4 and dequantize_fp4 as shares of the bandwidth of a copy, in one run.
 
-Prints Markdown tables. docs/kernel-benchmarks.md gives the method.
+docs/kernel-benchmarks.md gives the method.
 """
 
 import argparse
 from functools import partial
 
 import torch
-from contest import Call, graphed, print_header, print_row, race
+from contest import Call, graphed, race, table
 
 from flash_kernels import dequantize_fp4, quantize_fp4
 
@@ -24,25 +24,21 @@ VARIANTS = {
 }
 
 
-def shares(x: torch.Tensor, calls: dict[str, Call], moved: list[int]) -> list[str]:
+def shares(x: torch.Tensor, calls: dict[str, Call], moved: list[int]) -> list[float]:
     """`moved` is the bytes that each call reads and writes."""
     calls = {"copy": partial(torch.empty_like(x).copy_, x)} | calls
     copy, *seconds = race({name: graphed(call) for name, call in calls.items()}, rounds=3).values()
     bandwidth = 2 * x.nbytes / copy
-    cells = (
-        f"{size / each / bandwidth:.0%}, {1e6 * each:.0f}"
-        for size, each in zip(moved, seconds, strict=True)
-    )
-    return [f"{bandwidth / 1e9:,.0f}", *cells]
+    rates = (size / each / bandwidth for size, each in zip(moved, seconds, strict=True))
+    return [bandwidth / 1e9, *rates]
 
 
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
-    print(torch.cuda.get_device_name())
     torch.manual_seed(0)
     x = torch.randn(SIZE, SIZE, dtype=torch.bfloat16, device="cuda")
-    title = "FP4, share of the copy's bandwidth and microseconds"
-    print_header(title, "format", "rule", "copy, GB/s", *VARIANTS, "dequantize")
+    title = "FP4 of 8,192 x 8,192, as a share of a copy's bandwidth"
+    results = table("fp4", title, "format", "rule", "copy, GB/s", *VARIANTS, "dequantize")
     for format, rules in RULES.items():
         for rule in rules:
             quantized = quantize_fp4(x, format, rule)
@@ -53,7 +49,9 @@ def main() -> None:
                 for name, flags in VARIANTS.items()
             }
             calls["dequantize"] = partial(dequantize_fp4, quantized, x.dtype)
-            print_row(format, rule, *shares(x, calls, [once + amax_pass] * len(VARIANTS) + [once]))
+            results.add(
+                format, rule, *shares(x, calls, [once + amax_pass] * len(VARIANTS) + [once])
+            )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Measures a transformers model with our attention, beside its "sdpa" implementation.
 
-The model has the shape of Llama 3.2 1B, and random weights. Prints a Markdown table.
+The model has the shape of Llama 3.2 1B, and random weights.
 """
 
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from contest import OURS, Call, host_seconds, print_header, print_row, race, run_suites
+from contest import OURS, Call, host_seconds, race, run_suites, table
 from transformers import AutoModelForCausalLM, LlamaConfig
 
 import flash_kernels.transformers
@@ -59,7 +59,8 @@ def compare() -> None:
     def once(call: Call, _repeats: int) -> float:
         return host_seconds(call, 1)
 
-    print_header("Llama 1B, milliseconds", "task", "batch", "seq", "padded", *IMPLEMENTATIONS)
+    title = "The shape of Llama 3.2 1B, milliseconds"
+    results = table("model", title, "task", "batch", "length", "padded", *IMPLEMENTATIONS)
     tasks = {train: "training step", generate: f"generating {NEW_TOKENS} tokens"}
     for task, batch, length, padded in [
         (train, 2, 4096, False),
@@ -69,8 +70,8 @@ def compare() -> None:
     ]:
         inputs = batch_of(batch, length, padded)
         calls = {name: partial(run, name, task, inputs) for name in IMPLEMENTATIONS}
-        times = (f"{1e3 * each:,.0f}" for each in race(calls, once, rounds=7).values())
-        print_row(tasks[task], batch, f"{length:,}", "yes" if padded else "no", *times)
+        times = (1e3 * each for each in race(calls, once, rounds=7).values())
+        results.add(tasks[task], batch, length, padded, *times)
 
 
 if __name__ == "__main__":

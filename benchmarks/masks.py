@@ -15,10 +15,9 @@ from contest import (
     backend,
     device_seconds,
     graphed,
-    print_header,
-    print_row,
     race,
     run_suites,
+    table,
 )
 from torch.nn.attention.flex_attention import create_block_mask, create_mask, flex_attention
 from torch.nn.functional import scaled_dot_product_attention
@@ -72,10 +71,14 @@ def compare(shape: Shape, ours: dict[str, Any], name: str, peer: Callable[..., A
     return [1e3 * forward[x] for x in calls] + [1e3 * (both[x] - forward[x]) for x in calls]
 
 
-def print_times(name: str, times: list[float]) -> tuple[float, float]:
-    gains = times[1] / times[0], times[3] / times[2]
-    print_row(name, *(f"{x:.2f}" for x in (*times[:2], gains[0], *times[2:], gains[1])))
-    return gains
+def columns(peer: str) -> list[str]:
+    return [f"{which}, {name}" for which in ("forward", "backward") for name in (OURS, peer)]
+
+
+def print_gains(rows: list[list[float]]) -> None:
+    for which, ours in ("forward", 0), ("backward", 2):
+        gains = [row[ours + 1] / row[ours] for row in rows]
+        print(f"{which}: mean {statistics.geometric_mean(gains):.2f}, least {min(gains):.2f}")
 
 
 def masks() -> None:
@@ -83,31 +86,32 @@ def masks() -> None:
         Shape(2, LENGTH, LENGTH, 16, 16, 128),
         torch.compile(flex_attention, dynamic=False),
     )
-    print_header("Masks, ms", "mask", "forward", FLEX, "gain", "backward", FLEX, "gain")
-    gains = []
+    title = "Masks, 2 x 8,192 tokens, 16 heads of 128, milliseconds"
+    results, rows = table("masks", title, "mask", *columns(FLEX)), []
     for name, rule in rules().items():
         torch.compiler.reset()
         sizes = None, None, LENGTH, LENGTH
         peer = partial(compiled, block_mask=create_block_mask(rule, *sizes))
-        gains.append(
-            print_times(name, compare(shape, {"mask": make_mask(rule, *sizes)}, FLEX, peer))
-        )
-    forward, backward = (f"{statistics.geometric_mean(x):.2f}" for x in zip(*gains, strict=True))
-    print_row("Geometric mean", "", "", forward, "", "", backward)
+        rows.append(compare(shape, {"mask": make_mask(rule, *sizes)}, FLEX, peer))
+        results.add(name, *rows[-1])
+    print_gains(rows)
 
 
 def biases() -> None:
-    print_header("A bias, ms", "shape", "forward", CUDNN, "gain", "backward", CUDNN, "gain")
+    results, rows = table("bias", "A bias, milliseconds", "shape", *columns(CUDNN)), []
     for batch, length, heads, head_dim in (8, 2048, 16, 64), (16, 512, 12, 64), (4, 4096, 16, 128):
         bias = torch.randn(1, heads, length, length, dtype=torch.bfloat16, device="cuda")
         shape = Shape(batch, length, length, heads, heads, head_dim)
         peer = partial(scaled_dot_product_attention, attn_mask=bias)
         name = f"{batch} sequences of {length:,}, {heads} heads of {head_dim}"
-        print_times(name, compare(shape, {"bias": bias}, CUDNN, peer))
+        rows.append(compare(shape, {"bias": bias}, CUDNN, peer))
+        results.add(name, *rows[-1])
+    print_gains(rows)
 
 
 def learned_bias() -> None:
-    print_header("Both passes with a bias that gets its gradient, ms", OURS, "torch's own choice")
+    title = "Both passes with a learned bias, 8 x 2,048 tokens, 16 heads of 64, milliseconds"
+    results = table("learned_bias", title, OURS, "torch's own choice")
     bias = torch.randn(1, 16, 2048, 2048, dtype=torch.bfloat16, device="cuda")
     inputs = Shape(8, 2048, 2048, 16, 16, 64).random_inputs()
     calls = {
@@ -116,11 +120,13 @@ def learned_bias() -> None:
             scaled_dot_product_attention, [*(x.transpose(1, 2) for x in inputs), bias]
         )[1],
     }
-    print_row(*(f"{1e3 * each:.2f}" for each in race(calls).values()))
+    results.add(*(1e3 * each for each in race(calls).values()))
 
 
 def making() -> None:
-    print_header("Making a causal mask", "from", "tokens", "ms", "peak MB beyond the result")
+    results = table(
+        "make_mask", "Making a mask", "from", "tokens", "ms", "peak MB beyond the result"
+    )
     rule = rules()["Causal, with a prefix of 2,000"]
     booleans = create_mask(rule, 1, 1, LENGTH, LENGTH).contiguous()
     for name, length in ("booleans", LENGTH), ("a rule", LENGTH), ("a rule", 131072):
@@ -134,7 +140,7 @@ def making() -> None:
         torch.cuda.synchronize()
         seconds = time.perf_counter() - start
         extra = torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
-        print_row(name, f"{mask.shape[2]:,}", f"{1e3 * seconds:,.2f}", f"{extra / 1e6:.0f}")
+        results.add(name, mask.shape[2], 1e3 * seconds, extra / 1e6)
 
 
 if __name__ == "__main__":

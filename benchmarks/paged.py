@@ -1,6 +1,6 @@
 """Measures attention over a paged cache, beside cuDNN and flash_kernels on contiguous keys.
 
-Prints Markdown tables. docs/kernel-benchmarks.md gives the method.
+docs/kernel-benchmarks.md gives the method.
 """
 
 import itertools
@@ -19,11 +19,10 @@ from contest import (
     forward_call,
     graphed,
     int32,
-    print_header,
     print_mean,
-    print_row,
     race,
     run_suites,
+    table,
 )
 
 from flash_kernels import flash_attn_varlen_func, flash_attn_with_kvcache
@@ -38,7 +37,7 @@ def paged_call(
     lengths = lengths or [shape.keys] * shape.batch
     counts = [-(-length // page_size) for length in lengths]
     pages = torch.randperm(sum(counts), dtype=torch.int32, device="cuda")
-    table = torch.nn.utils.rnn.pad_sequence(pages.split(counts), batch_first=True)
+    block_table = torch.nn.utils.rnn.pad_sequence(pages.split(counts), batch_first=True)
     random = partial(torch.randn, dtype=torch.bfloat16, device="cuda")
     q = random(shape.batch, shape.queries, shape.heads, shape.head_dim)
     k_cache, v_cache = [
@@ -51,14 +50,20 @@ def paged_call(
         k_cache,
         v_cache,
         cache_seqlens=int32(lengths),
-        block_table=table,
+        block_table=block_table,
         causal=shape.causal,
     )
 
 
 def decode_grid() -> None:
     columns = f"{CUDNN}, contiguous", "pages of 16", "pages of 1", "e4m3", "e5m2", "batch_invariant"
-    print_header("Paged decode, GB/s of 16-bit KV, or speed-up over it", "batch", "keys", *columns)
+    results = table(
+        "paged_decode",
+        "Paged decoding, GB/s of keys and values as if they had 16 bits",
+        "batch",
+        "keys",
+        *columns,
+    )
     cells = []
     for batch, keys in DECODE_SHAPES:
         shape = Shape(batch, 1, keys, 32, 8, 128)
@@ -67,22 +72,22 @@ def decode_grid() -> None:
         calls |= {str(size): graphed(paged_call(shape, page_size=size)) for size in (16, 1)}
         calls |= {kv: graphed(paged_call(shape, kv=kv)) for kv in ("e4m3", "e5m2")}
         calls["invariant"] = graphed(partial(paged_call(shape), batch_invariant=True))
-        peer, paged, single, *others = (shape.kv_bytes() / x / 1e9 for x in race(calls).values())
-        rates = (f"{each:,.0f}" for each in (peer, paged, single))
-        print_row(batch, f"{keys:,}", *rates, *(f"{each / paged:.2f}" for each in others))
-        cells.append({CUDNN: peer, OURS: paged})
+        rates = [shape.kv_bytes() / each / 1e9 for each in race(calls).values()]
+        results.add(batch, keys, *rates)
+        cells.append({CUDNN: rates[0], OURS: rates[1]})
     print_mean("Pages of 16", cells, OURS, CUDNN)
 
 
 def latent_decodes() -> None:
-    title = "Latent decoding in pages of 64: GB/s, share of a copy's bandwidth, and TFLOP/s"
-    print_header(title, "batch", "keys", "queries", "16 heads", "64 heads", "128 heads")
+    title = "Latent decoding in pages of 64"
+    columns = "GB/s", "share of a copy's bandwidth", "TFLOP/s"
+    results = table("latent", title, "batch", "keys", "queries", "heads", *columns)
     source = torch.randn(8192, 64, 576, dtype=torch.bfloat16, device="cuda")
     copying = graphed(partial(torch.empty_like(source).copy_, source))
     for batch, keys, queries in (128, 4096, 1), (128, 4096, 2), (128, 16384, 1), (16, 16384, 1):
         cache = torch.randn(batch * keys // 64, 64, 1, 576, dtype=torch.bfloat16, device="cuda")
-        table = torch.randperm(len(cache), dtype=torch.int32, device="cuda").view(batch, -1)
-        options: dict[str, Any] = {"block_table": table, "cache_seqlens": int32([keys] * batch)}
+        pages = torch.randperm(len(cache), dtype=torch.int32, device="cuda").view(batch, -1)
+        options: dict[str, Any] = {"block_table": pages, "cache_seqlens": int32([keys] * batch)}
         shapes = [Shape(batch, queries, keys, heads, 1, 576, False, 512) for heads in (16, 64, 128)]
         calls = {"copy": copying}
         for shape in shapes:
@@ -91,16 +96,15 @@ def latent_decodes() -> None:
             calls[str(shape)] = graphed(attend)
         copy, *seconds = race(calls).values()
         bandwidth = 2 * source.nbytes / copy
-        cells = (
-            f"{cache.nbytes / each / 1e9:,.0f}, {cache.nbytes / each / bandwidth:.0%}, "
-            f"{shape.operations() / each / 1e12:.0f}"
-            for shape, each in zip(shapes, seconds, strict=True)
-        )
-        print_row(batch, f"{keys:,}", queries, *cells)
+        for shape, each in zip(shapes, seconds, strict=True):
+            rate, work = cache.nbytes / each, shape.operations() / each / 1e12
+            results.add(batch, keys, queries, shape.heads, rate / 1e9, rate / bandwidth, work)
 
 
 def other_decodes() -> None:
-    print_header("Other paged decodes, GB/s of KV read", "lengths", "head_dim", "bf16", "e4m3")
+    results = table(
+        "paged_lengths", "Other paged decoding, GB/s read", "lengths", "head_dim", "bf16", "e4m3"
+    )
     for label, lengths, head_dim in [
         ("one of 131,072 and 63 of 256", [131072] + [256] * 63, 128),
         ("64, from 128 to 8,192", range(128, 8193, 128), 128),
@@ -112,12 +116,13 @@ def other_decodes() -> None:
             {kv: graphed(paged_call(shape, lengths, kv)) for kv in ("bf16", "e4m3")}
         ).values()
         gigabytes = Shape(1, 1, sum(lengths), 32, 8, head_dim).kv_bytes() / 1e9
-        print_row(label, head_dim, f"{gigabytes / wide:,.0f}", f"{gigabytes / 2 / narrow:,.0f}")
+        results.add(label, head_dim, gigabytes / wide, gigabytes / 2 / narrow)
 
 
 def prefill() -> None:
     columns = "contiguous", "pages of 16", PORTABLE, "e4m3 pages", "e4m3 pages and queries"
-    print_header("Causal prefill, 32 heads on 8, TFLOP/s", "head_dim", "batch", "seq", *columns)
+    title = "Causal prefill, 32 heads on 8, TFLOP/s"
+    results = table("paged_prefill", title, "head_dim", "batch", "length", *columns)
     cells = []
     for head_dim, (batch, length) in itertools.product((64, 128, 256), [(16, 1024), (2, 8192)]):
         shape = Shape(batch, length, length, 32, 8, head_dim, causal=True)
@@ -127,13 +132,14 @@ def prefill() -> None:
         calls = forward_call(OURS, shape, shape.random_inputs()), paged, paged, narrow, fp8
         seconds = race(dict(zip(columns, calls, strict=True)))
         cells.append({name: shape.operations() / each / 1e12 for name, each in seconds.items()})
-        print_row(head_dim, batch, f"{length:,}", *(f"{x:,.0f}" for x in cells[-1].values()))
+        results.add(head_dim, batch, length, *cells[-1].values())
     for ours, peer in (1, 0), (3, 1), (4, 1):
         print_mean("Prefill", cells, columns[ours], columns[peer])
 
 
 def mixed_batches() -> None:
-    print_header(
+    results = table(
+        "paged_mixed",
         "Mixed batches, microseconds",
         "decoding",
         "prefill",
@@ -155,11 +161,11 @@ def mixed_batches() -> None:
             cu_q, cu_k = (int32([0, *itertools.accumulate(each)]) for each in lengths)
             q = torch.randn(sum(lengths[0]), 32, 128, dtype=torch.bfloat16, device="cuda")
             arguments = q, *whole.args[1:], cu_q, cu_k, *map(max, lengths)
-            table = whole.keywords["block_table"][part]
+            pages = whole.keywords["block_table"][part]
             attend: Callable[..., Any] = flash_attn_varlen_func
-            calls[name] = graphed(partial(attend, *arguments, causal=True, block_table=table))
-        cells = (f"{1e6 * each:,.0f}" for each in race(calls).values())
-        print_row(f"{decoding} of 2,048", f"{chunk:,} on 4,096", *cells)
+            calls[name] = graphed(partial(attend, *arguments, causal=True, block_table=pages))
+        cells = (1e6 * each for each in race(calls).values())
+        results.add(f"{decoding} of 2,048", f"{chunk:,} on 4,096", *cells)
 
 
 SUITES = {

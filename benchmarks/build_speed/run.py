@@ -1,4 +1,4 @@
-"""Times builds with this ruleset and with CMake and Ninja, and prints a Markdown table.
+"""Times builds with this ruleset and with CMake and Ninja.
 
 docs/build-benchmarks.md gives the method.
 """
@@ -21,6 +21,10 @@ from with_bazel import RULESET, Bazel
 from with_ninja import Ninja
 from workload import Result, Workload
 
+sys.path.append(str(Path(__file__).parents[1]))
+
+from results import Table
+
 
 @dataclasses.dataclass(frozen=True)
 class Row:
@@ -30,19 +34,11 @@ class Row:
     other: tuple[str, Result] | None = None
     peak_mb: float | None = None
 
-    def __str__(self) -> str:
-        cells = [
-            self.case,
-            cell(self.ours) + (f", {self.peak_mb:,.0f} MB" if self.peak_mb else ""),
-            cell(self.ninja),
-            f"{self.ours.seconds / self.ninja.seconds:.2f}",
-            f"{self.other[0]}: {cell(self.other[1])}" if self.other else "",
-        ]
-        return f"| {' | '.join(cells)} |"
-
-
-def cell(result: Result) -> str:
-    return f"{result.seconds:.{2 if result.seconds < 2 else 1}f} s ({result.compiles})"
+    def cells(self) -> list[object]:
+        name, other = self.other or (None, None)
+        counts = dataclasses.astuple(self.ours) + dataclasses.astuple(self.ninja)
+        ratio = self.ours.seconds / self.ninja.seconds
+        return [self.case, *counts, ratio, name, other.seconds if other else None, self.peak_mb]
 
 
 class Bench:
@@ -179,12 +175,13 @@ def main() -> None:
     if missing := [tool for tool in ["cmake", "ninja", "ccache"] if not shutil.which(tool)]:
         parser.error(f"the peer needs {', '.join(missing)} on PATH")
 
-    print("| Case | rules_kernelgen | Ninja | Ratio | Other peer |\n|---|---|---|---|---|")
+    columns = "case,rules_kernelgen,our compiles,Ninja,its compiles,ratio,other,its time,our MB"
+    table = Table("build", "Seconds", *columns.split(","), machine=f"{options.jobs} jobs")
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as cleanup:
         bench = Bench(Path(folder), options.bazel, options.jobs, cleanup)
         for name in options.cases:
             for row in CASES[name](bench):
-                print(row, flush=True)
+                table.add(*row.cells())
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ STARTUP = [
 _MODULE = f"""\
 module(name = "benchmark")
 bazel_dep(name = "rules_cc", version = "0.2.14")
-bazel_dep(name = "rules_kernelgen", version = "0.1.0")
+bazel_dep(name = "rules_kernelgen", version = "0.2.0")
 local_path_override(module_name = "rules_kernelgen", path = {str(RULESET)!r})
 """
 

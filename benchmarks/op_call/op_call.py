@@ -5,12 +5,18 @@ Install the wheel of //benchmarks/op_call:wheel first.
 
 import random
 import statistics
+import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import timed_ops
 import torch
+
+sys.path.append(str(Path(__file__).parents[1]))
+
+from results import Table
 
 # Few enough that the stream's queue never fills, which would make a launch wait for the GPU.
 CALLS = 200
@@ -55,9 +61,10 @@ def main() -> None:
     for _ in range(ROUNDS):
         for name in draw.sample(list(calls), len(calls)):
             times[name].append(microseconds(calls[name]))
-    print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}")
+    machine = f"{torch.cuda.get_device_name()}, torch {torch.__version__}"
+    table = Table("op_call", "Host time", "call", "microseconds", machine=machine)
     for name, each in times.items():
-        print(f"{name}: {statistics.median(each):.1f} µs")
+        table.add(name, statistics.median(each))
 
 
 if __name__ == "__main__":

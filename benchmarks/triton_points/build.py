@@ -19,8 +19,9 @@ from triton.backends.compiler import GPUTarget
 ROOT = Path(__file__).parents[2]
 TARGET = "//benchmarks/triton_points:softmax"
 
-sys.path.append(str(ROOT / "tests/triton"))
+sys.path += [str(ROOT / "benchmarks"), str(ROOT / "tests/triton")]
 
+from results import Table  # noqa: E402
 from sample_kernels import softmax  # noqa: E402
 
 
@@ -60,10 +61,11 @@ def main() -> None:
         "The JIT, for aligned calls": aligned,
         "The JIT, for unaligned calls": unaligned,
     }
-    print(f"{os.cpu_count()} cores, load {os.getloadavg()[1]:.1f}, Triton {triton.__version__}")
-    print("| | Seconds | CPU seconds in Triton |\n|---|---|---|")
-    for name, (wall, cpu) in rows.items():
-        print(f"| {name} | {wall:.0f} | {cpu:.0f} |")
+    machine = f"{os.cpu_count()} cores, Triton {triton.__version__}"
+    columns = "what", "seconds", "CPU seconds in Triton"
+    table = Table("triton_build", "200 softmax points", *columns, machine=machine)
+    for name, times in rows.items():
+        table.add(name, *times)
 
 
 if __name__ == "__main__":

@@ -18,9 +18,10 @@ import triton
 import triton_samples as ops
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-sys.path.append(str(Path(__file__).parents[2] / "tests/triton"))
+sys.path += [str(Path(__file__).parents[2] / folder) for folder in ("benchmarks", "tests/triton")]
 
 import sample_kernels as kernels
+from results import Table
 
 Call = Callable[[], object]
 
@@ -191,26 +192,30 @@ def first_call(index: int) -> None:
     start = time.perf_counter()
     call()
     torch.cuda.synchronize()
-    print(f"{(time.perf_counter() - start) * 1e3:.1f}")
+    print((time.perf_counter() - start) * 1e6)
 
 
 def main() -> None:
     triton.set_allocator(lambda size, *_: torch.empty(size, device="cuda", dtype=torch.int8))
-    print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}, Triton {triton.__version__}")
-    print("\n| Kernel | Ours, µs | JIT, µs | Our speed |\n|---|---|---|---|")
+    machine = f"{torch.cuda.get_device_name()}, Triton {triton.__version__}"
+    columns = "what", "case", "ours", "JIT", "our speed"
+    table = Table("triton_calls", "Microseconds", *columns, machine=machine)
+
+    def add(what: str, case: str, ours: float, jit: float) -> None:
+        table.add(what, case, ours, jit, jit / ours)
+
     for name, calls in large_cases():
-        ours, jit = contest(calls, kernel_timer)
-        print(f"| {name} | {ours:.1f} | {jit:.1f} | {jit / ours:.2f} |")
-    print("\n| Host time of a call | Ours, µs | JIT, µs | Our share |\n|---|---|---|---|")
+        add("kernel", name, *contest(calls, kernel_timer))
     for name, calls in small_cases():
-        ours, jit = contest(calls, host_timer)
-        print(f"| {name} | {ours:.1f} | {jit:.1f} | {ours / jit:.2f} |")
-    print("\n| First call in a process | ms |\n|---|---|")
+        add("host", name, *contest(calls, host_timer))
     with tempfile.TemporaryDirectory() as cache:
-        for name, index in {"Ours": 0, "JIT, empty cache": 1, "JIT, from its cache": 1}.items():
-            command = [sys.executable, __file__, str(index)]
-            printed = subprocess.check_output(command, env=os.environ | {"TRITON_CACHE_DIR": cache})
-            print(f"| {name} | {printed.decode().strip()} |")
+        environment = os.environ | {"TRITON_CACHE_DIR": cache}
+        ours, compiled, cached = (
+            float(subprocess.check_output([sys.executable, __file__, index], env=environment))
+            for index in "011"
+        )
+    add("first call", "the JIT's cache is empty", ours, compiled)
+    add("first call", "the JIT's cache has the kernel", ours, cached)
 
 
 if __name__ == "__main__":
