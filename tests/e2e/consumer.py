@@ -20,7 +20,7 @@ MODULE = """\
 module(name = "consumer")
 bazel_dep(name = "rules_cc", version = "0.2.14")
 bazel_dep(name = "rules_cuda", version = "0.3.0")
-bazel_dep(name = "rules_kernelgen", version = "0.1.0")
+bazel_dep(name = "rules_kernelgen", version = "0.2.0")
 bazel_dep(name = "rules_python", version = "1.7.0")
 local_path_override(module_name = "rules_kernelgen", path = "../ruleset")
 """

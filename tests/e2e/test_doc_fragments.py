@@ -52,45 +52,30 @@ def test_dispatch(package, fragments):
     package.build(":chain", "--nobuild")
 
 
-def test_launching(package, fragments):
-    [summing] = fragments("launching.md", "starlark")
-    one, template, siblings, chain = fragments("launching.md", "cpp")
+def test_a_chain_of_device_only_points(package, fragments):
+    [chain] = fragments("device-only.md", "cpp")
     includes, _, launchers = chain.replace('"pkg/', '"./').partition("\n\n")
-    package.write("sum.cu.j2", template.replace("...", ""))
     package.write(
         "use.cc",
         f"""{includes}
-#include "./scale.dispatch.h"
-#include "./sum.dispatch.h"
-float *x, *parts, *total, *a, *b, factor;
-unsigned blocks, tiles, multiprocessors, bytes, maps, shape, aligned;
-int rows;
+float *a, *b;
+unsigned tiles, multiprocessors, bytes, maps, shape, aligned;
 cudaStream_t stream;
-void f() {{ {one} }}
-void g() {{ {siblings} }}
-void h() {{ {launchers} }}
+void f() {{ {launchers} }}
 """,
     )
-    device_only = f"{KERNEL}, device_only = True"
-    by_dtype = f'{device_only}, points = product(dtype = ["bf16"])'
+    by_dtype = f'{KERNEL}, device_only = True, points = product(dtype = ["bf16"])'
     package.declare(
-        summing,
-        library(
-            "scale",
-            "void(float*, int, float)",
-            f'{device_only}, points = product(dtype = ["fp32"], tile = [128])',
-        ),
         library("hopper", "void(unsigned, unsigned)", by_dtype),
         library("portable", "void(float*, float*, unsigned)", by_dtype),
         'kernel_chain(name = "gemm", backends = {"hopper": ":hopper", "portable": ":portable"})',
-        user(":gemm", ":hopper", ":portable", ":scale", ":sum"),
+        user(":gemm", ":hopper", ":portable"),
     )
-    package.build(":use", ":sum", "--@rules_cuda//cuda:archs=sm_80")
+    package.build(":use", "--@rules_cuda//cuda:archs=sm_80")
 
 
 def test_ops(package, fragments):
     op, dtypes, derived, layouts, launch, gradients, independent = fragments("ops.md", "starlark")
-    [workspace] = fragments("streams.md", "starlark")
     forward, _, backward = gradients.partition("\n")
     schema = "(x: dtype[rows, width], weight: dtype[width], eps: float) -> dtype[rows, width]"
     whole, _, summed = independent.replace("rms_norm", "split").partition("\n")
@@ -102,14 +87,12 @@ def test_ops(package, fragments):
             NORM,
         ),
         library("none", "void()", NORM),
-        library("scratch", "void(const void*, void*, void*, int, cudaStream_t)", NORM),
         library("tiled", "void(const void*, void*, int)", f"{KERNEL}, {tiles}, device_only = True"),
         op,
         f"""kernel_op(name = "named", library = ":none", call = "out", {dtypes} {derived} schema =
             "(x: dtype[rows, width], at: index[rows], bias: f16[width] | None) -> f16[padded]")""",
         f"""kernel_op(name = "launched", library = ":tiled", {launch}
             schema = "(x: fp32[rows, heads, width]) -> fp32[rows]")""",
-        f'kernel_op(name = "with_workspace", library = ":scratch", {SCHEMA}, {workspace})',
         forward.replace('"rms_norm"', '"forward"').replace(
             "...", f'library = ":none", call = "out", schema = {schema!r}'
         ),
@@ -121,26 +104,25 @@ def test_ops(package, fragments):
             "...", 'library = ":none", call = "grad_x, grad_weight"'
         ),
     )
-    names = "rms_norm", "named", "launched", "with_workspace", "forward", "rms_norm_backward"
+    names = "rms_norm", "named", "launched", "forward", "rms_norm_backward"
     names += "strided", "split", "split_backward"
     package.build(*(f":{name}.source" for name in names))
     package.build(":acme", "--nobuild")
 
 
 def test_the_other_build_files(package, fragments):
-    wheel, from_table, python, hub = fragments("wheels.md", "starlark")
-    macro, linking = fragments("toolchains.md", "starlark")
-    [points] = fragments("values.md", "starlark")
-    [cutlass] = fragments("cutlass.md", "starlark")
+    wheel, python, hub = fragments("wheels.md", "starlark")
+    cutlass, macro, linking = fragments("toolchains.md", "starlark")
+    [points] = fragments("templates.md", "starlark")
     package.write("clang.bzl", 'load("@rules_cc//cc:defs.bzl", "cc_library")\n' + macro)
     package.declare(
         f"POINTS = {points.partition('=')[2].strip()}",
         library("kernels", "void()", NORM),
         f'kernel_op(name = "rms_norm", library = ":kernels", call = "", {SCHEMA})',
         f'kernel_library(name = "clang", {NORM}, compile = clang_library, file_name = "a.cc")',
-        *(wheel, from_table, python, hub, linking, cutlass),
+        *(wheel, python, hub, linking, cutlass),
         loads='load("@rules_cuda//cuda:defs.bzl", "cuda_library")\n'
         'load("@rules_kernelgen//rules:defs.bzl", "kernel_hub")\n'
         'load(":clang.bzl", "clang_library")',
     )
-    package.build(":hub", ":from_table", ":k", ":gemm", ":clang.generate", "--nobuild")
+    package.build(":hub", ":wheel", ":k", ":gemm", ":clang.generate", "--nobuild")

@@ -14,16 +14,12 @@ WORKED_PAGES = [
     "setup.md",
     "tutorial.md",
     "selection.md",
-    "report.md",
-    "generators.md",
+    "debugging.md",
+    "caching.md",
+    "templates.md",
     "device-only.md",
-    "migration.md",
     "tuning.md",
-    "testing.md",
-    "streams.md",
     "attention.md",
-    "configuring.md",
-    "ci.md",
 ]
 
 BLOCK = re.compile(r'^```(\w+)(?: (\w+)="(.*?)")?\n(.*?)^```', re.DOTALL | re.MULTILINE)
@@ -77,13 +73,6 @@ def test_the_worked_examples(module, ruleset):
     assert sessions >= len(WORKED_PAGES)
 
 
-def test_building_against_the_real_torch(module, ruleset):
-    found = "import importlib.util as u; exit(not u.find_spec('torch'))"
-    if subprocess.call(["python3", "-c", found], env=user_environment()):
-        pytest.skip("needs torch")
-    assert work_through(module, ruleset / "docs/torch-sources.md") == 1
-
-
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs cmake")
 def test_the_cmake_example(ruleset, tmp_path):
     blocks = BLOCK.findall((ruleset / "docs/command.md").read_text())
@@ -107,21 +96,18 @@ def test_the_cmake_example(ruleset, tmp_path):
     assert cmake("--build", "build").count(b"Building CXX") == 2
 
 
-def test_the_common_errors_are_the_rulesets_own(ruleset):
-    quoted = re.findall(r"^\| `(.*?)` \|", (ruleset / "docs/errors.md").read_text(), re.MULTILINE)
-    files = [path for top in ["rules", "codegen"] for path in (ruleset / top).rglob("*.*")]
-    source = b"".join(path.read_bytes() for path in files if path.is_file())
-    assert quoted
-    assert [message for message in quoted if message.encode() not in source] == []
-
-
 @pytest.mark.parametrize(
     ("page", "folder"), [("README.md", "quickstart"), ("docs/triton.md", "quickstart_triton")]
 )
 def test_the_manual_shows_each_whole_quick_start(ruleset, page, folder):
-    texts = [path.read_text() for path in (ruleset / "examples" / folder).iterdir()]
-    assert [text for text in texts if text not in (ruleset / page).read_text()] == []
-    assert 0 < sum(text.count("\n") for text in texts) <= 40
+    files = [path for path in (ruleset / "examples" / folder).iterdir() if path.suffix != ".table"]
+    assert files
+    assert [path for path in files if path.read_text() not in (ruleset / page).read_text()] == []
+
+
+def test_the_manual_is_short(ruleset):
+    pages = [*ruleset.glob("*.md"), *ruleset.glob("docs/*.md"), ruleset / "examples/README.md"]
+    assert sum(len(page.read_text().split()) for page in pages) <= 30_000
 
 
 def test_the_rule_reference_is_fresh(ruleset):

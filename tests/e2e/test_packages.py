@@ -68,7 +68,7 @@ def restored(module):
 
 @pytest.mark.parametrize("kind", ["local_path", "git", "archive"])
 def test_a_module_that_renames_us(restored, checkout, kind, tmp_path):
-    head = MODULE.partition("local_path_override")[0].replace('"0.1.0"', '"0.1.0", repo_name="kg"')
+    head = MODULE.partition("local_path_override")[0].replace('"0.2.0"', '"0.2.0", repo_name="kg"')
     where = call(
         f"{kind}_override", module_name="rules_kernelgen", **override(kind, checkout, tmp_path)
     )

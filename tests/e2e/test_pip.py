@@ -123,13 +123,13 @@ def user():
 
 @pytest.fixture
 def project(user, request):
-    """Its pyproject.toml and MODULE.bazel are those of the manual."""
+    """Its pyproject.toml names the backend as the manual does, and gives no metadata."""
     folder = user.home / request.node.name
-    manual = (user.checkout / "docs/pip.md").read_text()
-    pyproject, module = re.findall(r"```(?:toml|starlark)\n(.*?)```", manual, re.DOTALL)[:2]
+    manual = (user.checkout / "docs/migration.md").read_text()
+    [build_system] = re.findall(r"\[build-system\].*?\n\n", manual, re.DOTALL)
     files = {
-        "pyproject.toml": re.sub(r"git\+[^\"]*", user.url, pyproject),
-        "MODULE.bazel": module,
+        "pyproject.toml": re.sub(r"git\+[^\"]*", user.url, build_system),
+        "MODULE.bazel": 'bazel_dep(name = "rules_kernelgen", version = "0.2.0")\n',
         "BUILD.bazel": BUILD,
         "README.md": "Scales.\n",
         "k.j2": TEMPLATE,
@@ -159,7 +159,7 @@ def test_from_a_folder_and_then_from_git_without_a_compile(user, project):
 
 
 def test_through_build_and_uv_with_a_project_table(user, project):
-    edit(project / "pyproject.toml", "\n[tool", TABLE + "\n[tool")
+    edit(project / "pyproject.toml", "[build-system]", TABLE + "\n[build-system]")
     assert "gives way to the [project] table" in user.run("pyproject-build", project)
     (wheel,), (sdist,) = project.glob("dist/acme-2.0-*.whl"), project.glob("dist/acme-2.0.tar.gz")
     first = zipfile.ZipFile(wheel).read("acme-2.0.dist-info/METADATA")

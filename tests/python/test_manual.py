@@ -1,4 +1,4 @@
-"""The manual's Python examples of our kernels run as they are written."""
+"""Each Python example of the manual runs as it is written, and checks its own result."""
 
 import os
 import re
@@ -7,25 +7,30 @@ from pathlib import Path
 
 import pytest
 
-DOCS = Path(__file__).parents[2] / "docs"
+ROOT = Path(__file__).parents[2]
 
+# A block with a title is a file of a guide, which the tests in tests/e2e build.
 EXAMPLES = [
-    pytest.param(code, id=f"{page}-{index}")
-    for page in ["attention.md", "frameworks.md", "masks.md", "paged.md", "fp4.md"]
-    for index, code in enumerate(
-        re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.S)
-    )
+    pytest.param(code, id=f"{page.name}-{index}")
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for index, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.S))
 ]
+
+# The first three are the wheels that the README and the guides build.
+OPTIONAL = "acme", "gated", "rowscale", "jax", "transformers"
+
+
+@pytest.mark.parametrize("code", EXAMPLES)
+def test_an_example_has_a_check(code):
+    assert re.search(r"^ *(assert |torch.testing.assert_close)", code, re.M)
 
 
 @pytest.mark.parametrize("code", EXAMPLES)
 def test_example(gpu, code):
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    for framework in "jax", "transformers":
-        if f"flash_kernels.{framework}" in code:
-            pytest.importorskip(framework)
-    names = {}
-    exec(code, names)
+    for module in OPTIONAL:
+        if re.search(rf"^(import|from) {module}\b", code, re.M):
+            pytest.importorskip(module)
+    exec(code, {})
     for alias in [name for name in sys.modules if name.partition(".")[0] == "flash_attn"]:
         del sys.modules[alias]
-    assert (names["out"] == names["out"]).all(), "the result has NaN"
