@@ -3,7 +3,6 @@
 import gzip
 import io
 import json
-import os
 import posixpath
 import tempfile
 import zipfile
@@ -15,7 +14,7 @@ from kernelgen.generate.user_generator import UserGenerator
 from kernelgen.missing.rendering import RUNFILES, cuda_source
 from kernelgen.model import Request, UserError
 from kernelgen.toolchain.bundle import bundle_lines
-from kernelgen.toolchain.scan import Scanner, files_below, files_in
+from kernelgen.toolchain.scan import Scanner, files_at, files_in
 
 DESCRIPTION = "description.json"
 
@@ -25,8 +24,7 @@ Files = dict[str, bytes]
 
 
 def _read(name: str, path: str) -> Files:
-    paths = files_below(path) if os.path.isdir(path) else [path]
-    return {name + each.removeprefix(path): Path(each).read_bytes() for each in paths}
+    return {name + each.removeprefix(path): Path(each).read_bytes() for each in files_at(path)}
 
 
 def _sources(request: Request, kind: int, generator: UserGenerator | None) -> Iterator[str]:

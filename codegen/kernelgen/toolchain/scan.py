@@ -33,13 +33,14 @@ class Scanned:
 def files_in(listing: str) -> list[str]:
     """A line of the listing may name a folder."""
     lines = Path(listing).read_text(encoding="utf-8").splitlines()
-    return [
-        file for path in lines for file in (files_below(path) if os.path.isdir(path) else [path])
-    ]
+    return [file for path in lines for file in files_at(path)]
 
 
-def files_below(folder: str) -> list[str]:
-    walk = os.walk(folder, followlinks=True)
+def files_at(path: str) -> list[str]:
+    """The file itself, or all those below the folder."""
+    if not os.path.isdir(path):
+        return [path]
+    walk = os.walk(path, followlinks=True)
     return [f"{parent}/{name}" for parent, _, names in walk for name in names]
 
 

@@ -44,7 +44,7 @@ def _listed(plans, shares):
             listed[name].setdefault(index, {"dropped_on": [], "index": index, "is_default": False, "rows": []})
     return {name: [points[index] for index in sorted(points)] for name, points in listed.items()}
 
-def _plan(ctx, tuning, shares, available):
+def _plan(ctx, tuning, rows, shares, available):
     return plan_tuning(
         available = available,
         default = json.decode(ctx.attr.default),
@@ -55,7 +55,7 @@ def _plan(ctx, tuning, shares, available):
         },
         max_loss = json.decode(ctx.attr.max_loss),
         max_points = ctx.attr.max_points,
-        rows = table_of(ctx.attr.table, tuning.identity.label).rows,
+        rows = rows,
         sizes = tuning.sizes,
     )
 
@@ -71,14 +71,15 @@ def _tuning_winners_impl(ctx):
     shares = {name: kernels.shares[label] for name, label in tuning.names.items()}
     label = tuning.identity.label
     available = _coverages(shares, _linkable)
-    plan, problem = _plan(ctx, tuning, shares, available)
+    rows = table_of(ctx.attr.table, label).rows
+    plan, problem = _plan(ctx, tuning, rows, shares, available)
     check(label, problem)
     warn(label, plan.faults and "it takes no winner from {} of its table's rows, which {}.test lists. The first is {}".format(len(plan.faults), label, plan.faults[0]))
-    warn(label, not table_of(ctx.attr.table, label).rows and "its table is empty, so no point is chosen for its speed; run {}.tuner".format(label))
+    warn(label, not rows and "its table is empty, so no point is chosen for its speed; run {}.tuner".format(label))
 
     # A point that is compiled at run time should be the one that a whole build would have linked.
     is_narrowed = any([share.library.compiled.kit_part and len(share.chosen) < len(share.library.points) for share in shares.values()])
-    whole = is_narrowed and _plan(ctx, tuning, shares, _coverages(shares, _declared))[0]
+    whole = is_narrowed and _plan(ctx, tuning, rows, shares, _coverages(shares, _declared))[0]
     listed = _listed([plan] + ([whole] if whole else []), shares)
     source = generate(
         ctx,

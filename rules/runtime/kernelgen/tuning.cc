@@ -111,7 +111,7 @@ class Search {
     return row.model == model_ ? Reason::kWonOnModel : Reason::kWonOnArch;
   }
 
-  // Over the first `count` sizes. Twice as large is as far as half as large.
+  // Over the first `count` sizes. A factor of two is a distance of one.
   double distance_to(const TunedRow& row, size_t count) const {
     double distance = 0;
     for (size_t index = 0; index < count; ++index) {
