@@ -35,7 +35,7 @@ def _row(number, problem, place, time, point):
         where = "t, line {}".format(number),
     )
 
-def _plan(*lines, **changes):
+def _planned(lines, **changes):
     """Each line is a problem, a place, a time and a point, on sm_90."""
     rows = [_row(number, *line.split(",")) for number, line in enumerate(lines, 2)]
     arguments = {
@@ -47,7 +47,10 @@ def _plan(*lines, **changes):
         "max_points": None,
         "sizes": ["m"],
     }
-    plan, problem = plan_tuning(rows = rows, **(arguments | changes))
+    return plan_tuning(rows = rows, **(arguments | changes))
+
+def _plan(*lines, **changes):
+    plan, problem = _planned(lines, **changes)
     return problem or "".join(plan.faults) or " ".join([_POINTS[index]["dtype"] + _POINTS[index]["tile"] for _, index in sorted(plan.linked)])
 
 _BEST = "dtype=a m=1,best,10,tile=3"
@@ -69,6 +72,17 @@ def _a_back_end_that_wins_nothing_keeps_its_all_rounder(check):
     archs = {("k", index): [(80 if index < 2 else 90, 999, 0)] for index in range(3)}
     check.equal(_plan(_BEST, available = archs), "a1 a3")
     check.equal(_plan(_BEST, _ALSO, available = archs), "a2 a3")
+
+def _a_back_end_that_wins_small_problems_keeps_a_point_for_large_ones(check):
+    archs = {("k", index): [(80 if index < 2 else 90, 999, 0)] for index in range(3)}
+    small = ["dtype=a m=1,best,10,tile=1", "dtype=a m=1,also,12,tile=2"]
+    large = ["dtype=a m=99,best,50,tile=3", "dtype=a m=99,also,80,tile=2"]
+    check.equal(_plan(available = archs, *(small + large)), "a1 a2 a3")
+    check.equal(_plan(available = archs, max_loss = 0.05, *(small + large)), "a1 a2 a3")
+    check.equal(_plan("dtype=a m=99,also,82,tile=1", available = archs, max_loss = 0.05, *(small + large)), "a1 a3")
+    plan, _ = _planned(small + large, available = archs)
+    rows = [(point["index"], row["arch"], row["sizes"]) for point in plan.points["k"] for row in point["rows"]]
+    check.equal(rows, [(0, 90, [1]), (1, -1, [99]), (2, 90, [99])])
 
 def _faulty_rows(check):
     check.says(_plan(_BEST, "m=01 dtype=a,best,9,tile=2"), "t, line 3: it is a duplicate of line 2: a second best point for dtype=a m=1 on sm_90 X")
@@ -118,6 +132,7 @@ TUNING_CASES = [
     _each_key_keeps_a_point,
     _a_runner_up_follows_a_winner_that_is_not_built,
     _a_back_end_that_wins_nothing_keeps_its_all_rounder,
+    _a_back_end_that_wins_small_problems_keeps_a_point_for_large_ones,
     _faulty_rows,
     _a_faulty_row_still_rules_its_points_out,
     _caps,

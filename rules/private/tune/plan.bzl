@@ -2,9 +2,13 @@
 
 load("//rules/private/support:text.bzl", "distinct")
 load(":cap.bzl", "choose_points")
+load(":fallbacks.bzl", "key_need", "lost_contests")
 load(":rows.bzl", "default_points", "dropped_points", "resolve_rows", "slowdowns_of")
 
 visibility(["//rules/private/...", "//tests/starlark"])
+
+# A row with this arch only orders the points of its own back end.
+_NO_ARCH = -1
 
 PlanInfo = provider(
     "A point is (its library's name, its index).",
@@ -57,15 +61,20 @@ def plan_tuning(*, rows, fields, sizes, libraries, available, default, max_point
     contests = slowdowns_of(usable)
 
     # Points that run on different GPUs cannot stand in for each other, so each set of archs needs its own.
+    family_of = {point: (point[0], tuple(ranges)) for point, ranges in available.items()}
+    key_of = {point: (family, tuple([libraries[point[0]][point[1]].get(field) for field in fields])) for point, family in family_of.items()}
     keys = {}
     for point in _all_rounders_first(available, contests):
-        ranges = available[point]
-        values = libraries[point[0]][point[1]]
         if point not in dropped_on:
-            keys.setdefault((point[0], tuple([values.get(field) for field in fields]), tuple(ranges)), {})[point] = 1
+            keys.setdefault(key_of[point], []).append(point)
+    lost = lost_contests(contests, family_of)
+    lost_by_key = {}
+    for slowdowns in lost.values():
+        lost_by_key.setdefault(key_of[slowdowns.keys()[0]], []).append(slowdowns)
+    needs = contests.values() + [key_need(points, lost_by_key.get(key, [])) for key, points in keys.items()]
 
     defaults = [point for point in defaults if point in available]
-    chosen, problem = choose_points(contests.values() + keys.values(), defaults, max_points, max_loss)
+    chosen, problem = choose_points(needs, defaults, max_points, max_loss)
     if problem:
         return None, problem
 
@@ -74,6 +83,8 @@ def plan_tuning(*, rows, fields, sizes, libraries, available, default, max_point
     for entry in usable:
         if served_by.get(entry.contest) == entry.point:
             won.setdefault(entry.point, []).append({"arch": entry.row.arch, "model": entry.row.gpu.partition(" ")[2], "sizes": entry.sizes})
+        elif entry.point in [point for point in lost.get((entry.contest, family_of[entry.point]), []) if point in chosen][:1]:
+            won.setdefault(entry.point, []).append({"arch": _NO_ARCH, "model": "", "sizes": entry.sizes})
     points = {name: [] for name in libraries}
     for point in sorted(distinct(won.keys() + defaults + dropped_on.keys())):
         points[point[0]].append({

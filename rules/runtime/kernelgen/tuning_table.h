@@ -12,9 +12,9 @@ struct TunedSize {
   double log;
 };
 
-// A problem that a point has won.
+// A problem that a point has won, or on which it was the fastest of a back end that lost.
 struct TunedRow {
-  int arch;   // Such as 90, or 0 for the host.
+  int arch;   // Such as 90, 0 for the host, or -1 for a back end that lost.
   int model;  // Into the tuning's `models`, or -1.
   const TunedSize* sizes;
 };
