@@ -1,14 +1,9 @@
 // What every GEMM kernel takes.
 #pragma once
 
-#include <cstddef>
-
 struct CUstream_st;
 
 namespace gemm {
-
-// Enough for the points that split k, on any problem where that helps. Given less, they decline.
-inline constexpr size_t kWorkspaceBytes = size_t{16} << 20;
 
 // out = a @ b.T, for contiguous matrices that are aligned to 16 bytes. The result is bf16.
 struct Arguments {
@@ -20,8 +15,6 @@ struct Arguments {
   int m;
   int n;
   int k;
-  void* workspace;
-  size_t workspace_bytes;
   CUstream_st* stream;
 };
 

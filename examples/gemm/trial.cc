@@ -21,17 +21,9 @@ class Trial {
       return data;
     };
     out_bytes_ = key.m * key.n * 2;
-    arguments_ = {matrix(key.m, 1),
-                  matrix(key.n, 2),
-                  allocate<char>(out_bytes_),
-                  scales(key.m, 3),
-                  scales(key.n, 4),
-                  int(key.m),
-                  int(key.n),
-                  int(key.k),
-                  allocate<char>(gemm::kWorkspaceBytes),
-                  gemm::kWorkspaceBytes,
-                  nullptr};
+    arguments_ = {matrix(key.m, 1), matrix(key.n, 2), allocate<char>(out_bytes_),
+                  scales(key.m, 3), scales(key.n, 4), int(key.m),
+                  int(key.n),       int(key.k),       nullptr};
     sums_ = allocate<float>(key.m * key.n);
     wrong_ = allocate<bool>(1);
     gemm::multiply(arguments_, sums_);
