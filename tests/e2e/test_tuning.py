@@ -268,7 +268,7 @@ ROUNDING_PROBE = """\
 #include <cstdio>
 #include "./tuned.dispatch.h"
 int main() {
-  for (int width : {60, 64, 100, 129}) {
+  for (int width : {30, 60, 64, 100, 129}) {
     const auto kernel = tuned::find({width});
     printf("%s\\n", kernel ? kernel->point.data() : "none");
   }
@@ -276,11 +276,11 @@ int main() {
 """
 
 
-def test_a_row_never_gives_a_call_a_point_that_cannot_serve_it(package):
+def test_a_row_serves_the_calls_that_round_up_to_it(package):
     package.write("k.j2", "void {{ symbol }}() {}  // {{ width }} {{ way }}\n")
     package.write("probe.cc", ROUNDING_PROBE)
     package.write("k.table", "version 1\nhost | width=64 | best | - | - | k | way=1 width=128\n")
-    points = [{"width": width, "way": way} for width in [64, 128] for way in [0, 1]]
+    points = [{"width": width, "way": way} for width in [32, 64, 128] for way in [0, 1]]
     library = {"template": "k.j2", "language": "c++", "signature": "void()", "key": ["width"]}
     package.declare(
         call("kernel_library", name="k", points=points, round_up=["width"], **library),
@@ -288,5 +288,9 @@ def test_a_row_never_gives_a_call_a_point_that_cannot_serve_it(package):
         call("cc_binary", name="probe", srcs=["probe.cc"], copts=["-std=c++17"], deps=[":tuned"]),
         loads=LOADS,
     )
-    assert set(package.build(":probe").kernels) <= {"k_way0_width64", "k_way1_width128"}
-    assert ask(package) == ["way=0 width=64", "way=1 width=128", "way=1 width=128", "none"]
+    assert set(package.build(":probe").kernels) <= {
+        "k_way0_width32",
+        "k_way0_width64",
+        "k_way1_width128",
+    }
+    assert ask(package) == ["way=0 width=32", *["way=1 width=128"] * 3, "none"]

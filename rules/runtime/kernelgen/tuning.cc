@@ -86,11 +86,13 @@ class Search {
       for (const int arch : point->dropped_on) {
         if (arch == arch_ || arch == kAnyArch) return;
       }
-      // A point that rounds up further than another must have won at the very value of the call.
+      // A point that rounds up further than another must have won at the very value of the call,
+      // or at the value to which that other rounds it.
       const bool is_tight = have_one_key(found, tightest_, call_.tuning.inexact_axes);
       if (point->is_default && is_tight) choice.reason = Reason::kDefault;
       for (const TunedRow& row : point->rows) {
-        if (!is_tight && distance_to(row, call_.tuning.inexact_axes) > 0) continue;
+        if (!is_tight && distance_to(row, call_.tuning.inexact_axes) > 0 && !is_for_tightest(row))
+          continue;
         const Reason reason = reason_of(row);
         const double distance = distance_to(row, call_.tuning.sizes.size());
         if (std::tie(reason, distance) < std::tie(choice.reason, choice.distance)) {
@@ -103,6 +105,16 @@ class Search {
     }
     if (after_.found.row && !precedes(after_, choice)) return;
     if (!best_.found.row || precedes(choice, best_)) best_ = choice;
+  }
+
+  bool is_for_tightest(const TunedRow& row) const {
+    const auto& key = tightest_.table->key;
+    const size_t count = call_.tuning.inexact_axes;
+    for (size_t index = 0; index < count; ++index) {
+      const Constant value = value_of(*tightest_.row, key[key.size() - count + index]);
+      if (row.sizes[index].value != value.number) return false;
+    }
+    return true;
   }
 
   Reason reason_of(const TunedRow& row) const {
