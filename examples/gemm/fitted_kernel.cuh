@@ -204,7 +204,9 @@ class Block {
 
   CUTLASS_DEVICE void release(int stage) const {
     const uint32_t block = threadIdx.x % 128 / 32;
-    shared_.free[stage].arrive(block, threadIdx.x % 32 == 0 && block < blocks_);
+    const bool speaks = threadIdx.x % 32 == 0 && block < blocks_;
+    if (speaks && block == rank_) shared_.free[stage].arrive();
+    shared_.free[stage].arrive(block, speaks && block != rank_);
   }
 
   // A lane's `sums` are, for each 8 columns, two neighbours in each of two rows that are 8 apart.
@@ -254,7 +256,7 @@ class Block {
   Shared& shared_;
   const int group_ = cutlass::canonical_warp_group_idx() - 1;
   const uint32_t blocks_ = plan_.share == Share::kNothing ? 1 : 2;  // Of the cluster.
-  const int rank_ = blockIdx.x % blocks_;
+  const uint32_t rank_ = blockIdx.x % blocks_;
   const int panels_ = (given_.k - 1) / kPanelElements + 1;
   const int panel_bytes_ = (kRows + plan_.width) * kPanelBytes;
   int stage_ = 0;
