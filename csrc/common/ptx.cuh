@@ -121,6 +121,12 @@ FLASH_DEVICE float2 load_shared_float2(uint32_t address) {
   return value;
 }
 
+FLASH_DEVICE float load_shared_float(uint32_t address) {
+  float value;
+  asm volatile("ld.shared.f32 %0, [%1];" : "=f"(value) : "r"(address) : "memory");
+  return value;
+}
+
 // Stores 16 bytes if `valid`. A branch at the end of a loop would make ptxas treat the whole loop
 // as divergent, and keep its values out of uniform registers.
 FLASH_DEVICE void store_global(void* address, const uint32_t (&words)[4], bool valid) {

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from torch_checks import check_dense
+from torch_checks import OPTIONS, check_dense
 from torch_reference import random_qkv, torch
 
 from flash_kernels import flash_attn_func
@@ -35,12 +35,12 @@ def test_hopper_heads_the_chain(hopper_gpu, monkeypatch, forced, expected):
     assert main_kernels(*random_qkv(hopper_gpu, 8, 900, 900, 8, 8, 128)) == expected
 
 
-@pytest.mark.parametrize(
-    ("length", "expected"), [(60, {"hopper_forward", "portable_backward"}), (2000, HOPPER)]
-)
-def test_the_tables_route_by_length(hopper_gpu, length, expected):
-    """Short sequences do not fill the Hopper backward pass's tile of wide keys."""
-    assert main_kernels(*random_qkv(hopper_gpu, 8, length, length, 8, 8, 256)) == expected
+@pytest.mark.parametrize(("length", "rounds"), [(200, False), (8192, True)])
+def test_the_tables_route_by_length(hopper_gpu, length, rounds):
+    """Only long sequences leave the rounding of dQ to a kernel of its own."""
+    q, k, v = random_qkv(hopper_gpu, 1, length, length, 2, 2, 128)
+    names = launched(lambda: flash_attn_func(q.requires_grad_(), k, v).sum().backward())
+    assert any(name.endswith("_round") for name in names) == rounds
 
 
 def test_few_queries_take_split_kv(gpu):
@@ -87,3 +87,30 @@ def test_a_task_never_sees_the_queries_of_the_next(hopper_gpu, head_dim, causal)
     first = flash_attn_func(*inputs, causal=causal)
     same = [(flash_attn_func(*inputs, causal=causal) == first).all() for _ in range(300)]
     assert torch.stack(same).all()
+
+
+@pytest.mark.parametrize("option", ["plain", "causal", "window", "chunks"])
+@pytest.mark.parametrize("lengths", [(500, 100), (700, 330), (330, 700)], ids=str)
+@pytest.mark.parametrize("head_dim", [64, 96, 128, 160, 256])
+def test_short_backward_passes_read_no_stale_sums(hopper_gpu, head_dim, lengths, option):
+    """Their main loop starts and ends the sums of dQ, and never visits rows that see no key."""
+    inputs = random_qkv(hopper_gpu, 20, *lengths, 4, 2, head_dim)
+    torch.cuda.empty_cache()
+    torch.full((1 << 26,), torch.nan, device=hopper_gpu)  # Later tensors get its memory.
+    check_dense(*inputs, **OPTIONS[option])
+
+
+@pytest.mark.parametrize("queries", [1, 300])
+def test_a_kernel_that_starts_early_reads_the_last_ones_result(hopper_gpu, queries):
+    q, k, v = random_qkv(hopper_gpu, 4, queries, 3000, 8, 8, 128)
+
+    def chain(between):
+        out = q
+        for _ in range(20):
+            out = flash_attn_func(out, k, v, softmax_scale=2.0)
+            between()
+        return out
+
+    expected = chain(torch.cuda.synchronize)
+    torch.cuda._sleep(10_000_000)  # The host gets ahead, so the kernels follow each other at once.
+    assert torch.equal(chain(lambda: None), expected)

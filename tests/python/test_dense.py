@@ -115,7 +115,7 @@ def test_deterministic_gradients_are_bit_identical(cuda, causal, kv_heads, head_
 
 
 @pytest.mark.parametrize("head_dim", [64, 72, 80])
-@pytest.mark.parametrize("length", [197, 257, 400, 577])
+@pytest.mark.parametrize("length", [197, 256, 257, 400, 480, 577, 729])
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_the_lengths_of_vision_models(cuda, dtype, length, head_dim):
     """The tuning table has tiles of their own for these."""

@@ -15,16 +15,15 @@ inline int64_t slope_bytes(const BackwardParams& p, const PaddedRows& keys) {
   return p.dslopes.data ? keys.head_tiles * p.heads * kMostScoreWarps * sizeof(float) : 0;
 }
 
-// `can_take_turns` says which way to a deterministic result the main loop has. A block takes at
-// most `most_heads` heads of a group.
-inline BackwardPlan plan_backward(const BackwardParams& p, const Geometry& block,
-                                  bool can_take_turns, int most_heads, const LaunchContext& context,
+// A block takes at most `most_heads` heads of a group.
+inline BackwardPlan plan_backward(const BackwardParams& p, const Geometry& block, bool relays,
+                                  int most_heads, const LaunchContext& context,
                                   Arrangement order = {}) {
   constexpr int kMostDqParts = 16;
   constexpr int kEnoughWaves = 3;
-  const bool in_turns = p.deterministic && can_take_turns, in_parts = p.deterministic && !in_turns;
   const int slots = context.multiprocessors * block.resident_blocks;
   const int key_tiles = ceil_div(p.max_keys, block.keys);
+  const bool in_turns = relays && key_tiles > 1, in_parts = p.deterministic && !relays;
 
   const int64_t group_blocks = int64_t{p.batch} * p.kv_heads * (in_parts ? 1 : key_tiles);
   int sharers = 1;
@@ -39,7 +38,7 @@ inline BackwardPlan plan_backward(const BackwardParams& p, const Geometry& block
 
   const PaddedRows queries(query_sequences(p), block.queries, p.heads);
   const PaddedRows keys(key_sequences(p), block.keys, p.kv_heads);
-  GradientParts dq{queries, dq_parts, nullptr};
+  GradientParts dq{queries, relays && !in_turns ? 0 : dq_parts, nullptr};
   GradientParts dk{keys, sharers > 1 ? sharers : 0, nullptr};
   GradientParts dv = dk;
   const auto floats = [&](const GradientParts& sums) {
@@ -47,13 +46,15 @@ inline BackwardPlan plan_backward(const BackwardParams& p, const Geometry& block
   };
   const int64_t turn_count = in_turns ? queries.blocks() : 0;
   const int64_t bytes = (floats(dq) + floats(dk) + floats(dv)) * sizeof(float) +
-                        queries.count() * sizeof(RowTerms) +
+                        2 * queries.count() * sizeof(float) +
                         (turn_count + kMostSweeps) * sizeof(int) + slope_bytes(p, keys);
-  dq.data = static_cast<float*>(context.workspace->allocate(bytes));
+  constexpr uintptr_t kLine = 128;  // A relay discards whole lines of the cache.
+  const auto memory = reinterpret_cast<uintptr_t>(context.workspace->allocate(bytes + kLine));
+  dq.data = reinterpret_cast<float*>(round_up(memory, kLine));
   dk.data = dq.data + floats(dq);
   dv.data = dk.data + floats(dk);
-  RowTerms* const row_terms = reinterpret_cast<RowTerms*>(dv.data + floats(dv));
-  int* const turns = reinterpret_cast<int*>(row_terms + queries.count());
+  float* const row_terms = dv.data + floats(dv);
+  int* const turns = reinterpret_cast<int*>(row_terms + 2 * queries.count());
   uint32_t* const counters = reinterpret_cast<uint32_t*>(turns + turn_count);
 
   // The blocks of a head share its queries and dO, in 16 bits, and its dQ, in 32.
@@ -61,11 +62,16 @@ inline BackwardPlan plan_backward(const BackwardParams& p, const Geometry& block
   const int64_t head_bytes = int64_t{8} * p.max_queries * p.head_dim * block_heads;
   const bool uneven = in_turns || has_uneven_tiles(p);
   if (in_parts) order.by_work = false;
-  return {in_parts ? order.schedule(p.batch, heads, tiles, 1, head_bytes, uneven, {})
-                   : order.schedule(p.batch, heads, p.max_keys, block.keys, head_bytes, uneven,
-                                    keys.packed),
+  TileSchedule schedule =
+      in_parts
+          ? order.schedule(p.batch, heads, tiles, 1, head_bytes, uneven, {})
+          : order.schedule(p.batch, heads, p.max_keys, block.keys, head_bytes, uneven, keys.packed);
+  // A tile that starts right after the one before it would wait whenever that one is the slower.
+  if (in_turns && block_heads > 1) schedule.widen_bands(lesser(2 * block_heads, 16));
+  return {schedule,
           block_heads,
           in_parts ? tiles * block.keys : kUnlimited,
+          relays,
           dq,
           dk,
           dv,
@@ -80,8 +86,8 @@ void launch_prepare(Launcher& launcher, const Kernel& kernel, const BackwardPara
                     const BackwardPlan& plan) {
   const int clearing = greater(gap_blocks(query_sequences(p), kPrepareThreads),
                                gap_blocks(key_sequences(p), kPrepareThreads));
-  launcher.launch(kernel.siblings.prepare, plan.dq.rows.blocks() + clearing, kPrepareThreads, 0, p,
-                  plan);
+  launcher.launch_overlapping(kernel.siblings.prepare, plan.dq.rows.blocks() + clearing,
+                              kPrepareThreads, 0, p, plan);
   if (plan.slope_sums) launcher.clear(plan.slope_sums, slope_bytes(p, plan.dk.rows));
 }
 
@@ -94,7 +100,7 @@ cudaError_t finish_backward(Launcher& launcher, const Kernel& kernel, const Back
     launcher.launch_overlapping(kernel.siblings.round, sums.rows.blocks(), kRoundThreads, 0, sums,
                                 gradient, columns, scale);
   };
-  round(plan.dq, p.dq, p.head_dim, p.logits.natural_scale);
+  if (!plan.relays) round(plan.dq, p.dq, p.head_dim, p.logits.natural_scale);
   round(plan.dk, p.dk, p.head_dim, p.logits.natural_scale);
   round(plan.dv, p.dv, p.value_dim, 1.0f);
   if (p.dsinks.data || p.dslopes.data) {

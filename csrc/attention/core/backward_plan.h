@@ -72,16 +72,24 @@ struct GradientParts {
   float* data;
 };
 
-// See backward_prepare.cuh.
-struct alignas(8) RowTerms {
-  float x, y;
-};
+// Each query has the two terms of backward_prepare.cuh. Sixteen queries have their x and then their
+// y together, in an order that lets a lane read those of four columns of an Accumulator at once.
+enum class Term { kX, kY };
+
+template <typename Row>
+FLASH_HOST_DEVICE constexpr Row place_of(Term term, Row row) {
+  return (row & -16) * 2 + (term == Term::kY ? 16 : 0) + (row & 6) * 2 + (row & 8) / 4 + (row & 1);
+}
 
 // A block takes one tile of keys through `block_heads` query heads of its group.
 //
-// Blocks add to dQ atomically, in any order. There are two ways to a deterministic result. With
-// `turns`, the tiles of keys add to each tile of dQ in their own order. Without, there are fewer
-// blocks, each takes several tiles of keys, and each adds to a part of dQ that is its own.
+// Blocks add to the sums of dQ atomically. Other kernels clear those before and round them after,
+// which on short sequences takes as long as the main loop. With `relays`, it does both itself: of
+// the tiles of keys that add to a tile of dQ, the first starts the sums and the last ends them.
+//
+// There are two ways to a deterministic result. With `relays`, the others add in their own order
+// too. Without, there are fewer blocks, each takes several tiles of keys, and each adds to a part
+// of dQ that is its own.
 //
 // A block that takes a whole group writes dK and dV itself. If that would leave too few blocks,
 // several share the group, and each writes one part of dK and dV.
@@ -89,11 +97,12 @@ struct BackwardPlan {
   TileSchedule schedule;
   int block_heads;
   int key_step;  // From one tile of keys of a block to its next.
+  bool relays;
   GradientParts dq, dk, dv;
-  RowTerms* row_terms;  // By padded row of dq.
-  int* turns;           // For each tile of dq, the next tile of keys. Optional.
-  uint32_t* counters;   // Of the tickets of persistent blocks, one for each sweep.
-  float* slope_sums;    // Of the slopes' gradient, by query head, tile of keys and warp. Optional.
+  float* row_terms;  // By place_of() the padded rows of dq.
+  int* turns;        // For each tile of dq, how many tiles of keys are past it. Null if none waits.
+  uint32_t* counters;  // Of the tickets of persistent blocks, one for each sweep.
+  float* slope_sums;   // Of the slopes' gradient, by query head, tile of keys and warp. Optional.
 
   FLASH_HOST_DEVICE bool shares_groups() const { return dk.parts > 0; }
 

@@ -1,4 +1,5 @@
-// The first kernel of the backward pass. It clears dQ's sums and finds two terms for each query:
+// The first kernel of the backward pass. It clears dQ's sums, or with `relays` the rows of dQ that
+// see no key, and finds two terms for each query:
 //   x = -lse in base 2, so that a weight is P = 2^(logit + x);
 //   y = dlse - dot(dO, O), so that a logit's gradient is P * (dP + y).
 // Padding, and queries that see no key, get x = -infinity, so all their weights are zero.
@@ -8,6 +9,7 @@
 #include "csrc/attention/core/audit.cuh"
 #include "csrc/attention/core/gaps.cuh"
 #include "csrc/attention/core/gradient_sums.cuh"
+#include "csrc/attention/core/mask.h"
 
 namespace flash {
 
@@ -26,6 +28,8 @@ FLASH_DEVICE float dot_chunk(const T* a, const T* b) {
 
 template <typename T, int kHeadDim>
 FLASH_DEVICE void prepare_rows(const BackwardParams& p, const BackwardPlan& plan) {
+  wait_for_previous_kernel();
+  admit_next_kernel();
   const PaddedRows& padded = plan.dq.rows;
   if (blockIdx.x == 0 && threadIdx.x < kMostSweeps) plan.counters[threadIdx.x] = 0;
   if (blockIdx.x >= padded.blocks()) {
@@ -42,6 +46,7 @@ FLASH_DEVICE void prepare_rows(const BackwardParams& p, const BackwardPlan& plan
   if (plan.turns && threadIdx.x == 0) plan.turns[first_padded / padded.tile_rows()] = 0;
 
   // Four lanes share a row.
+  const Mask mask = mask_of(p, queries.length, key_sequences(p).span(queries.batch).length);
 #pragma unroll 1
   for (int row = threadIdx.x / 4; row < padded.tile_rows(); row += kPrepareThreads / 4) {
     const int query = first + row;
@@ -55,17 +60,24 @@ FLASH_DEVICE void prepare_rows(const BackwardParams& p, const BackwardPlan& plan
                          queries.at<const T>(p.out, query, head) + column);
       }
     }
+    if (plan.relays && exists && mask.keys_seen(query, query).length() == 0) {
+      uint4* const dq = reinterpret_cast<uint4*>(queries.at<T>(p.dq, query, head));
+#pragma unroll 1
+      for (int chunk = threadIdx.x % 4; chunk < p.head_dim / 8; chunk += 4) dq[chunk] = {};
+    }
     dot = row_sum(dot);
     if (threadIdx.x % 4 != 0) continue;
     const float lse = exists ? *queries.at<float>(p.lse, query, head) : -kInfinity;
-    RowTerms terms{-kInfinity, 0};
+    float2 terms{-kInfinity, 0};
     if (lse != -kInfinity) {
       const float dlse = p.dlse.data ? *queries.at<float>(p.dlse, query, head) : 0;
       terms = {-lse * kLog2E, dlse - dot};
     }
-    plan.row_terms[first_padded + row] = terms;
+    plan.row_terms[2 * first_padded + place_of(Term::kX, row)] = terms.x;
+    plan.row_terms[2 * first_padded + place_of(Term::kY, row)] = terms.y;
   }
 
+  if (plan.relays) return;
 #pragma unroll 1
   for (int part = 0; part < plan.dq.parts; ++part) {
     float4* sums =

@@ -57,6 +57,15 @@ struct GradientSums {
     });
   }
 
+  // On sm_90 only.
+  template <int kRows, int kColumns>
+  static FLASH_DEVICE void load(float* corner, Accumulator<kRows, kColumns>& matrix) {
+    for_each_block(corner, matrix, [](const float* from, float (&block)[4]) {
+      const float4 four = *reinterpret_cast<const float4*>(from);
+      block[0] = four.x, block[1] = four.y, block[2] = four.z, block[3] = four.w;
+    });
+  }
+
   // Writes a warp's share of one part of dK or dV, with its corner at (`key`, `column`).
   template <typename Matrix>
   static FLASH_DEVICE void store_part(const Params& p, const BackwardPlan& plan,
@@ -67,14 +76,13 @@ struct GradientSums {
   }
 
  private:
-  template <int kRows, int kColumns, typename Visit>
-  static FLASH_DEVICE void for_each_block(float* corner, const Accumulator<kRows, kColumns>& matrix,
-                                          Visit visit) {
+  template <typename Matrix, typename Visit>
+  static FLASH_DEVICE void for_each_block(float* corner, Matrix& matrix, Visit visit) {
     corner += place(lane_index(), 0);
 #pragma unroll
-    for (int m = 0; m < kRows / 16; ++m) {
+    for (int m = 0; m < Matrix::kRows / 16; ++m) {
 #pragma unroll
-      for (int n = 0; n < kColumns / 8; ++n) {
+      for (int n = 0; n < Matrix::kColumns / 8; ++n) {
         visit(corner + 16 * (m * kHeadDim + n * 8), matrix.blocks[m][n]);
       }
     }

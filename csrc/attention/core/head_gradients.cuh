@@ -83,10 +83,12 @@ FLASH_DEVICE void differentiate_head(const BackwardParams& p, const BackwardPlan
   if (p.dsinks.data) {
     // A sink is a logit whose dP is zero.
     const Span queries = query_span(p, batch);
-    const RowTerms* terms = plan.row_terms + plan.dq.rows.first(queries, head);
+    const float* terms = plan.row_terms + 2 * plan.dq.rows.first(queries, head);
     const float sink = p.sink(batch, head);
-    store_sum(p.dsinks.at<float>(batch, 0, head), queries.length,
-              [&](int row) { return recomputed_weight(sink, 1, terms[row].x) * terms[row].y; });
+    store_sum(p.dsinks.at<float>(batch, 0, head), queries.length, [&](int row) {
+      return recomputed_weight(sink, 1, terms[place_of(Term::kX, row)]) *
+             terms[place_of(Term::kY, row)];
+    });
   }
   if (p.dslopes.data) {
     const Span keys = key_sequences(p).span(batch);

@@ -70,6 +70,12 @@ class TileSchedule {
     }
   }
 
+  // Gives each band at least so many heads, so that the tiles of one head start further apart.
+  void widen_bands(uint32_t heads) {
+    band_ = greater(band_, lesser(heads, all_heads_));
+    last_band_ = greater(last_band_, band_);
+  }
+
   FLASH_HOST_DEVICE int64_t blocks() const { return int64_t{all_heads_} * tiles_; }
 
   // Whether a tile takes about as long as it takes to draw a ticket and start to load.

@@ -6,6 +6,7 @@
 #include "csrc/attention/core/merge.cuh"
 #include "csrc/attention/core/partials.h"
 #include "csrc/attention/core/split_count.h"
+#include "csrc/common/overlap.cuh"
 
 namespace flash {
 
@@ -37,6 +38,8 @@ FLASH_DEVICE SplitResults split_results(const Params& p, const Partials& partial
 template <int kRows, int kWidth, typename Attend>
 FLASH_DEVICE void take_split(const Params& p, const TileSchedule& schedule,
                              const Partials& partials, Attend attend) {
+  wait_for_previous_kernel();
+  admit_next_kernel();
   if (blockIdx.x >= schedule.blocks()) {
     return GapClearer::from_block(schedule.blocks()).clear_output(p);
   }
@@ -54,6 +57,8 @@ FLASH_DEVICE void take_split(const Params& p, const TileSchedule& schedule,
 
 template <typename T, int kWidth>
 FLASH_DEVICE void merge_splits(const Params& p, const Partials& partials) {
+  wait_for_previous_kernel();
+  admit_next_kernel();
   const int head = blockIdx.x % p.heads;
   const int query = blockIdx.x / p.heads % p.max_queries;
   const Span queries = split_queries(p, blockIdx.x / p.heads / p.max_queries);

@@ -54,9 +54,10 @@ cudaError_t launch_splits(const Kernel& kernel, const Geometry& block, const Par
 
   Launcher launcher(context.stream);
   launcher.launch(kernel.siblings.append, append_blocks(p), kAppendThreads, 0, p);
-  launcher.launch(kernel, schedule.blocks() + gap_blocks(query_sequences(p), block.threads),
-                  block.threads, block.shared_bytes, sources..., p, schedule, partials);
-  launcher.launch(kernel.siblings.merge, merged_rows, width, 0, p, partials);
+  launcher.launch_overlapping(kernel,
+                              schedule.blocks() + gap_blocks(query_sequences(p), block.threads),
+                              block.threads, block.shared_bytes, sources..., p, schedule, partials);
+  launcher.launch_overlapping(kernel.siblings.merge, merged_rows, width, 0, p, partials);
   if (every_sequence_has_a_tile(p)) return launcher.status();
   return then_audit(launcher.status(), kernel, p, context);
 }

@@ -16,7 +16,7 @@ def _hopper_forward(keys, stages, hold_queries):
     return dict(blocks = 1, hold_queries = hold_queries, keys = keys, stages = stages, stages_bias = True, warpgroups = 2)
 
 def _hopper_backward(value_dim, queries, stages, has_room):
-    return dict(bulk_dq = has_room, queries = queries, stages = stages, stages_bias = has_room, value_dim = value_dim)
+    return dict(bulk_dq = has_room, queries = queries, relays = False, stages = stages, stages_bias = has_room, value_dim = value_dim)
 
 # For each of HEAD_DIMS. The Hopper ones end at 256, and leave shared memory for a bias if they can.
 _TILES = {

@@ -141,7 +141,7 @@ class KeyTileGradients {
     load(Tiles::douts(stage), p_.dout, p_.value_dim);
     if (threadIdx.x < Tiles::kQueries / 2) {
       ptx::copy_async(Tiles::row_terms(stage) + 16 * threadIdx.x,
-                      plan_.row_terms + padded_row + 2 * threadIdx.x, true);
+                      plan_.row_terms + 2 * padded_row + 4 * threadIdx.x, true);
     }
     ptx::commit_copies();
   }
@@ -162,11 +162,14 @@ class KeyTileGradients {
                                      left_operand<Sum::kAlongRows>(Tiles::queries(stage), row),
                                      right_operand<Sum::kAlongRows>(Tiles::keys(), column));
 
+    const auto term = [&](Term which, int i) {
+      const int place = 2 * row + place_of(which, Scores::row(i));
+      return ptx::load_shared_float(Tiles::row_terms(stage) + sizeof(float) * place);
+    };
     float2 terms[Scores::kLaneRows];
 #pragma unroll
     for (int i = 0; i < Scores::kLaneRows; ++i) {
-      terms[i] = ptx::load_shared_float2(Tiles::row_terms(stage) +
-                                         sizeof(float2) * (row + Scores::row(i)));
+      terms[i] = {term(Term::kX, i), term(Term::kY, i)};
     }
     Scores dscores{};
     const auto add_dweights = [&] {
@@ -202,11 +205,8 @@ class KeyTileGradients {
         static_assert(Tiles::kScoreWarps <= kMostScoreWarps, "each warp has a sum of its own");
         float* sum =
             plan_.slope_sum_of(keys_, rows.first_head, first_key_, Tiles::kKeys, warp_index());
-        const uint32_t first_terms = Tiles::row_terms(stage) + sizeof(float2) * row;
-        add_function_gradients<Features::kGeneral>(
-            sum, scores, dscores, p_.logits, own, at, [&](int i, int) {
-              return ptx::load_shared_float2(first_terms + sizeof(float2) * Scores::row(i)).x;
-            });
+        add_function_gradients<Features::kGeneral>(sum, scores, dscores, p_.logits, own, at,
+                                                   [&](int i, int) { return term(Term::kX, i); });
       }
       make_logits<Features::kGeneral>(
           scores, p_.logits, own, at, 1,

@@ -39,9 +39,6 @@ _SPLIT_KV_TILES = {
 # The arguments of BackwardTiles: warps, queries, keys, stages, rows of a pass, warps down the
 # scores, down dK and dV, and down dQ, blocks. The first tiles of a pair fit the 163 KB of an A100.
 # Where they need more than 99 KB, the second are for the cards that have only that.
-#
-# Tiles that suit only short sequences have no place here. If they won on Hopper, they would be the
-# only ones linked for their width, and other GPUs would run long sequences with them.
 _BACKWARD_TILES = {
     32: [((4, 64, 128, 2, 64, 1, 4, 4, 2), None), ((4, 64, 128, 2, 32, 1, 4, 4, 2), None)],
     64: [((4, 64, 128, 2, 32, 1, 4, 2, 2), None)],

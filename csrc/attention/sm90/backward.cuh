@@ -28,16 +28,21 @@ FLASH_DEVICE void draw_backward_tasks(const BackwardParams& p, const BackwardPla
     const Span keys = key_sequences(p).span(work.batch);
     const Mask mask = mask_of(p, queries.length, keys.length);
     const int key = key_tile(extras, work.batch, head, work.tile, Tiles::kKeys);
-    if (key >= keys.length) return;
-    const auto [list, seeing] = walk_of<Tiles::kQueries>(
-        extras, work.batch, head, key,
-        mask.queries_seeing(key, lesser(key + Tiles::kKeys, keys.length) - 1));
+    const int end_key = lesser(keys.length, p.max_keys);
+    if (key >= end_key) return;
+    const auto seeing_tile = [&](int first) {
+      const Range range = mask.queries_seeing(first, lesser(first + Tiles::kKeys, end_key) - 1);
+      return first < 0 || first >= end_key || range.length() == 0 ? Range{kUnlimited, 0} : range;
+    };
+    const auto [list, seeing] =
+        walk_of<Tiles::kQueries>(extras, work.batch, head, key, seeing_tile(key));
     const int first = round_down(seeing.begin, Tiles::kQueries);
     const int steps = seeing.length() > 0 ? ceil_div(seeing.end - first, Tiles::kQueries) : 0;
-    const Range previous = key > 0 ? mask.queries_seeing(key - Tiles::kKeys, key - 1) : Range{};
-    tasks.publish(
-        {queries, keys, head, key, first, steps, previous.length() > 0 ? previous.end : 0, list},
-        turn, tickets.ahead);
+    const int previous_end = plan.relays ? seeing_tile(key - Tiles::kKeys).end : kUnlimited;
+    const int next_first =
+        plan.relays ? seeing_tile(key + Tiles::kKeys).begin & -Tiles::kQueries : 0;
+    tasks.publish({queries, keys, head, key, first, steps, previous_end, next_first, list}, turn,
+                  tickets.ahead);
   });
   tasks.close(turn);
 }
@@ -57,24 +62,23 @@ FLASH_DEVICE void load_keys_and_values(TileLoader loader, const BackwardSources&
   }
 }
 
-// Calls `visit(task, head, query, turn)` for each step of each task of the block. With `kPaces`,
-// the next task is not drawn until this one nears its end.
-template <typename Tiles, bool kPaces, typename AnyExtras, typename Visit>
+// Calls `visit(task, head, query, turn, go_on)` for each step of each task of the block. The next
+// task is not drawn before `go_on()` in the step that is `pace(task)`, or at once if that is -1.
+template <typename Tiles, typename AnyExtras, typename Pace, typename Visit>
 FLASH_DEVICE void for_each_step(const BackwardPlan& plan, const TaskQueue<BackwardTask>& tasks,
-                                const AnyExtras& extras, Visit visit) {
+                                const AnyExtras& extras, Pace pace, Visit visit) {
   const bool backwards = !Tiles::kOnlyValues && plan.turns;
   BackwardTask task;
 #pragma unroll 1
   for (uint32_t turn = 0, task_turn = 0; tasks.read(task, task_turn);) {
-    if (!kPaces || task.head_steps == 0) tasks.release(task_turn);
+    if (pace(task) < 0 || task.head_steps == 0) tasks.release(task_turn);
 #pragma unroll 1
     for (int head = task.first_head, step = 0; step < task.head_steps;
          task.advance(head, step, plan.block_heads), ++turn) {
-      if (kPaces && head == task.first_head && step == tasks.release_step(task.head_steps)) {
-        tasks.release(task_turn);
-      }
       const int place = task.query<Tiles::kQueries>(step, backwards);
-      visit(task, head, step_at(extras, task.list, place).first, turn);
+      visit(task, head, step_at(extras, task.list, place).first, turn, [&] {
+        if (head == task.first_head && step == pace(task)) tasks.release(task_turn);
+      });
     }
   }
 }
@@ -85,7 +89,8 @@ FLASH_DEVICE void load_query_rows(TileLoader loader, const BackwardSources& sour
                                   const BackwardPlan& plan, typename Tiles::Shared& shared,
                                   const AnyExtras& extras) {
   auto& control = shared.control;
-  const auto load = [&](const BackwardTask& task, int head, int query, uint32_t turn) {
+  const auto load = [&](const BackwardTask& task, int head, int query, uint32_t turn, auto go_on) {
+    go_on();
     const auto load_douts = [&] {
       auto& ring = Tiles::kWide ? control.dout_ring : control.query_ring;
       loader.load(shared.douts, ring, turn, sources.dout, task.queries, query, head);
@@ -97,26 +102,32 @@ FLASH_DEVICE void load_query_rows(TileLoader loader, const BackwardSources& sour
       constexpr int kBytes = sizeof(control.row_terms[0]);
       ptx::arrive_expecting(ring.full_barrier(turn), kBytes);
       ptx::copy_bytes(ptx::shared_address(control.row_terms[ring.stage(turn)]),
-                      plan.row_terms + plan.dq.rows.first(task.queries, head) + query, kBytes,
+                      plan.row_terms + 2 * (plan.dq.rows.first(task.queries, head) + query), kBytes,
                       ring.full_barrier(turn));
     }
     if constexpr (Tiles::kOnlyValues) load_douts();
   };
-  for_each_step<Tiles, true>(plan, control.tasks, extras, load);
+  const auto pace = [&](const BackwardTask& task) {
+    return control.tasks.release_step(task.head_steps);
+  };
+  for_each_step<Tiles>(plan, control.tasks, extras, pace, load);
 }
 
 // The adder of query_gradient.cuh. Where it has no work, it only lets the tasks pass.
 template <typename Tiles, typename AnyExtras>
-FLASH_DEVICE void add_query_gradients(const BackwardPlan& plan, typename Tiles::Shared& shared,
-                                      const AnyExtras& extras) {
+FLASH_DEVICE void add_query_gradients(const BackwardParams& p, const BackwardPlan& plan,
+                                      typename Tiles::Shared& shared, const AnyExtras& extras) {
   const auto& tasks = shared.control.tasks;
   if constexpr (!Tiles::kOnlyValues) {
     bool adds = Tiles::kAddDqInBulk || plan.turns;  // If const, the loop below draws a warning.
     if (adds) {
-      const auto add = [&](const BackwardTask& task, int head, int query, uint32_t turn) {
-        add_step<Tiles>(plan, shared, task, head, query, turn);
+      Adder<Tiles> adder(p, plan, shared);
+      // A task may wait in its last steps. Had the next been drawn, others would wait for that one.
+      const auto pace = [&](const BackwardTask& task) {
+        return plan.turns && task.head_steps > 4 ? task.head_steps - 1 : -1;
       };
-      return for_each_step<Tiles, false>(plan, tasks, extras, add);
+      for_each_step<Tiles>(plan, tasks, extras, pace, [&](auto... step) { adder.step(step...); });
+      return adder.count();
     }
   }
   BackwardTask task;
@@ -129,11 +140,13 @@ FLASH_DEVICE void run_sweep(const BackwardSources& sources, const BackwardParams
                             const BackwardPlan& plan, const Tickets& tickets,
                             const AnyExtras& extras) {
   auto& shared = ptx::dynamic_shared<typename Tiles::Shared>();
-  wait_for_previous_kernel();
   shared.control.block.run(
       [&] {
         shared.control.init(Tiles::kOnlyValues ? 1 : 2);
-        if constexpr (!Tiles::kOnlyValues) shared.dq_ring.init(2 * kWarpgroupThreads, 1);
+        if constexpr (!Tiles::kOnlyValues) {
+          shared.dq_ring.init(2 * kWarpgroupThreads, 1);
+          shared.turn_ring.init(1, 1);
+        }
       },
       [&] { draw_backward_tasks<Tiles>(p, plan, tickets, shared.control.tasks, extras); },
       [&](int index, TileLoader loader) {
@@ -142,7 +155,7 @@ FLASH_DEVICE void run_sweep(const BackwardSources& sources, const BackwardParams
         } else if (index == 1) {
           load_query_rows<Tiles>(loader, sources, plan, shared, extras);
         } else {
-          add_query_gradients<Tiles>(plan, shared, extras);
+          add_query_gradients<Tiles>(p, plan, shared, extras);
         }
       },
       [&](int warp) {

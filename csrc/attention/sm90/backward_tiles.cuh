@@ -13,8 +13,13 @@ struct BackwardTask {
   int first_key;
   int first_query;   // A place of `list`.
   int head_steps;    // Tiles of queries in each head. May be zero.
-  int previous_end;  // The tile of keys before this one adds to no later queries.
+  int previous_end;  // The tiles of keys before this one add to no later queries.
+  int next_first;    // Those after it add to no earlier ones.
   int list;
+
+  // Whether this is the first task to add to the tile of dQ at `query`, and whether the last.
+  FLASH_DEVICE bool starts_sums(int query) const { return query >= previous_end; }
+  FLASH_DEVICE bool ends_sums(int query) const { return query < next_first; }
 
   // Goes on to the next step. The heads take each tile of queries in turn, so that the tasks of a
   // sequence, however long, come to a tile of dQ after equally many steps.
@@ -52,7 +57,7 @@ struct SweepTiles {
 
   // What both kinds of sweep have beside their tiles.
   struct Control {
-    alignas(16) float2 row_terms[kStages][kQueries];
+    alignas(16) float row_terms[kStages][2 * kQueries];
     Ring<kKeyStages> key_ring;
     Ring<kStages> query_ring, dout_ring;
     TaskQueue<BackwardTask> tasks;
@@ -101,6 +106,7 @@ struct BackwardTiles : SweepTiles<kDim, kValueDim, kQueries, kStages, kKeyStages
     typename PanelTile<kBackwardKeys, kQueries>::Storage dscores[2];
     float4 dq[kBulkDq ? kQueries * kDim / 4 : 1];
     Ring<1> dq_ring;
+    Ring<1> turn_ring;  // Full when it is this block's turn at the sums.
     typename Base::Control control;
   };
 

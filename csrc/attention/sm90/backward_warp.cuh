@@ -17,7 +17,7 @@ class BackwardWarp {
 
   FLASH_DEVICE BackwardWarp(const BackwardParams& p, const BackwardPlan& plan, Shared& shared,
                             int warp, const AnyExtras& extras)
-      : w_{p, plan, extras, shared, warp}, dq_(plan, shared, warp) {}
+      : w_{p, plan, extras, shared, warp}, dq_(p, plan, shared, warp) {}
 
   FLASH_DEVICE void run() {
     const BackwardParams& p = w_.p;
@@ -45,10 +45,14 @@ class BackwardWarp {
   using Scores = typename Warp::Scores;
   using Held = typename Warp::Held;
   using Own = typename Warp::Own;
-  using Dq = QueryGradient<Tiles>;
+  using Dq = QueryGradient<T, Tiles>;
+  using Rows = typename Dq::Rows;
   // Whether dK and dV leave no registers for S and dP together.
   static constexpr bool kScarce = Tiles::kWide && Tiles::kWithValues;
   static_assert(!kScarce || Warp::kOnlyScales, "other logits need S and dP together");
+  // The narrowest heads spend the most on exponentials. They weigh their queries in parts, so that
+  // the products of one part run during the exponentials of the next.
+  static constexpr int kParts = Dq::kByRows && Warp::kOnlyScales && !AnyExtras::kStagesBias ? 4 : 1;
 
   FLASH_DEVICE auto& control() const { return w_.shared.control; }
   FLASH_DEVICE auto keys() const { return w_.shared.keys[w_.key_stage()].tile(); }
@@ -57,7 +61,7 @@ class BackwardWarp {
   FLASH_DEVICE auto dscore_tile() const { return w_.shared.dscores[w_.turn % 2].tile(); }
   FLASH_DEVICE Own own() const { return {w_.extras, bias_stage<Shared, Scores>(w_.warp)}; }
 
-  FLASH_DEVICE Step step_of(int index) const { return w_.step_of(index, dq_.takes_turns()); }
+  FLASH_DEVICE Step step_of(int index) const { return w_.step_of(index, w_.plan.turns); }
 
   FLASH_DEVICE void start_bias(int head, int index) const {
     if constexpr (AnyExtras::kStagesBias) {
@@ -82,19 +86,20 @@ class BackwardWarp {
     if constexpr (!kBetween) dq_.finish();
     w_.load_bits(own, step);
     weigh(scores, dscores, own, head, step.first);
-    const int64_t padded_row = first_row + head * w_.plan.dq.rows.head_rows() + step.first;
+    const Rows rows{w_.task, head, step.first,
+                    first_row + head * w_.plan.dq.rows.head_rows() + step.first};
     if constexpr (kScarce) {
       add_values_then_differentiate(scores, dscores);
-    } else if constexpr (Warp::kOnlyScales) {
+    } else if constexpr (Warp::kOnlyScales && kParts == 1) {
       int next_head = head;
       w_.advance(next_head, index);
       start_bias(next_head, index);
       differentiate(scores, dscores, head, step.first);
     }
     if constexpr (Tiles::kWide) {
-      end_wide_step(dscores, padded_row);
+      end_wide_step(dscores, rows);
     } else {
-      end_narrow_step(scores, dscores, padded_row);
+      end_narrow_step<0>(scores, dscores, rows);
     }
     ++w_.turn;
   }
@@ -106,31 +111,52 @@ class BackwardWarp {
                                                douts());
   }
 
-  // dV runs while the warpgroups wait for each other, and dK while dQ is added.
-  FLASH_DEVICE void end_narrow_step(const Scores& scores, const Scores& dscores,
-                                    int64_t padded_row) {
-    Held weights, held_dscores;
+  // Takes the part from the query `kFirst` on, and then the later ones. In the last, dV runs while
+  // the warpgroups wait for each other, and dK while dQ is added.
+  template <int kFirst>
+  FLASH_DEVICE void end_narrow_step(const Scores& all_scores, Scores& all_dscores,
+                                    const Rows& rows) {
+    constexpr int kCount = Tiles::kQueries / kParts;
+    auto scores = all_scores.template columns<kFirst, kCount>();
+    if constexpr (kParts > 1) w_.exponentiate(scores, w_.p.logits.scale, kFirst);
+    if constexpr (kParts > 1 && kFirst == 0) finish_products<0>(all_dscores);
+    auto dscores = all_dscores.template columns<kFirst, kCount>();
+    if constexpr (kParts > 1) {
+      w_.template for_each_term<decltype(scores)>(Term::kY, kFirst, [&](int i, int j, float y) {
+        dscores(i, j) = scores(i, j) * (dscores(i, j) + y);
+      });
+    }
+    HeldOperand<kCount> weights, held_dscores;
     held_dscores.template round<T>(dscores);
     weights.template round<T>(scores);
-    w_.start_gradient(dv_, weights, douts());
-    share(dscores);
-    typename Dq::Front front;
-    start_dq(front, dq_.front_column());
-    w_.start_gradient(dk_, held_dscores, queries());
-    dq_.wait(w_.turn);
-    finish_products<1>(front);
-    dq_.add_front(padded_row, front);
-    finish_products<0>(dk_, dv_);
-    control().query_ring.release_thread(w_.turn);
+    w_.start_gradient(dv_, weights, douts(), kFirst);
+    auto tile = dscore_tile();  // A corner must lie in the first panel.
+    tile.base = tile.panel(kFirst / kPanelColumns).base;
+    store_matrix<T>(tile, 16 * w_.warp, kFirst % kPanelColumns, dscores);
+    if constexpr (kFirst + kCount < Tiles::kQueries) {
+      w_.start_gradient(dk_, held_dscores, queries(), kFirst);
+      end_narrow_step<kFirst + kCount>(all_scores, all_dscores, rows);
+    } else {
+      share_dscores();
+      typename Dq::Front front;
+      start_dq(front, dq_.front_column());
+      w_.start_gradient(dk_, held_dscores, queries(), kFirst);
+      dq_.wait(rows, w_.turn);
+      finish_products<1>(front);
+      dq_.add_front(rows, front);
+      finish_products<0>(dk_, dv_);
+      control().query_ring.release_thread(w_.turn);
+    }
   }
 
   // dK comes first, so that the next queries can arrive in the same tile during dQ.
-  FLASH_DEVICE void end_wide_step(const Scores& dscores, int64_t padded_row) {
+  FLASH_DEVICE void end_wide_step(const Scores& dscores, const Rows& rows) {
     Held held_dscores;
     held_dscores.template round<T>(dscores);
     w_.start_gradient(dk_, held_dscores, queries());
     control().dout_ring.release(w_.turn);
-    share(dscores);
+    store_matrix<T>(dscore_tile(), 16 * w_.warp, 0, dscores);
+    share_dscores();
     typename Dq::Front front;
     typename Dq::Back back;
     if constexpr (!kScarce) start_dq(front, dq_.front_column());
@@ -138,16 +164,15 @@ class BackwardWarp {
     control().query_ring.release_thread(w_.turn);
     if constexpr (kScarce) start_dq(front, dq_.front_column());
     start_dq(back, dq_.back_column());
-    dq_.wait(w_.turn);
+    dq_.wait(rows, w_.turn);
     finish_products<1>(front);
-    dq_.add_front(padded_row, front);
+    dq_.add_front(rows, front);
     finish_products<0>(back);
-    dq_.add_back(padded_row, back);
+    dq_.add_back(rows, back);
   }
 
   // dQ sums over the keys of both warpgroups.
-  FLASH_DEVICE void share(const Scores& dscores) const {
-    store_matrix<T>(dscore_tile(), 16 * w_.warp, 0, dscores);
+  FLASH_DEVICE void share_dscores() const {
     ptx::fence_async_proxy();
     ptx::sync_named(1, 2 * kWarpgroupThreads);
   }
@@ -159,33 +184,35 @@ class BackwardWarp {
         panel_operand<Sum::kDownColumns>(keys(), column));
   }
 
-  // Turns the scores into P. Plain logits leave `dscores` running. Others also turn it into dS, and
-  // apply dropout to P.
+  // Turns the scores into P, unless that is done in parts. Plain logits leave `dscores` running.
+  // Others also turn it into dS, and apply dropout to P.
   FLASH_DEVICE void weigh(Scores& scores, Scores& dscores, const Own& own, int head,
                           int first_query) const {
     const Logits& logits = w_.p.logits;
     if constexpr (Warp::kOnlyScales) {
       finish_products<!kScarce>(scores);
       if constexpr (AnyExtras::kStagesBias) own.stage().add(scores, logits.natural_scale);
-      w_.exponentiate(scores, AnyExtras::kStagesBias ? kLog2E : logits.scale, own, head,
-                      first_query);
+      w_.hide(scores, own, head, first_query);
+      if constexpr (kParts == 1)
+        w_.exponentiate(scores, AnyExtras::kStagesBias ? kLog2E : logits.scale);
     } else {
       const Dropout none{};
       const auto dropout = w_.draw_dropout(none, head, first_query);
       finish_products<0>(scores, dscores);
       dropout.apply(dscores);
-      w_.for_each_score([&](int i, int j, float2 terms) { dscores(i, j) += terms.y; });
+      w_.template for_each_term<Scores>(Term::kY, 0,
+                                        [&](int i, int j, float y) { dscores(i, j) += y; });
       const auto at = w_.positions(head, first_query);
       if (w_.plan.slope_sums || w_.extras.has_gradients()) {
         add_function_gradients<Warp::kFeatures>(
             w_.plan.slope_sum_of(w_.task.keys, head, w_.task.first_key, Tiles::kKeys, w_.warp),
-            scores, dscores, logits, own, at,
-            [&](int, int j) { return w_.own_terms()[Scores::column_step(j)].x; });
+            scores, dscores, logits, own, at, [&](int, int j) { return w_.term(Term::kX, j); });
       }
       make_logits<Warp::kFeatures>(scores, logits, own, at, 1, [&](int i, int j, float derivative) {
         dscores(i, j) *= derivative;
       });
-      w_.exponentiate(scores, kLog2E, own, head, first_query);
+      w_.hide(scores, own, head, first_query);
+      w_.exponentiate(scores, kLog2E);
       dscores.for_each([&](int i, int j, float& x) { x *= scores(i, j); });
       dropout.apply(scores);
     }
@@ -196,8 +223,8 @@ class BackwardWarp {
   FLASH_DEVICE void differentiate(const Scores& weights, Scores& dscores, int head,
                                   int first_query) const {
     finish_products<0>(dscores);
-    w_.for_each_score([&](int i, int j, float2 terms) {
-      dscores(i, j) = weights(i, j) * (dscores(i, j) + terms.y);
+    w_.template for_each_term<Scores>(Term::kY, 0, [&](int i, int j, float y) {
+      dscores(i, j) = weights(i, j) * (dscores(i, j) + y);
     });
     if constexpr (AnyExtras::kStagesBias) {
       if (w_.extras.dbias.data) {
@@ -214,9 +241,9 @@ class BackwardWarp {
     start_dscores(dscores, weights.any_negative());
     w_.start_gradient(dv_, weights, douts());
     finish_products<1>(dscores);
-    w_.for_each_score([&](int i, int j, float2 terms) {
+    w_.template for_each_term<Scores>(Term::kY, 0, [&](int i, int j, float y) {
       const float2 pair = ptx::unpack<T>(weights.blocks[j / 4][j % 4 / 2 * 2 + i]);
-      dscores(i, j) = (j % 2 ? pair.y : pair.x) * (dscores(i, j) + terms.y);
+      dscores(i, j) = (j % 2 ? pair.y : pair.x) * (dscores(i, j) + y);
     });
     finish_products<0>(dv_);
   }

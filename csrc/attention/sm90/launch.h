@@ -100,9 +100,17 @@ cudaError_t launch_tasks(const Loop& loop, const Geometry& block, const Sources&
                                        uneven || order.by_work, false, counter, context, launcher);
   const int clearing =
       lesser(gap_blocks(query_sequences(p), block.threads), context.multiprocessors);
-  launcher.launch(loop, greater(tickets.blocks, clearing), block.threads, block.shared_bytes,
-                  sources, p, tickets, extras...);
+  launcher.launch_overlapping(loop, greater(tickets.blocks, clearing), block.threads,
+                              block.shared_bytes, sources, p, tickets, extras...);
   return launcher.status();
+}
+
+// Memory bounds short tasks, and serves some multiprocessors faster than others. Over many equal
+// tasks, blocks would drift apart, until neighbours no longer meet in the L2 cache.
+inline bool would_drift(const Params& p, const Geometry& block, const LaunchContext& context) {
+  constexpr int kManyWaves = 8;
+  const TileSchedule schedule = schedule_queries(p, block.queries);
+  return schedule.has_short_tiles() && schedule.blocks() >= kManyWaves * context.multiprocessors;
 }
 
 template <typename KvSource = TileSource, typename Kernel, typename... AnyExtras>
@@ -118,7 +126,8 @@ cudaError_t launch_forward(const Kernel& kernel, const typename KvSource::Proble
       return cudaErrorNotSupported;
     }
     const auto launch_loop = [&](const auto& loop, const auto&... own) {
-      return launch_tasks(loop, block, sources, p, has_uneven_tiles(p), context, own...);
+      const bool uneven = has_uneven_tiles(p) || would_drift(p, block, context);
+      return launch_tasks(loop, block, sources, p, uneven, context, own...);
     };
     cudaError_t status;
     if constexpr (sizeof...(extras) > 0) {
@@ -153,11 +162,12 @@ cudaError_t launch_backward(const Kernel& kernel, const BackwardParams& p,
   // this many would not fit the L2 cache. Short sequences lose more by sharing dK and dV.
   const Arrangement order = arrangement_of(extras...);
   const bool uneven = has_uneven_tiles(p) || order.by_work;
-  const bool drifts = uneven && p.max_queries >= 1024;
+  const bool relays = !order.by_work && (p.deterministic || kernel.params.relays);
+  const bool drifts = uneven && p.max_queries >= (relays ? 4096 : 1024);
   const int most_heads = order.lists_by_head ? 1
                          : drifts            ? greater(256 / block.head_dim, 2)
                                              : p.group;
-  const BackwardPlan plan = plan_backward(p, block, true, most_heads, context, order);
+  const BackwardPlan plan = plan_backward(p, block, relays, most_heads, context, order);
   Launcher launcher(context.stream);
   const Tickets tickets = deal_tickets(
       plan.schedule, block, uneven, plan.turns != nullptr, [&] { return plan.counters; }, context,

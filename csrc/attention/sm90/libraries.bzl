@@ -13,7 +13,7 @@ _FORWARD_TILES = {
     (128, 128): [(2, 128, 3, True), (2, 176, 2, False), (2, 64, 4, True)],
     (192, 128): [(2, 128, 2, False), (2, 96, 2, True)],
     (192, 192): [(2, 112, 2, False), (2, 96, 2, False)],
-    (256, 256): [(2, 80, 2, False), (2, 64, 2, False)],
+    (256, 256): [(2, 80, 2, False), (2, 64, 2, False), (2, 32, 3, False)],
     (512, 512): [(2, 32, 2, False)],
 }
 
@@ -75,13 +75,15 @@ def hopper_backward(name):
     kernel_library(
         name = name,
         archs = ["90a"],
+        name_only = ["relays"],  # BackwardPlan explains it, and the kernels take it at run time.
         namespace = "flash::" + name,
         optional = True,
         points = [
-            dict(bulk_dq = bulk_dq, dtype = dtype, head_dim = head_dim, key_stages = key_stages, queries = queries, stages = stages, value_dim = value_dim)
+            dict(bulk_dq = bulk_dq, dtype = dtype, head_dim = head_dim, key_stages = key_stages, queries = queries, relays = relays, stages = stages, value_dim = value_dim)
             for (head_dim, value_dim), choices in _BACKWARD_TILES.items()
             for dtype in DTYPES
             for queries, stages, key_stages, bulk_dq in choices
+            for relays in [False, True]
         ],
         shared_bytes = "flash::greater(Tiles<true>::kSharedBytes, Tiles<false>::kSharedBytes)",
         siblings = BACKWARD_SIBLINGS | {"general": signature},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "csrc/attention/sm90/tile_loader.cuh"
+#include "csrc/common/overlap.cuh"
 #include "csrc/common/sm90/warpgroup_matrix.cuh"
 
 namespace flash::hopper {
@@ -30,7 +31,8 @@ class Roles {
   static constexpr int kThreads = (1 + kGroups) * kWarpgroupThreads;
 
   // One thread calls `init()`. Then one warp calls `draw()`, three call `load(index, loader)`, and
-  // the rest call `compute(warp)`, counting from 0. This object lives in shared memory.
+  // the rest call `compute(warp)`, counting from 0. This object lives in shared memory. The kernel
+  // may be launched overlapping, so `init()` must not touch global memory.
   template <typename Init, typename Draw, typename Load, typename Compute>
   FLASH_DEVICE void run(Init init, Draw draw, Load load, Compute compute) {
     if (threadIdx.x == 0) {
@@ -41,6 +43,8 @@ class Roles {
       ptx::fence_async_proxy();
     }
     __syncthreads();
+    wait_for_previous_kernel();
+    admit_next_kernel();
 
     const int warp = warp_index();
     if (warp < 4) {

@@ -60,11 +60,12 @@ struct SweepWarp {
         panel_operand<Sum::kAlongRows>(rows, 0));
   }
 
-  // Starts dK += dS^T Q, or dV += P^T dO.
-  template <typename Gradient, typename Rows>
-  FLASH_DEVICE void start_gradient(Gradient& sum, const Held& scores, Rows rows) const {
-    start_product<T, Product::kAdd, Tiles::kQueries>(sum, scores,
-                                                     panel_operand<Sum::kDownColumns>(rows, 0));
+  // Starts dK += dS^T Q, or dV += P^T dO, for the `kCount` queries from `first` on.
+  template <typename Gradient, int kCount, typename Rows>
+  FLASH_DEVICE void start_gradient(Gradient& sum, const HeldOperand<kCount>& scores, Rows rows,
+                                   int first = 0) const {
+    rows.base += Rows::offset(first, 0);
+    start_product<T, Product::kAdd, kCount>(sum, scores, panel_operand<Sum::kDownColumns>(rows, 0));
   }
 
   FLASH_DEVICE void load_bits(Own& own, Step step) const {
@@ -87,38 +88,42 @@ struct SweepWarp {
                                      first_query, first_key());
   }
 
-  // Turns scores, which lack `factor` to be logits in base 2, into P.
-  //
   // Keys past the end of the sequence are not masked. Their rows of K are zero, so they add nothing
   // to dQ, and their rows of dK and dV are not stored.
-  FLASH_DEVICE void exponentiate(Scores& scores, float factor, const Own& own, int head,
-                                 int first_query) const {
+  FLASH_DEVICE void hide(Scores& scores, const Own& own, int head, int first_query) const {
     const Mask by_key = mask().transposed();
     const HeadRows keys{first_key(), head};
     own.bits.apply(scores);
     if (needs_mask<Scores>(by_key, keys, first_query)) {
       apply_mask(scores, by_key, keys, first_query);
     }
-    for_each_score([&](int i, int j, float2 terms) {
-      scores(i, j) = recomputed_weight(scores(i, j), factor, terms.x);
+  }
+
+  // Turns scores, which lack `factor` to be logits in base 2, into P. They may be a part of the
+  // step's, from `column` on.
+  template <typename Part>
+  FLASH_DEVICE void exponentiate(Part& scores, float factor, int column = 0) const {
+    for_each_term<Part>(Term::kX, column, [&](int i, int j, float x) {
+      scores(i, j) = recomputed_weight(scores(i, j), factor, x);
     });
   }
 
-  FLASH_DEVICE const float2* own_terms() const {
-    return shared.control.row_terms[stage()] + Scores::first_column();
+  // Of the query of this lane's elements (i, `j`).
+  FLASH_DEVICE const float& term(Term which, int j) const {
+    return shared.control
+        .row_terms[stage()][place_of(which, Scores::first_column()) + j / 4 * 32 + j % 4];
   }
 
-  // Calls `visit(i, j, terms)` with the terms of each element's query.
-  template <typename Visit>
-  FLASH_DEVICE void for_each_score(Visit visit) const {
-    const float2* terms = own_terms();
+  // Calls `visit(i, j, term)` with that term of each element's query, for a part as above.
+  template <typename Part, typename Visit>
+  FLASH_DEVICE void for_each_term(Term which, int column, Visit visit) const {
 #pragma unroll
-    for (int j = 0; j < Scores::kLaneColumns; j += 2) {
-      const float4 pair = *reinterpret_cast<const float4*>(terms + Scores::column_step(j));
+    for (int j = 0; j < Part::kLaneColumns; j += 4) {
+      const float4 four = reinterpret_cast<const float4&>(term(which, column / 4 + j));
 #pragma unroll
       for (int i = 0; i < Scores::kLaneRows; ++i) {
-        visit(i, j, float2{pair.x, pair.y});
-        visit(i, j + 1, float2{pair.z, pair.w});
+        visit(i, j, four.x), visit(i, j + 1, four.y), visit(i, j + 2, four.z),
+            visit(i, j + 3, four.w);
       }
     }
   }

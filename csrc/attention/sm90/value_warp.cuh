@@ -60,7 +60,8 @@ class ValueWarp {
       make_logits<Warp::kFeatures>(scores, w_.p.logits, own, w_.positions(head, step.first), 1,
                                    [](int, int, float) {});
     }
-    w_.exponentiate(scores, Warp::kOnlyScales ? w_.p.logits.scale : kLog2E, own, head, step.first);
+    w_.hide(scores, own, head, step.first);
+    w_.exponentiate(scores, Warp::kOnlyScales ? w_.p.logits.scale : kLog2E);
     dropout.apply(scores);
     pin(scores);
     ptx::fence_async_proxy();  // The terms must have been read before TMA replaces them.

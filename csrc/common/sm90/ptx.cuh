@@ -63,6 +63,11 @@ FLASH_DEVICE void fence_async_proxy() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
+// Orders this thread's bulk copies after the writes to global memory that it has seen.
+FLASH_DEVICE void fence_async_proxy_global() {
+  asm volatile("fence.proxy.async.global;" ::: "memory");
+}
+
 // Starts copying the box of a tensor map that has its corner at (x0, x1, x2, x3).
 FLASH_DEVICE void copy_box(uint32_t destination, const void* map, int x0, int x1, int x2, int x3,
                            uint32_t barrier) {
@@ -92,6 +97,15 @@ FLASH_DEVICE void add_bytes_to_global(float* destination, uint32_t source, int b
       : "memory");
 }
 
+// The same for a copy, which counts as an addition below.
+FLASH_DEVICE void copy_bytes_to_global(void* destination, uint32_t source, int bytes) {
+  asm volatile(
+      "cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;"
+      "cp.async.bulk.commit_group;" ::"l"(destination),
+      "r"(source), "r"(bytes)
+      : "memory");
+}
+
 // Wait until this thread's additions have read their sources, and until they are complete.
 FLASH_DEVICE void wait_additions_read() {
   asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
@@ -99,7 +113,19 @@ FLASH_DEVICE void wait_additions_read() {
 
 FLASH_DEVICE void wait_additions() { asm volatile("cp.async.bulk.wait_group 0;" ::: "memory"); }
 
-// Waits until `*flag` is at least `value`. What its writer did before set_flag is then visible.
+// Lets the L2 cache drop 128 aligned bytes without writing them to memory.
+FLASH_DEVICE void discard_line(void* line) {
+  asm volatile("discard.global.L2 [%0], 128;" ::"l"(line) : "memory");
+}
+
+// What the flag's writers did before add_to_flag is then visible.
+FLASH_DEVICE int read_flag(const int* flag) {
+  int value;
+  asm volatile("ld.acquire.gpu.global.s32 %0, [%1];" : "=r"(value) : "l"(flag) : "memory");
+  return value;
+}
+
+// Reads the flag until it is at least `value`.
 FLASH_DEVICE void wait_for_flag(const int* flag, int value) {
   asm volatile(
       "{ .reg .pred early; .reg .s32 seen;"
@@ -109,8 +135,8 @@ FLASH_DEVICE void wait_for_flag(const int* flag, int value) {
       : "memory");
 }
 
-FLASH_DEVICE void set_flag(int* flag, int value) {
-  asm volatile("st.release.gpu.global.s32 [%0], %1;" ::"l"(flag), "r"(value) : "memory");
+FLASH_DEVICE void add_to_flag(int* flag, int value) {
+  asm volatile("red.release.gpu.global.add.s32 [%0], %1;" ::"l"(flag), "r"(value) : "memory");
 }
 
 // A whole warpgroup gives registers back to the block, or takes them.

@@ -37,6 +37,7 @@ struct DecodeTile {
 template <int kRows, int kWidth, typename Attend>
 FLASH_DEVICE void take_share(const PagedParams& p, const DecodePlan& plan,
                              const DecodeResults& results, Attend attend) {
+  wait_for_previous_kernel();
   admit_next_kernel();
   const uint32_t blocks = plan.sections * plan.room.shares * p.kv_heads;
   if (blockIdx.x >= blocks) return GapClearer::from_block(blocks).clear_output(p);
@@ -59,6 +60,7 @@ FLASH_DEVICE void take_share(const PagedParams& p, const DecodePlan& plan,
 template <typename T, int kRows, int kWidth>
 FLASH_DEVICE void merge_shares(const PagedParams& p, const DecodeResults& results, int rows) {
   wait_for_previous_kernel();
+  admit_next_kernel();
   const Share share = results.merges[blockIdx.x / rows / p.kv_heads];
   if (share.batch < 0) return;
   const DecodeTile<kRows> tile(p, share, blockIdx.x / rows % p.kv_heads);

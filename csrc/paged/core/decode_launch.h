@@ -51,8 +51,9 @@ cudaError_t launch_shares(const Kernel& kernel, const Geometry& block, const Pag
   }
 
   Launcher launcher(context.stream);
-  launcher.launch(kernel, shares * p.kv_heads + gap_blocks(query_sequences(p), block.threads),
-                  block.threads, block.shared_bytes, sources..., p, plan, results);
+  launcher.launch_overlapping(kernel,
+                              shares * p.kv_heads + gap_blocks(query_sequences(p), block.threads),
+                              block.threads, block.shared_bytes, sources..., p, plan, results);
   const int tile_rows = lesser(p.most_decode_queries * p.group, block.queries);
   launcher.launch_overlapping(kernel.siblings.merge, merges * p.kv_heads * tile_rows, width, 0, p,
                               results, tile_rows);
