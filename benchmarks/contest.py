@@ -30,6 +30,9 @@ DECODE_SHAPES = (1, 32768), (16, 8192), (64, 4096), (128, 1024)
 
 _ORDER = random.Random(0)
 
+# Autograd would hand each backward pass to another thread. A model pays for that once in a step.
+torch.autograd.set_multithreading_enabled(False)
+
 Call = Callable[[], Any]
 Rates = dict[str, float]  # By contestant.
 
