@@ -55,6 +55,16 @@ void test_long_tiles_start_first() {
   for (int block = 0; block < 12; ++block) EXPECT(schedule[block].tile == block / 4, block);
 }
 
+void test_wider_bands_part_the_tiles_of_a_head() {
+  for (int heads : {3, 21, 50}) {
+    TileSchedule schedule(1, heads, 90, 1 << 30, true);
+    schedule.widen_bands(8);
+    expect_each_tile_once(schedule, heads, {90});
+    const Work second = schedule[lesser(heads, 8)];
+    EXPECT(second.head == 0 && second.tile == 1, heads);
+  }
+}
+
 void test_the_last_band_fills_the_card() {
   // Three heads fit the cache, which would leave one of these alone at the end.
   const TileSchedule schedule(1, 16, 128, 8 << 20, true);
@@ -110,6 +120,7 @@ int main() {
   flash::test_padded_batches();
   flash::test_even_tiles_of_a_head_run_together();
   flash::test_long_tiles_start_first();
+  flash::test_wider_bands_part_the_tiles_of_a_head();
   flash::test_the_last_band_fills_the_card();
   flash::test_short_sequences_do_not_pay_for_a_long_one();
   flash::test_tiles_count_from_the_end();
