@@ -35,8 +35,7 @@ class BackwardWarp {
       dq_.finish();
       w_.store(dk_, p.logits.natural_scale, p.dk, p.head_dim, w_.plan.dk);
       if constexpr (Tiles::kWithValues) w_.store(dv_, 1, p.dv, p.value_dim, w_.plan.dv);
-      __syncwarp();  // Lets ptxas prove that the loop is convergent, and use uniform registers in
-                     // it.
+      __syncwarp();  // Lets ptxas prove that the loop is convergent, and use uniform registers.
     }
   }
 
@@ -121,11 +120,7 @@ class BackwardWarp {
     if constexpr (kParts > 1) w_.exponentiate(scores, w_.p.logits.scale, kFirst);
     if constexpr (kParts > 1 && kFirst == 0) finish_products<0>(all_dscores);
     auto dscores = all_dscores.template columns<kFirst, kCount>();
-    if constexpr (kParts > 1) {
-      w_.template for_each_term<decltype(scores)>(Term::kY, kFirst, [&](int i, int j, float y) {
-        dscores(i, j) = scores(i, j) * (dscores(i, j) + y);
-      });
-    }
+    if constexpr (kParts > 1) make_dscores(scores, dscores, kFirst);
     HeldOperand<kCount> weights, held_dscores;
     held_dscores.template round<T>(dscores);
     weights.template round<T>(scores);
@@ -219,13 +214,19 @@ class BackwardWarp {
     pin(scores);
   }
 
-  // Turns dP into dS, for plain logits.
+  // Turns dP into dS, for plain logits. Both may be a part of the step's, from `column` on.
+  template <typename Part>
+  FLASH_DEVICE void make_dscores(const Part& weights, Part& dscores, int column = 0) const {
+    w_.template for_each_term<Part>(Term::kY, column, [&](int i, int j, float y) {
+      dscores(i, j) = weights(i, j) * (dscores(i, j) + y);
+    });
+  }
+
+  // Does that for the whole step, and passes dS on to a staged bias.
   FLASH_DEVICE void differentiate(const Scores& weights, Scores& dscores, int head,
                                   int first_query) const {
     finish_products<0>(dscores);
-    w_.template for_each_term<Scores>(Term::kY, 0, [&](int i, int j, float y) {
-      dscores(i, j) = weights(i, j) * (dscores(i, j) + y);
-    });
+    make_dscores(weights, dscores);
     if constexpr (AnyExtras::kStagesBias) {
       if (w_.extras.dbias.data) {
         add_bias_gradient(w_.extras.dbias, dscores, w_.task.queries, w_.task.keys.length,
