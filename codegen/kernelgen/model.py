@@ -113,10 +113,3 @@ class Interface:
         """The order in which a table sorts and searches the axes."""
         inexact = [*self.round_up, *self.divides]
         return [axis for axis in sorted(self.key) if axis not in inexact] + inexact
-
-
-@dataclass(frozen=True)
-class Point:
-    params: Params
-    file: str
-    unit: int

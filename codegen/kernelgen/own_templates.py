@@ -2,20 +2,19 @@
 
 import functools
 import hashlib
+import re
 from pathlib import Path
 
 import jinja2
 
 from kernelgen.model import finalize
 
+_SPECIAL = re.compile(rb'[^ -~]|["\\?]')
+
 
 def string_literal(text: str) -> str:
     """Escapes every byte that could mean something else, in octal, which has a fixed length."""
-    pieces = [
-        chr(byte) if 32 <= byte < 127 and byte not in b'"\\?' else f"\\{byte:03o}"
-        for byte in text.encode()
-    ]
-    return '"' + "".join(pieces) + '"'
+    return '"' + _SPECIAL.sub(lambda byte: b"\\%03o" % byte[0][0], text.encode()).decode() + '"'
 
 
 def _integer(number: int) -> str:

@@ -4,7 +4,7 @@ load("//rules/private/compile:languages.bzl", "DEVICE_ONLY", "LANGUAGES", "devic
 load("//rules/private/compile:objects.bzl", "kernel_objects")
 load("//rules/private/compile:recipes.bzl", "CC_ATTRS", "cc_attrs_problem", "declare_headers", "declare_recipes")
 load("//rules/private/compile/compilers:choice.bzl", "split_arch_options")
-load("//rules/private/declare:file_names.bzl", "default_name", "pattern_problem", "patterned_name")
+load("//rules/private/declare:file_names.bzl", "default_names", "pattern_problem", "patterned_names")
 load("//rules/private/declare:identity.bzl", "default_namespace")
 load("//rules/private/declare:interface.bzl", "encode_interface", "key_fields")
 load("//rules/private/declare:open_axes.bzl", "opened")
@@ -21,7 +21,7 @@ load(
 )
 load("//rules/private/declare:product.bzl", "MAX_POINTS", "count_problem")
 load("//rules/private/declare:siblings.bzl", "siblings_problem")
-load("//rules/private/declare:units.bzl", "encode_plan", "plan_units")
+load("//rules/private/declare:units.bzl", "plan_units")
 load("//rules/private/generate:sources.bzl", "kernel_sources")
 load("//rules/private/link:linkable.bzl", "kernel_linkable")
 load("//rules/private/support:attrs.bzl", "COMMON_ATTRS", "attrs_problem", "helper_attrs", "linkable_attrs", "only", "select_problem")
@@ -224,12 +224,10 @@ def kernel_library(
     traits = DEVICE_ONLY if device_only else LANGUAGES[language]
     uses_nvrtc = device_only and nvrtc
 
-    known_parts = {}
-
-    def name_file(params):
+    def name_files(columns, count):
         if file_name:
-            return patterned_name(file_name, params, traits.extensions[0], None if compile else traits.extensions, known_parts)
-        return default_name(name, params, traits.extensions[0], known_parts)
+            return patterned_names(file_name, columns, count, traits.extensions[0], None if compile else traits.extensions)
+        return default_names(name, columns, count, traits.extensions[0])
 
     # cuda_library refuses options that name archs, so the compile stage adds them itself.
     uses_rules_cuda = language == "cuda" and not compile
@@ -238,7 +236,7 @@ def kernel_library(
     plan, problem = plan_units(
         name = name,
         points = points,
-        name_file = name_file,
+        name_files = name_files,
         split_copts = split_copts,
         archs = None if is_select(archs) else archs,
         batch = batch,
@@ -253,9 +251,23 @@ def kernel_library(
     helper = helper_attrs(common)
     compiling = helper | only(common, ["exec_compatible_with", "exec_properties"])
 
+    headers = declare_headers(name = name + ".interface", attrs = kwargs, deps = deps, helper = linkable_attrs(common))
+    implementation_deps = kwargs.get("implementation_deps") or []
+    compile_deps = headers + (deps if is_select(deps) else list(deps or [])) + implementation_deps
+    recipes = declare_recipes(
+        name = name,
+        plan = plan,
+        language = language,
+        compile = compile,
+        attrs = kwargs,
+        copts = copts,
+        deps = compile_deps,
+        virtual_arch = virtual_arch,
+        helper = compiling,
+    )
     kernel_sources(
         name = name + ".generate",
-        outs = [unit.path for unit in plan.units],
+        outs = recipes.sources,
         device_only = device_only,
         function = function,
         generator = generator,
@@ -273,7 +285,7 @@ def kernel_library(
         module = native.module_name(),
         name_only = name_only,
         open_axes = open_axes,
-        plan = encode_plan(plan),
+        plan = plan.text,
         public_name = name,
         shared_bytes = str(shared_bytes) if type(shared_bytes) == "int" else shared_bytes,
         signature = signature,
@@ -282,20 +294,6 @@ def kernel_library(
         template = template,
         template_includes = template_includes,
         **helper
-    )
-    headers = declare_headers(name = name + ".interface", attrs = kwargs, deps = deps, helper = linkable_attrs(common))
-    implementation_deps = kwargs.get("implementation_deps") or []
-    compile_deps = headers + (deps if is_select(deps) else list(deps or [])) + implementation_deps
-    recipes = declare_recipes(
-        name = name,
-        plan = plan,
-        language = language,
-        compile = compile,
-        attrs = kwargs,
-        copts = copts,
-        deps = compile_deps,
-        virtual_arch = virtual_arch,
-        helper = compiling,
     )
     kernel_objects(
         name = name + ".objects",
@@ -316,7 +314,7 @@ def kernel_library(
         sources = name + ".generate",
         state = state,
         virtual_arch = virtual_arch,
-        **(recipes | compiling)
+        **(recipes.attrs | compiling)
     )
     kernel_linkable(
         name = name + ".linkable",

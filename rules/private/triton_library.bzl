@@ -2,14 +2,14 @@
 
 load("//rules/private/compile:languages.bzl", "DEVICE_ONLY")
 load("//rules/private/compile:triton.bzl", "triton_objects")
-load("//rules/private/declare:file_names.bzl", "default_name")
+load("//rules/private/declare:file_names.bzl", "default_names")
 load("//rules/private/declare:identity.bzl", "default_namespace")
 load("//rules/private/declare:interface.bzl", "encode_interface", "key_fields")
 load("//rules/private/declare:open_axes.bzl", "opened")
 load("//rules/private/declare:points.bzl", "POINTS_ADVICE", "axis_lists_problem", "axis_values", "points_problem", "settings_problem")
 load("//rules/private/declare:product.bzl", "MAX_POINTS", "count_problem")
 load("//rules/private/declare:triton.bzl", "cpp_signature", "named_values_problem", "only_variants_problem", "signature_problem", "variants_problem")
-load("//rules/private/declare:units.bzl", "encode_plan", "plan_units")
+load("//rules/private/declare:units.bzl", "plan_units")
 load("//rules/private/generate:triton.bzl", "triton_sources")
 load("//rules/private/link:linkable.bzl", "kernel_linkable")
 load("//rules/private/support:attrs.bzl", "COMMON_ATTRS", "attrs_problem", "helper_attrs", "linkable_attrs", "only", "select_problem")
@@ -120,11 +120,10 @@ def triton_library(
     fields, problem = key_fields(points, values, key = key, key_order = key_order, round_up = round_up, divides = divides, namespace = namespace)
     check(label, problem)
 
-    known_parts = {}
     plan, problem = plan_units(
         name = name,
         points = points,
-        name_file = lambda params: default_name(name, params, ".json", known_parts),
+        name_files = lambda columns, count: default_names(name, columns, count, ".json"),
         split_copts = lambda options: ([], options),
         archs = None if is_select(archs) else archs,
     )
@@ -150,7 +149,7 @@ def triton_library(
         kernel_prefix = namespace,
         module = native.module_name(),
         open_axes = open_axes,
-        plan = encode_plan(plan),
+        plan = plan.text,
         public_name = name,
         **helper
     )

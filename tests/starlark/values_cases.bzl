@@ -9,8 +9,8 @@ load("//tests/cases:value_texts.bzl", "VALUE_TEXTS")
 def _texts_survive_json(check):
     for value, text in VALUE_TEXTS:
         check.equal(value_text(value), text)
-        points = [{"params": {"x": value, "y": each}} for each in [None, value]]
-        check.equal(repr(with_tuples(json.decode(json.encode(points)))), repr(points))
+        column = [value, None, value]
+        check.equal(repr(with_tuples(json.decode(json.encode(column)))), repr(column))
 
 def _problem(*values):
     return points_problem([{"x": value} for value in values])

@@ -2,13 +2,13 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from kernelgen import own_templates
 from kernelgen.model import (
     Interface,
-    Point,
     Request,
     Target,
     UserError,
@@ -21,6 +21,7 @@ from kernelgen.model import (
 )
 from kernelgen.rejections import rejection_in
 
+_T = TypeVar("_T")
 _LISTED = 20
 _TYPES = {type(None): "None", bool: "Bool", int: "Int", float: "Float", str: "String"}
 
@@ -40,17 +41,6 @@ class _Axis:
     match: str
     column: int
     values: tuple[int, int]  # A range of the table's constants.
-    positions: dict[str, int]  # Within that range, by the text of each value.
-
-
-@dataclass(frozen=True, order=True)
-class _Row:
-    key: list[int]
-    index: int
-    others: list[int]
-    text: str
-    built: int
-    declared: int
 
 
 def _add(constants: list[_Constant], values: Iterable[Value], as_text: bool) -> tuple[int, int]:
@@ -72,50 +62,50 @@ def _add(constants: list[_Constant], values: Iterable[Value], as_text: bool) -> 
     return len(constants) - len(added), len(constants)
 
 
-def _models(points: Sequence[Point], key: Sequence[str], open_axes: Sequence[str]) -> str:
+def _by_point(columns: Iterable[Sequence[_T]], count: int) -> list[tuple[_T, ...]]:
+    return list(zip(*columns, strict=True)) or [()] * count
+
+
+def _models(
+    positions: Mapping[str, Sequence[int]], key: Sequence[str], open_axes: Sequence[str]
+) -> str:
     """Marks, for each key without its open axes, the points with the first values on those."""
-    firsts: dict[str, str] = {}
-    marks = []
-    for point in points:
-        closed = point_text({axis: point.params[axis] for axis in key if axis not in open_axes})
-        own = point_text({axis: point.params[axis] for axis in open_axes})
-        marks.append("01"[firsts.setdefault(closed, own) == own])
-    return "".join(marks)
+    opened = list(zip(*(positions[axis] for axis in open_axes), strict=True))
+    closed = _by_point((positions[axis] for axis in key if axis not in open_axes), len(opened))
+    firsts: dict[object, object] = {}
+    pairs = zip(closed, opened, strict=True)
+    return "".join("01"[firsts.setdefault(group, own) == own] for group, own in pairs)
 
 
 def table(request: Request) -> str:
-    """All declared points. No selection changes it."""
+    """All declared points. No selection changes it. It may have very many, so it goes by axis."""
     interface = Interface(**request["interface"])
-    points = [Point(**point) for point in request["points"]]
-    key = interface.table_axes
+    files, key = request["files"], interface.table_axes
     others = [axis for axis in sorted(interface.axes) if axis not in key]
     matches = dict.fromkeys(interface.round_up, "AtLeast")
     matches |= dict.fromkeys(interface.divides, "Divisor")
 
     constants: list[_Constant] = []
-    axes = {}
-    for column, name in enumerate(key + others):
+    axes, positions, terms = {}, {}, {}
+    for number, name in enumerate(key + others):
         as_text = interface.axes[name].startswith("text")
-        by_text = {value_text(each.params[name]): as_value(each.params[name]) for each in points}
-        keys = {t: sort_key(t if as_text and v is not None else v) for t, v in by_text.items()}
-        texts = sorted(keys, key=keys.__getitem__, reverse=name in interface.divides)
-        axes[name] = _Axis(
-            match=matches.get(name, "Equal"),
-            column=column,
-            values=_add(constants, map(by_text.__getitem__, texts), as_text),
-            positions={text: position for position, text in enumerate(texts)},
-        )
+        column = [as_value(each) for each in request["columns"][name]]
+        texts = {value: value_text(value) for value in set(column)}
+        keys = {v: sort_key(t if as_text and v is not None else v) for v, t in texts.items()}
+        values = sorted(keys, key=keys.__getitem__, reverse=name in interface.divides)
+        axes[name] = _Axis(matches.get(name, "Equal"), number, _add(constants, values, as_text))
+        places = {value: place for place, value in enumerate(values)}
+        positions[name] = [places[value] for value in column]
+        terms[name] = [f"{name}={texts[value]}" for value in column]
 
-    def row(index: int, point: Point) -> _Row:
-        texts = {axis: value_text(value) for axis, value in sorted(point.params.items())}
-        return _Row(
-            key=[axes[axis].positions[texts[axis]] for axis in key],
-            index=index,
-            others=[axes[axis].positions[texts[axis]] for axis in others],
-            text=" ".join(map("=".join, texts.items())) + "\0" + point.file,
-            **request["units"][point.unit],
-        )
-
+    point_texts = _by_point(map(terms.__getitem__, sorted(terms)), len(files))
+    row_values = _by_point(positions.values(), len(files))
+    order = sorted(range(len(files)), key=lambda index: row_values[index][: len(key)])
+    built, declared = request["built"], request["declared"]
+    literals = [
+        own_templates.string_literal(" ".join(text) + "\0" + file)
+        for text, file in zip(point_texts, files, strict=True)
+    ]
     return own_templates.render(
         "table.cc.j2",
         library=Target(**request["library"]),
@@ -123,12 +113,17 @@ def table(request: Request) -> str:
         axes=axes,
         key=key,
         code_sets=request["code_sets"],
-        rows=sorted(row(index, point) for index, point in enumerate(points)),
+        # A loop in the template would take several times as long.
+        values=",\n".join(", ".join(map(str, row_values[index] or [0])) for index in order),
+        rows=",\n".join(
+            f"{{kValues + {place * len(axes)}, {literals[i]}, {i}, {built[i]}, {declared[i]}}}"
+            for place, i in enumerate(order)
+        ),
         requested_archs=request["requested_archs"],
         device_only=interface.device_only,
         triton=request["triton"],
         open_axes=request["open_axes"],
-        models=_models(points, key, request["open_axes"]) if request["open_axes"] else "",
+        models=_models(positions, key, request["open_axes"]) if request["open_axes"] else "",
     )
 
 

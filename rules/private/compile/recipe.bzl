@@ -2,8 +2,8 @@
 
 A recipe is the cuda_library, the cc_library or the user's own target that has a unit's source in
 its `srcs`. Its rule owns the toolchain and the options, and the compile stage issues its action
-again, with what that rule lacks. So no recipe is built. Of those that differ only in their source,
-only the first is even analysed.
+again, with what that rule lacks. So no recipe is built. Units that differ only in their source
+share the recipe of the first.
 """
 
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")

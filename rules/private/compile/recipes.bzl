@@ -63,7 +63,7 @@ def declare_headers(*, name, attrs, deps, helper):
     return [name]
 
 def declare_recipes(*, name, plan, language, compile, attrs, copts, deps, virtual_arch, helper):
-    """Declares a recipe for each unit.
+    """Declares a recipe for each group of units that have the same options.
 
     Args:
         name: Of the library.
@@ -77,7 +77,7 @@ def declare_recipes(*, name, plan, language, compile, attrs, copts, deps, virtua
         helper: Common attributes.
 
     Returns:
-        The attributes of kernel_objects that describe the recipes.
+        A struct with `attrs`, the attributes of kernel_objects that describe the recipes, and with their `sources`.
     """
     options = _folded(only(attrs, _LOCAL) | {"copts": copts}, {"cxxopts": "copts", "host_local_defines": "local_defines"})
     if language == "c++":
@@ -86,25 +86,24 @@ def declare_recipes(*, name, plan, language, compile, attrs, copts, deps, virtua
         options |= only(attrs, ["toolchains"] + (["additional_compiler_inputs"] if language == "c++" else []))
     copts = options.pop("copts")
 
-    rule = compile or LANGUAGES[language].rule
-    groups = {}
-    analysed = []
-    indices = []
-    for unit, own_copts in zip(plan.units, plan.copts):
-        recipe = name + RECIPE_MARK + unit.path.rpartition("/")[2].rpartition(".")[0]
+    # A user's `compile` macro might treat each name or source differently, so there each unit is a group.
+    groups = range(len(plan.paths)) if compile else plan.unit_settings
+    indices = {}
+    names, sources = [], []
+    for path, number, group in zip(plan.paths, plan.unit_settings, groups):
+        if group in indices:
+            continue
+        indices[group] = len(names)
+        names.append(name + RECIPE_MARK + path.rpartition("/")[2].rpartition(".")[0])
+        sources.append(path)
 
-        # Units with the same options form a group, of which only one recipe is analysed. A user's
-        # `compile` macro might treat each name or source differently, so there each unit is a group.
-        group = recipe if compile else repr((unit.archs, unit.arch_options, own_copts))
-        if group not in groups:
-            # The compile stage writes the arch options itself. So archs that rules_cuda does not know,
-            # and would refuse, can be left out of the recipe.
-            taken = [arch for arch in unit.archs or [] if compile or arch in cuda_archs]
-            codes = declared_codes(taken, None if is_select(virtual_arch) else virtual_arch)
-            own = {"copts": copts + own_copts, "deps": deps} | ({"archs": arch_specs(codes)} if codes else {})
-            groups[group] = len(analysed), own | options | helper
-            analysed.append(recipe)
-        index, attributes = groups[group]
-        indices.append(index)
-        rule(name = recipe, srcs = [unit.path], **attributes)
-    return {"recipe_indices": indices, "recipes": analysed, "recipes_differ": bool(compile)}
+        # The compile stage writes the arch options itself. So archs that rules_cuda does not know,
+        # and would refuse, can be left out of the recipe.
+        taken = [arch for arch in plan.settings[number].archs or [] if compile or arch in cuda_archs]
+        codes = declared_codes(taken, None if is_select(virtual_arch) else virtual_arch)
+        own = {"copts": copts + plan.copts[number], "deps": deps} | ({"archs": arch_specs(codes)} if codes else {})
+        (compile or LANGUAGES[language].rule)(name = names[-1], srcs = [path], **(own | options | helper))
+    return struct(
+        attrs = {"recipe_indices": [indices[group] for group in groups], "recipes": names, "recipes_differ": bool(compile)},
+        sources = sources,
+    )

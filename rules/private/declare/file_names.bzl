@@ -3,7 +3,7 @@
 The `kernelgen` command has the same in Python. tests/cases/file_names.bzl holds the two together.
 """
 
-load("//rules/private/support:text.bzl", "flattened", "is_file_safe", "unknown", "value_text")
+load("//rules/private/support:text.bzl", "distinct", "flattened", "is_file_safe", "unknown", "value_text")
 
 visibility(["//rules/private/...", "//tests/starlark"])
 
@@ -35,8 +35,6 @@ def _word(value):
     ])
 
 def _shortened(name):
-    if len(name) <= _MAX_BYTES:
-        return name
     tail = "_{}.{}".format(_digest(name), name.rpartition(".")[2])
     return name[:_MAX_BYTES - len(tail)] + tail
 
@@ -48,21 +46,26 @@ def _default_part(axis, value):
     word = _word(value)
     return "_" + axis + "_" * int(word[:1].isalpha()) + word
 
-def default_name(library, params, extension, known = None):
+def _joined(head, fields, tail, count):
+    """The name of each point. A field is a column, and a dict with the text of each of its values."""
+    parts = [[texts[value] for value in column] for column, texts in fields]
+    names = [head + "".join(row) + tail for row in zip(*parts)] if parts else [head + tail] * count
+    return [name if len(name) <= _MAX_BYTES else _shortened(name) for name in names]
+
+def default_names(library, columns, count, extension):
     """Such as `scale_fp16_fused_width64.cu`.
 
     Args:
         library: The name of the library.
-        params: The values that tell the file from the others.
+        columns: For each axis that tells the files apart, its value at each point.
+        count: Of the points.
         extension: With its dot.
-        known: A dict, empty at first, in which the calls for one library keep the parts of names.
 
     Returns:
-        The file name.
+        The file name of each point.
     """
-    known = {} if known == None else known
-    parts = [known[item] if item in known else known.setdefault(item, _default_part(*item)) for item in params.items()]
-    return _shortened(_safe(library) + "".join(parts) + extension)
+    fields = [(column, {value: _default_part(axis, value) for value in distinct(column)}) for axis, column in columns.items()]
+    return _joined(_safe(library), fields, extension, count)
 
 def _parse(pattern):
     """Returns the text before the first field, and (axis, text if true, following text) for each."""
@@ -96,27 +99,29 @@ def pattern_problem(pattern, values):
         [axis for axis in values if not [value for value in values[axis] if value not in (True, False, None)]],
     )
 
-def patterned_name(pattern, params, extension, accepted = None, known = None):
+def _field_part(value, if_true):
+    if if_true == None:
+        return _word(value)
+    return if_true if value else ""
+
+def patterned_names(pattern, columns, count, extension, accepted = None):
     """Fills in a pattern that `pattern_problem` has accepted.
 
     Args:
         pattern: The `file_name` attribute.
-        params: The values of its fields.
+        columns: For each axis that it uses, its value at each point.
+        count: Of the points.
         extension: Added if the pattern ends in none. An extension starts with a letter.
         accepted: The only endings that count as extensions, if the compile rule is particular.
-        known: As for `default_name`.
 
     Returns:
-        The file name.
+        The file name of each point.
     """
-    known = {} if known == None else known
-    name, fields = known.get(pattern) or known.setdefault(pattern, _parse(pattern))
-    for axis, if_true, following in fields:
-        if if_true == None:
-            name += known.get((axis, params[axis])) or known.setdefault((axis, params[axis]), _word(params[axis]))
-        elif params[axis]:
-            name += if_true
-        name += following
+    head, parsed = _parse(pattern)
+    fields = [
+        (columns[axis], {value: _field_part(value, if_true) + following for value in distinct(columns[axis])})
+        for axis, if_true, following in parsed
+    ]
     _, dot, ending = pattern.rpartition("}")[2].rpartition(".")
     is_complete = dot and ending[:1].isalpha() and (not accepted or dot + ending in accepted)
-    return _shortened(name if is_complete else name + extension)
+    return _joined(head, fields, "" if is_complete else extension, count)

@@ -141,18 +141,8 @@ def _tuple_of(decoded):
         tuples[repr(each)] = tuple([tuples[repr(item)] if type(item) == "list" else item for item in each])
     return tuples[repr(decoded)]
 
-def with_tuples(points):
-    """Puts tuples back where JSON has made lists of them. It converts each value once.
-
-    Args:
-        points: A list of dicts that have `params`. They are changed.
-
-    Returns:
-        `points`.
-    """
-    for axis in points[0]["params"].keys():
-        known = {}
-        for params in [point["params"] for point in points if type(point["params"][axis]) == "list"]:
-            text = str(params[axis])
-            params[axis] = known.get(text) or known.setdefault(text, _tuple_of(params[axis]))
-    return points
+def with_tuples(values):
+    """Puts tuples back where JSON has made lists of some values. It converts each distinct one once."""
+    lists = {repr(value): value for value in values if type(value) == "list"}
+    tuples = {text: _tuple_of(value) for text, value in lists.items()}
+    return [tuples.get(repr(value), value) for value in values] if tuples else values

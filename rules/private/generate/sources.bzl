@@ -71,7 +71,10 @@ def _kernel_sources_impl(ctx):
     ) if ctx.attr.signature else None
     job, bare_job = _job(ctx, identity, interface, ctx.attr.shared_bytes), _job(ctx, identity, None, None)
     sources = []
-    for unit, file in zip(units, ctx.outputs.outs):
+    labelled = {label.name: file for label, file in zip(ctx.attr.outs, ctx.outputs.outs)}
+    for unit in units:
+        file = labelled.get(unit.path) or ctx.actions.declare_file(unit.path)
+
         # `lines` maps the source's lines to the template's. It is no input of the compile, so that an
         # edited remark compiles nothing; the wrapper looks for it only when it has a message to show.
         _render(ctx, job, unit, file, {"lines": ctx.actions.declare_file(unit.path + ".lines")})
@@ -114,8 +117,8 @@ kernel_sources = rule(
         "language": attr.string(),
         "name_only": attr.string_list(),
         "open_axes": attr.string_list(),
-        "outs": attr.output_list(doc = "The source of each unit."),
-        "plan": attr.string(doc = "The result of encode_plan."),
+        "outs": attr.output_list(doc = "The sources that the recipes name."),
+        "plan": attr.string(doc = "The `text` of a PlanInfo."),
         "shared_bytes": attr.string(),
         "signature": attr.string(),
         "signature_includes": attr.string_list(),

@@ -45,6 +45,6 @@ triton_sources = rule(
         "interface": attr.string(doc = "The result of encode_interface, with all the fields."),
         "kernel_prefix": attr.string(),
         "open_axes": attr.string_list(),
-        "plan": attr.string(doc = "The result of encode_plan."),
+        "plan": attr.string(doc = "The `text` of a PlanInfo."),
     },
 )

@@ -19,13 +19,21 @@ load(":shares.bzl", "merge_kernel_sets")
 
 visibility("//rules/private")
 
+def _numbered(code_lists, code_sets):
+    """The index of each list of CodeInfo among `code_sets`, to which it adds those that are new."""
+    numbers, last, number = [], None, None
+    for codes in code_lists:
+        if codes != last:  # This is far quicker than hashing them.
+            last, number = codes, code_sets.setdefault(tuple(codes), len(code_sets))
+        numbers.append(number)
+    return numbers
+
 def _table(ctx, compiled):
+    points = compiled.sources.points
+    objects = [compiled.objects[point.unit] for point in points]
     code_sets = {}
-
-    def number(codes):
-        return code_sets.setdefault(tuple(codes), len(code_sets))
-
-    units = [{"built": number(object.codes), "declared": number(object.declared)} for object in compiled.objects]
+    built = _numbered([object.codes for object in objects], code_sets)
+    declared = _numbered([object.declared for object in objects], code_sets)
     return generate(
         ctx,
         "table",
@@ -33,9 +41,11 @@ def _table(ctx, compiled):
         library = compiled.sources.identity,
         interface = compiled.sources.interface,
         open_axes = compiled.sources.open_axes,
-        points = compiled.sources.points,
+        columns = {axis: [point.params[axis] for point in points] for axis in points[0].params},
+        files = [point.file for point in points],
+        built = built,
+        declared = declared,
         triton = compiled.sources.language == "triton",
-        units = units,
         code_sets = [{"names": [code.name for code in codes], "ranges": coverage(codes)} for codes in code_sets],
         requested_archs = compiled.requested_archs,
     )
