@@ -105,16 +105,25 @@ DeviceLinkCommandInfo = provider(
     },
 )
 
+KindInfo = provider(
+    "What the units of a library that are compiled alike have in common.",
+    fields = {
+        "argv": "list of string: the compiler's command line, with `%{source}` and `%{object}` for the paths. Triton has none.",
+        "codes": "list of CodeInfo: what their objects hold. It is empty for host code.",
+        "compiler": "string: the name of the compiler's adapter.",
+        "declared": "list of CodeInfo: what they were written for. It is empty if any arch suits them.",
+        "detail": "Whatever else the compile stage of their language needs.",
+        "job": "What their actions are made from, or None if they suit none of the requested archs.",
+    },
+)
+
 ObjectInfo = provider(
     "One compiled unit.",
     fields = {
-        "argv": "list of string: the compiler's command line, with `%{source}` and `%{object}` for the paths. Triton has none.",
-        "codes": "list of CodeInfo: what the object holds. It is empty for host code.",
-        "compiler": "string: the name of the compiler's adapter.",
         "costs": "list of File: what each of its compiles took.",
-        "declared": "list of CodeInfo: what the unit was written for. It is empty if any arch suits it.",
         "device_link": "DeviceLinkCommandInfo, or None unless its device code is relocatable.",
-        "file": "File: the object, or None if the unit suits none of the requested archs.",
+        "file": "File: the object.",
+        "kind": "KindInfo",
         "rejections": "list of File: with `may_fail`, whether and why each of its compiles rejected it.",
         "source": "SourceInfo",
         "task": "struct or None: what the compile stage needs to run its compiler again. A device-only unit has none.",
@@ -122,12 +131,13 @@ ObjectInfo = provider(
 )
 
 KernelObjectsInfo = provider(
-    "A library with an object declared for each unit. Only the objects that are linked get built.",
+    "How each unit of a library is compiled.",
     fields = {
+        "compile": "A function that declares a unit's actions, and returns its ObjectInfo. It takes the `ctx` of the library's own link stage, a KindInfo and a SourceInfo.",
         "headers": "depset of File: the headers that its template may include.",
+        "kinds": "list of KindInfo, one for each unit.",
         "kit_part": "struct or None: the `file` with what compiles its points at run time, and their `compiler`, `nvrtc` or `triton`.",
         "may_fail": "bool: whether a unit that the compiler rejects becomes an empty object.",
-        "objects": "list of ObjectInfo, one for each unit.",
         "optional": "bool: whether the library may be empty.",
         "requested_archs": "list of string: the codes that the archs flag asks for.",
         "sources": "KernelSourcesInfo",
@@ -141,11 +151,12 @@ LinkableInfo = provider(
     fields = {
         "compiled": "KernelObjectsInfo",
         "identity": "IdentityInfo",
+        "objects": "dict: the ObjectInfo of each unit that the library's own selection links, or None before that.",
         "owner": "Label: of its linker inputs.",
         "points": "list of PointInfo",
         "table": "File: the object of the dispatcher's table of all declared points, or None.",
         "table_input": "LinkerInput for `table`, or None.",
-        "unit_inputs": "dict: the LinkerInput of each unit that the library's own selection links, or None before that.",
+        "unit_inputs": "dict: the LinkerInput of each of `objects`, or None like that.",
     },
 )
 

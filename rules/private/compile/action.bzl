@@ -49,7 +49,7 @@ def _arguments(task):
 def _run(ctx, task, **kwargs):
     args = ctx.actions.args().use_param_file("@%s").set_param_file_format("multiline")
     ctx.actions.run(
-        executable = ctx.executable._wrapper,
+        executable = task.job.shared.wrapper,
         arguments = [args.add_all([task], map_each = _arguments)],
         env = task.job.env,
         inputs = depset([task.source.file, task.bundle], transitive = [task.job.inputs]),
@@ -61,7 +61,7 @@ def compile_unit(ctx, job, source, claim, code = None):
     """Declares the action, and the scan before it.
 
     Args:
-        ctx: Of a rule with WRAPPER_ATTRS and GENERATOR_ATTRS.
+        ctx: Of a rule with GENERATOR_ATTRS.
         job: A RecipeJobInfo.
         source: The unit's SourceInfo.
         claim: The result of `memory_claim`.
@@ -89,7 +89,7 @@ def measure_includes(ctx, task, name):
     """Declares an action that compiles only the includes of a unit.
 
     Args:
-        ctx: Of a rule with WRAPPER_ATTRS.
+        ctx: Of any rule.
         task: That of the unit's ObjectInfo.
         name: Of the file to write.
 

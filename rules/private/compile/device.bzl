@@ -2,6 +2,7 @@
 
 load("//rules/private/compile/compilers:nvcc.bzl", "fatbinary_options")
 load("//rules/private/compile/compilers:nvrtc.bzl", "nvrtc_options", "nvrtc_search")
+load("//rules/private/support:cc.bzl", "assembler_of")
 load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate", "run_worker")
 load(":action.bzl", "compile_unit")
 load(":job.bzl", "describe", "output_stem")
@@ -37,17 +38,17 @@ def _nvrtc_message(task):
         "options": nvrtc_options(task.job.argv) + ["-arch=sm_" + task.arch],
     })
 
-def _with_nvrtc(ctx, job, source, claim, bundle, arch):
+def _with_nvrtc(ctx, job, source, claim, device, bundle, arch):
     """Returns the files `cubin`, `ptx`, `cost` and perhaps `rejection`, in a dict."""
     stem = "{}.{}.".format(output_stem(job, source), arch)
     outputs = {kind: ctx.actions.declare_file(stem + kind) for kind in ["cubin", "ptx", "cost"] + (["rejection"] if job.shared.may_fail else [])}
     run_worker(
         ctx,
-        ctx.executable.nvrtc_worker,
-        struct(arch = arch, bundle = bundle, job = job, libraries = ctx.files.nvrtc, outputs = outputs, source = source),
+        device.worker,
+        struct(arch = arch, bundle = bundle, job = job, libraries = device.libraries, outputs = outputs, source = source),
         encode = _nvrtc_message,
         inputs = [source.file, bundle],
-        tools = ctx.files.nvrtc,
+        tools = device.libraries,
         outputs = outputs.values(),
         resource_set = claim,
         mnemonic = "KernelDeviceCompile",
@@ -55,30 +56,49 @@ def _with_nvrtc(ctx, job, source, claim, bundle, arch):
     )
     return outputs
 
-def compile_device_unit(ctx, job, source, claim, *, assembler, codes, cuda, identity, siblings, all_headers):
-    """Declares the actions.
+def device_job(ctx, sources, cc, cuda, all_headers):
+    """Collects what `compile_device_unit` needs of a library.
 
     Args:
-        ctx: Of a rule with DEVICE_ATTRS and WRAPPER_ATTRS.
-        job: A RecipeJobInfo without arch options.
-        source: The unit's SourceInfo.
-        claim: The result of `memory_claim`.
-        assembler: The result of `assembler_of`.
-        codes: What to compile.
+        ctx: Of a rule with DEVICE_ATTRS.
+        sources: The library's KernelSourcesInfo.
+        cc: The result of `cc_tools`.
         cuda: The CudaSettingsInfo.
-        identity: The library's.
-        siblings: The library's.
         all_headers: For NVRTC, the `files` of the library's and the toolkit's headers, and their
             `listing`. If it is None, the toolchain's compiler is used.
 
     Returns:
+        A struct.
+    """
+    return struct(
+        all_headers = all_headers,
+        assembler = assembler_of(cc),
+        fatbinary = cuda.fatbinary,
+        identity = sources.identity,
+        libraries = ctx.files.nvrtc,
+        siblings = sources.interface.siblings,
+        worker = all_headers and ctx.attr.nvrtc_worker[DefaultInfo].files_to_run,
+    )
+
+def compile_device_unit(ctx, job, source, claim, device, codes):
+    """Declares the actions.
+
+    Args:
+        ctx: Of a rule with GENERATOR_ATTRS.
+        job: A RecipeJobInfo without arch options.
+        source: The unit's SourceInfo.
+        claim: The result of `memory_claim`.
+        device: The result of `device_job`.
+        codes: What to compile.
+
+    Returns:
         The object, and the `costs` and `rejections` of an ObjectInfo.
     """
-    stem = output_stem(job, source)
+    stem, all_headers, assembler = output_stem(job, source), device.all_headers, device.assembler
     if all_headers:
         # One pass gives an arch's cubin and its PTX.
         bundle = scan(ctx, job, source, stem, _scan_request, all_headers.listing, depset([all_headers.listing], transitive = [all_headers.files]))
-        passes = {arch: _with_nvrtc(ctx, job, source, claim, bundle, arch) for arch in {code.arch: None for code in codes}}
+        passes = {arch: _with_nvrtc(ctx, job, source, claim, device, bundle, arch) for arch in {code.arch: None for code in codes}}
         images = [(code, passes[code.arch]["cubin" if code.kind == "sm" else "ptx"]) for code in codes]
         costs = [outputs["cost"] for outputs in passes.values()]
         rejections = [outputs["rejection"] for outputs in passes.values() if "rejection" in outputs]
@@ -92,14 +112,14 @@ def compile_device_unit(ctx, job, source, claim, *, assembler, codes, cuda, iden
         ctx,
         "pack",
         ctx.actions.declare_file(stem + ".o"),
-        depset([file for _, file in images] + rejections + [cuda.fatbinary], transitive = [assembler.files]),
+        depset([file for _, file in images] + rejections + [device.fatbinary], transitive = [assembler.files]),
         assembler = {"argv": assembler.argv, "env": assembler.env},
         description = describe(job, source),
-        fatbinary = cuda.fatbinary.path,
+        fatbinary = device.fatbinary.path,
         fatbinary_options = fatbinary_options(job.argv),
         images = [(code, file.path) for code, file in images],
-        library = identity,
+        library = device.identity,
         members = source.unit.members,
         rejections = [file.path for file in rejections],
-        siblings = siblings,
+        siblings = device.siblings,
     ), costs, rejections

@@ -10,7 +10,7 @@ def check_not_empty(label, kinds, cuda, optional):
 
     Args:
         label: The library's.
-        kinds: For each kind of its units, the `declared` codes, the built `codes`, and a `job` if it is built.
+        kinds: Each distinct KindInfo of its units.
         cuda: The CudaSettingsInfo.
         optional: Whether the library may be empty.
     """

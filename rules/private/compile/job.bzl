@@ -1,7 +1,7 @@
 """What the actions of a unit are made from.
 
-A library may declare tens of thousands of points and link a few. So analysis works out only what the
-units of a recipe have in common, and a unit's command line is put together when its action is needed.
+A library may declare tens of thousands of points and link a few. So the compile stage works out only what
+the units of a recipe have in common, and a unit's command line is put together when its action is needed.
 """
 
 load("//rules/private/compile/compilers:adapter.bzl", "JobInfo", "WORKING_DIRECTORY")
@@ -19,11 +19,13 @@ SharedInfo = provider(
         "inputs": "depset of File: further inputs.",
         "label": "string: the library's.",
         "may_fail": "bool: whether the compiler may reject a unit.",
+        "memory_mb": "int: the library's, or 0.",
         "names": "string: `keep`, `hide` or `untouched`, as //rules/wrapper takes them.",
         "relocatable": "bool: whether the device code goes into a device link.",
         "sanitizers": "list of string: the options of --copt and --cxxopt that set up sanitizers.",
         "state": "string: the library's `state`, as //rules/wrapper takes it.",
         "tools": "dict: the options of //rules/wrapper that name the C++ toolchain's programs.",
+        "wrapper": "FilesToRunProvider: of //rules/wrapper.",
     },
 )
 

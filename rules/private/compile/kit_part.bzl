@@ -38,10 +38,10 @@ def _nvrtc_request(detail):
         "compiler": "nvrtc",
         "generator_files": {path: file.path for path, file in job.generator.files.items()} if job.generator else {},
         "headers": detail.shared.header_list.path,
-        "kinds": [kind.for_nvrtc and {
+        "kinds": [kind.detail.for_nvrtc and {
             "archs": [(first, last, best_code(kind.declared, first).arch) for first, last, _ in coverage(kind.declared)] if kind.declared else None,
-            "options": nvrtc_options(kind.for_nvrtc.argv),
-            "search": nvrtc_search(kind.for_nvrtc.search),
+            "options": nvrtc_options(kind.detail.for_nvrtc.argv),
+            "search": nvrtc_search(kind.detail.for_nvrtc.search),
         } for kind in detail.kinds],
         "line_info": job.line_info,
         "render": job.request,
@@ -58,9 +58,9 @@ def nvrtc_part(ctx, sources, kinds, shared, all_headers):
     Args:
         ctx: Of kernel_objects.
         sources: The library's KernelSourcesInfo.
-        kinds: What the units of each recipe have in common.
+        kinds: The KindInfo of each recipe.
         shared: The library's SharedInfo.
-        all_headers: As for `compile_device_unit`.
+        all_headers: As for `device_job`.
 
     Returns:
         The `kit_part` of a KernelObjectsInfo.

@@ -1,9 +1,9 @@
-"""The rule that declares an object for each unit of a library, whatever the selection."""
+"""The rule that works out how each unit of a library is compiled, whatever the selection."""
 
 load("@rules_cc//cc:find_cc_toolchain.bzl", "use_cc_toolchain")
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
-load("//rules/private:providers.bzl", "DeviceLinkCommandInfo", "KernelObjectsInfo", "KernelSourcesInfo", "ObjectInfo")
+load("//rules/private:providers.bzl", "DeviceLinkCommandInfo", "KernelObjectsInfo", "KernelSourcesInfo", "KindInfo", "ObjectInfo")
 load("//rules/private/compile/compilers:choice.bzl", "adapter_for")
 load("//rules/private/declare:archs.bzl", "archs_problem", "declared_codes")
 load("//rules/private/declare:state.bzl", "state_problem")
@@ -13,7 +13,7 @@ load("//rules/private/support:text.bzl", "check", "warn")
 load(":action.bzl", "WRAPPER_ATTRS", "compile_unit", "memory_claim")
 load(":codes.bzl", "unit_codes")
 load(":cuda_settings.bzl", "CudaSettingsInfo", "NO_CUDA")
-load(":device.bzl", "DEVICE_ATTRS", "compile_device_unit", "uses_nvrtc")
+load(":device.bzl", "DEVICE_ATTRS", "compile_device_unit", "device_job", "uses_nvrtc")
 load(":empty.bzl", "check_not_empty")
 load(":fingerprint.bzl", "FINGERPRINT_ATTRS", "fingerprint")
 load(":inputs.bzl", "declared_headers", "fixed_inputs", "search_options")
@@ -23,8 +23,6 @@ load(":recipe.bzl", "RECIPE_MARK", "compile_command", "device_link_command", "re
 load(":scan.bzl", "empty_bundle")
 
 visibility("//rules/private")
-
-_NO_CLAIMS = [None]
 
 def _header_list(ctx, ending, headers):
     file = ctx.actions.declare_file(ctx.label.name + ending)
@@ -43,11 +41,13 @@ def _shared(ctx, sources, declared, cc):
         inputs = depset(ctx.files.inputs, transitive = [toolchain.all_files]),
         label = sources.identity.label,
         may_fail = ctx.attr.may_fail,
+        memory_mb = ctx.attr.memory_mb,
         names = "untouched" if ctx.attr.device_only or not ctx.attr.private_symbols else "keep" if sources.linked_by_name else "hide",
         relocatable = ctx.attr.rdc,
         sanitizers = sanitizers + [option for option in options if sanitizers and option == "-fno-omit-frame-pointer"],
         state = ",".join(["{}={}".format(*entry) for entry in sorted(ctx.attr.state.items())]),
         tools = {"--assembler": "\t".join(assembler_of(cc).argv), "--ld": toolchain.ld_executable, "--objcopy": toolchain.objcopy_executable},
+        wrapper = ctx.attr._wrapper[DefaultInfo].files_to_run,
     )
 
 def _codes(ctx, label, cuda, adapter, archs, own_options, recipe_options):
@@ -85,7 +85,7 @@ def _device_link(ctx, label, recipe, adapter, codes, tools):
     }
 
 def _kinds(ctx, sources, declared, cuda):
-    """Returns, for each recipe, a struct with what its units have in common. Then the library's `kit_part`."""
+    """Returns the KindInfo of each recipe, and the library's `kit_part`."""
     label = sources.identity.label
     cc = cc_tools(ctx)
     host = cc_common.get_tool_for_action(feature_configuration = cc["feature_configuration"], action_name = "c++-compile")
@@ -133,14 +133,17 @@ def _kinds(ctx, sources, declared, cuda):
             check(label, not (codes and adapter.archs and cuda.fatbinary) and "device_only needs a rules_cuda toolchain, and nvcc or clang as the compiler")
         if with_nvrtc and not all_headers:
             all_headers = struct(files = command.headers, listing = _header_list(ctx, ".all_headers", command.headers))
-        kinds.append(struct(
-            all_headers = all_headers if with_nvrtc else None,
+        kinds.append(KindInfo(
             argv = argv + arch_options,
             codes = codes,
+            compiler = adapter.name,
             declared = declared_for,
-            device_link = _device_link(ctx, label, recipe, adapter, codes, tools) if ctx.attr.rdc and is_built else None,
-            for_nvrtc = struct(argv = plain, search = search) if with_nvrtc else None,
-            job = is_built and recipe_job(
+            detail = struct(
+                device = device_job(ctx, sources, cc, cuda, all_headers if with_nvrtc else None) if ctx.attr.device_only else None,
+                device_link = _device_link(ctx, label, recipe, adapter, codes, tools) if ctx.attr.rdc and is_built else None,
+                for_nvrtc = struct(argv = plain, search = search) if with_nvrtc else None,
+            ),
+            job = recipe_job(
                 ctx,
                 shared,
                 adapter = adapter,
@@ -150,38 +153,27 @@ def _kinds(ctx, sources, declared, cuda):
                 fingerprint = fingerprints[programs],
                 inputs = fixed.files,
                 search = search,
-            ),
-            compiler = adapter.name,
+            ) if is_built else None,
         ))
     return kinds, all_headers and nvrtc_part(ctx, sources, kinds, shared, all_headers)
 
-def _objects(ctx, sources, kinds, cuda):
-    device_only, memory_mb = ctx.attr.device_only, ctx.attr.memory_mb
-    assembler = device_only and assembler_of(cc_tools(ctx))
-    usual_claim = memory_claim(memory_mb)
-    objects = []
-    for source, index in zip(sources.sources, ctx.attr.recipe_indices):
-        kind = kinds[index]
-        claim = usual_claim if source.unit.claims == _NO_CLAIMS else memory_claim(max([claim or memory_mb for claim in source.unit.claims]))
-        file, costs, rejections, task = None, [], [], None
-        if kind.job and device_only:
-            file, costs, rejections = compile_device_unit(ctx, kind.job, source, claim, assembler = assembler, codes = kind.codes, cuda = cuda, identity = sources.identity, siblings = sources.interface.siblings, all_headers = kind.all_headers)
-        elif kind.job:
-            file, costs, rejections, task = compile_unit(ctx, kind.job, source, claim)
-        objects.append(ObjectInfo(
-            argv = kind.argv,
-            codes = kind.codes,
-            compiler = kind.compiler,
-            costs = costs,
-            declared = kind.declared,
-            device_link = kind.device_link and DeviceLinkCommandInfo(description = describe(kind.job, source), **kind.device_link),
-            file = file,
-            rejections = rejections,
-            source = source,
-            task = task,
-        ))
-    check_not_empty(sources.identity.label, kinds, cuda, ctx.attr.optional)
-    return objects
+def _object(ctx, kind, source):
+    job, device, device_link = kind.job, kind.detail.device, kind.detail.device_link
+    claim = memory_claim(max([claim or job.shared.memory_mb for claim in source.unit.claims]))
+    if device:
+        file, costs, rejections = compile_device_unit(ctx, job, source, claim, device, kind.codes)
+        task = None
+    else:
+        file, costs, rejections, task = compile_unit(ctx, job, source, claim)
+    return ObjectInfo(
+        costs = costs,
+        device_link = device_link and DeviceLinkCommandInfo(description = describe(job, source), **device_link),
+        file = file,
+        kind = kind,
+        rejections = rejections,
+        source = source,
+        task = task,
+    )
 
 def _kernel_objects_impl(ctx):
     sources = ctx.attr.sources[KernelSourcesInfo]
@@ -192,13 +184,14 @@ def _kernel_objects_impl(ctx):
     cuda = ctx.attr.cuda[CudaSettingsInfo] if ctx.attr.cuda else NO_CUDA
     headers = depset(transitive = [dep[CcInfo].compilation_context.headers for dep in ctx.attr.deps])
     kinds, kit_part = _kinds(ctx, sources, declared_headers(ctx, headers, cuda), cuda)
-    objects = _objects(ctx, sources, kinds, cuda)
+    check_not_empty(label, kinds, cuda, ctx.attr.optional)
     return [
         KernelObjectsInfo(
+            compile = _object,
             headers = headers,
+            kinds = [kinds[index] for index in ctx.attr.recipe_indices],
             kit_part = kit_part,
             may_fail = ctx.attr.may_fail,
-            objects = objects,
             optional = ctx.attr.optional,
             requested_archs = [code.name for code in cuda.requested],
             sources = sources,

@@ -3,7 +3,7 @@
 load("@rules_cc//cc:find_cc_toolchain.bzl", "use_cc_toolchain")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load("@rules_python//python:defs.bzl", "PyInfo")
-load("//rules/private:providers.bzl", "KernelObjectsInfo", "KernelSourcesInfo", "ObjectInfo")
+load("//rules/private:providers.bzl", "KernelObjectsInfo", "KernelSourcesInfo", "KindInfo", "ObjectInfo")
 load("//rules/private/declare:archs.bzl", "archs_problem", "best_code", "coverage", "declared_codes", "gpu_of", "wanted_gpus")
 load("//rules/private/declare:toolkits.bzl", "buildable_codes")
 load("//rules/private/declare:triton.bzl", "own_archs", "triton_archs_problem")
@@ -32,19 +32,19 @@ def _python_files(ctx):
     }))
     return depset(python.files.values()), listing
 
-def _kind(label, cuda, archs):
-    """What the points with these archs have in common."""
+def _kind(label, job, cuda, archs):
     check(label, archs_problem(archs, None) or triton_archs_problem(archs))
     wanted = archs or [str(gpu) for code in cuda.requested for gpu in wanted_gpus(code)] or ["80"]
     check(label, triton_archs_problem(wanted))
     codes, problem = buildable_codes(own_archs(wanted), None, cuda.requested, cuda.toolkit)
     check(label, problem)
-    return struct(
-        archs = distinct([code.arch for code in codes]),
+    return KindInfo(
+        argv = [],
         codes = codes,
+        compiler = "triton",
         declared = declared_codes(own_archs(archs), None),
-        job = bool(codes),
-        ranges = [(first, last, best_code(codes, first).arch) for first, last, _ in coverage(codes)] if codes else [],
+        detail = struct(ranges = [(first, last, best_code(codes, first).arch) for first, last, _ in coverage(codes)] if codes else []),
+        job = job if codes else None,
     )
 
 def _describe(job, source):
@@ -69,25 +69,25 @@ def _pack_message(task):
         "fatbinary_options": [],
         "library": job.identity,
         "params": task.source.unit.members[0],
-        "ranges": task.kind.ranges,
+        "ranges": task.kind.detail.ranges,
         "rejections": [outputs["rejection"].path for outputs in task.passes.values() if "rejection" in outputs],
     }})
 
-def _compile(ctx, job, kind, source):
-    """Returns the object, and the `costs` and `rejections` of an ObjectInfo."""
-    stem = "{}/{}".format(ctx.label.name, source.file.basename.rpartition(".")[0])
-    endings = ["compiled", "cost"] + (["rejection"] if ctx.attr.may_fail else [])
-    passes = {arch: {ending: ctx.actions.declare_file(".".join([stem, arch, ending])) for ending in endings} for arch in kind.archs}
+def _object(ctx, kind, source):
+    job = kind.job
+    stem = "{}/{}".format(job.folder, source.file.basename.rpartition(".")[0])
+    endings = ["compiled", "cost"] + (["rejection"] if job.may_fail else [])
+    passes = {arch: {ending: ctx.actions.declare_file(".".join([stem, arch, ending])) for ending in endings} for arch in distinct([code.arch for code in kind.codes])}
     for arch, outputs in passes.items():
         run_worker(
             ctx,
-            ctx.executable._worker,
+            job.worker,
             struct(arch = arch, job = job, outputs = outputs, source = source),
             encode = _compile_message,
             env = {"PYTHONHASHSEED": "0"},
             inputs = depset([source.file, job.listing], transitive = [job.files]),
             outputs = outputs.values(),
-            resource_set = memory_claim(source.unit.claims[0] or ctx.attr.memory_mb),
+            resource_set = memory_claim(source.unit.claims[0] or job.memory_mb),
             mnemonic = "KernelTritonCompile",
             progress_message = "Compiling kernel {} for sm_{}".format(stem.rpartition("/")[2], arch),
         )
@@ -103,7 +103,7 @@ def _compile(ctx, job, kind, source):
         mnemonic = "KernelGenerate",
         progress_message = "Generating %{output}",
     )
-    return output, costs, rejections
+    return ObjectInfo(costs = costs, device_link = None, file = output, kind = kind, rejections = rejections, source = source, task = None)
 
 def _triton_objects_impl(ctx):
     sources, cuda = ctx.attr.sources[KernelSourcesInfo], ctx.attr._cuda[CudaSettingsInfo]
@@ -114,37 +114,24 @@ def _triton_objects_impl(ctx):
         assembler = assembler_of(cc_tools(ctx)),
         fatbinary = cuda.fatbinary,
         files = files,
+        folder = ctx.label.name,
         identity = sources.identity,
         line_info = wants_line_info(ctx),
         listing = listing,
+        may_fail = ctx.attr.may_fail,
+        memory_mb = ctx.attr.memory_mb,
+        worker = ctx.attr._worker[DefaultInfo].files_to_run,
     )
-    kinds = {}
-    objects = []
-    for source in sources.sources:
-        archs = ctx.attr.archs if source.unit.archs == None else source.unit.archs
-        if tuple(archs) not in kinds:
-            kinds[tuple(archs)] = _kind(label, cuda, list(archs))
-        kind = kinds[tuple(archs)]
-        file, costs, rejections = _compile(ctx, job, kind, source) if kind.codes else (None, [], [])
-        objects.append(ObjectInfo(
-            argv = [],
-            codes = kind.codes,
-            compiler = "triton",
-            costs = costs,
-            declared = kind.declared,
-            device_link = None,
-            file = file,
-            rejections = rejections,
-            source = source,
-            task = None,
-        ))
+    archs = [tuple(ctx.attr.archs if source.unit.archs == None else source.unit.archs) for source in sources.sources]
+    kinds = {each: _kind(label, job, cuda, list(each)) for each in distinct(archs)}
     check_not_empty(label, kinds.values(), cuda, ctx.attr.optional)
     return [
         KernelObjectsInfo(
+            compile = _object,
             headers = depset(),
+            kinds = [kinds[each] for each in archs],
             kit_part = triton_part(ctx, sources, job),
             may_fail = ctx.attr.may_fail,
-            objects = objects,
             optional = ctx.attr.optional,
             requested_archs = [code.name for code in cuda.requested],
             sources = sources,

@@ -17,7 +17,7 @@ def _template_name(file):
 
 def _message(task):
     job = task.job
-    request = job.request | {name: file.path for name, file in task.beside.items()} | {
+    request = job.request | ({"lines": task.lines.path} if task.lines else {}) | {
         "points": [{"params": params, "spellings": point_spellings(job.spellings, params)} for params in task.unit.members],
     } | ({"numbered_as": task.output.path} if job.line_info else {})
     return json.encode({"command": "source", "output": task.output.path, "request": request})
@@ -47,16 +47,16 @@ def _job(ctx, identity, interface, shared_bytes):
         worker = generator.worker if generator else ctx.executable._generator,
     )
 
-def _render(ctx, job, unit, output, beside = {}):
+def _render(ctx, job, unit, output, lines = None):
     run_worker(
         ctx,
         job.worker,
-        struct(beside = beside, job = job, output = output, unit = unit),
+        struct(job = job, lines = lines, output = output, unit = unit),
         encode = _message,
         quick = not job.generator,
         env = job.env,
         inputs = job.inputs,
-        outputs = [output] + beside.values(),
+        outputs = [output, lines] if lines else [output],
         mnemonic = "KernelGenerate",
         progress_message = "Generating %{output}",
     )
@@ -77,7 +77,7 @@ def _kernel_sources_impl(ctx):
 
         # `lines` maps the source's lines to the template's. It is no input of the compile, so that an
         # edited remark compiles nothing; the wrapper looks for it only when it has a message to show.
-        _render(ctx, job, unit, file, {"lines": ctx.actions.declare_file(unit.path + ".lines")})
+        _render(ctx, job, unit, file, ctx.actions.declare_file(unit.path + ".lines"))
         sources.append(SourceInfo(file = file, unit = unit))
 
     are_units = not ctx.attr.name_only and not ctx.attr.function

@@ -12,12 +12,12 @@ def _compile_commands_impl(ctx):
     for share in ctx.attr.kernels[KernelSetInfo].shares.values():
         linked = {
             object.source.file: {
-                "archs": [code.virtual for code in object.codes],
-                "argv": [word.replace("%{source}", object.source.file.path).replace("%{object}", object.file.path) for word in object.argv],
-                "compiler": object.compiler,
+                "archs": [code.virtual for code in object.kind.codes],
+                "argv": [word.replace("%{source}", object.source.file.path).replace("%{object}", object.file.path) for word in object.kind.argv],
+                "compiler": object.kind.compiler,
             }
             for object in linked_objects(share).values()
-            if object.argv
+            if object.kind.argv
         }
         commands |= {source.path: command for source, command in linked.items()}
         generated += linked.keys()

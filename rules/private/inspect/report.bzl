@@ -1,7 +1,7 @@
 """The cost report. It reads what the build's own compiles left, and nothing depends on it."""
 
 load("//rules/private:providers.bzl", "KernelSetInfo")
-load("//rules/private/compile:action.bzl", "WRAPPER_ATTRS", "measure_includes")
+load("//rules/private/compile:action.bzl", "measure_includes")
 load("//rules/private/declare:archs.bzl", "winners")
 load("//rules/private/link:shares.bzl", "linked_objects", "linked_points")
 load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "OBJECT_READER", "generate")
@@ -25,7 +25,7 @@ def _unreachable(share):
         return []
     by_key = {}
     for position, (point, object) in enumerate(linked_points(share)):
-        by_key.setdefault(tuple([point.params[axis] for axis in interface.fields]), {})[position] = object.codes
+        by_key.setdefault(tuple([point.params[axis] for axis in interface.fields]), {})[position] = object.kind.codes
     losers = []
     for rivals in by_key.values():
         won = winners(rivals.values())
@@ -46,7 +46,7 @@ def report_json(ctx, kernels, target, measures_includes = False):
         ctx: Of a rule with REPORT_ATTRS.
         kernels: The KernelSetInfo to report on.
         target: What the report calls it.
-        measures_includes: Whether to find out what `batch` would save. That needs WRAPPER_ATTRS.
+        measures_includes: Whether to find out what `batch` would save.
 
     Returns:
         The file.
@@ -54,7 +54,7 @@ def report_json(ctx, kernels, target, measures_includes = False):
     inputs = []
     shares = []
     for share in [share for share in kernels.shares.values() if share.chosen]:
-        units = [None] * len(share.library.compiled.objects)
+        units = [None] * len(share.library.compiled.kinds)
         includes = _includes(ctx, share, len(shares)) if measures_includes else []
         inputs += includes
         options = {}
@@ -64,7 +64,7 @@ def report_json(ctx, kernels, target, measures_includes = False):
             units[index] = {name: file.path for name, file in files.items()} | {
                 "costs": [file.path for file in object.costs],
                 "members": object.source.unit.members,
-                "options": options.setdefault(tuple(object.argv), len(options)),
+                "options": options.setdefault(tuple(object.kind.argv), len(options)),
                 "rejections": [file.path for file in object.rejections],
             }
         shares.append({
@@ -88,6 +88,6 @@ def _kernel_report_impl(ctx):
 
 kernel_report = rule(
     implementation = _kernel_report_impl,
-    attrs = REPORT_ATTRS | WRAPPER_ATTRS | {"kernels": attr.label(providers = [KernelSetInfo])},
+    attrs = REPORT_ATTRS | {"kernels": attr.label(providers = [KernelSetInfo])},
     executable = True,
 )

@@ -53,7 +53,7 @@ def device_links(ctx, tools, target, shares, earlier):
     """
     by_archs = {}
     for object in [object for share in shares for object in linked_objects(share).values() if object.device_link]:
-        by_archs.setdefault(" ".join(sorted([code.name for code in object.codes])), []).append(object)
+        by_archs.setdefault(" ".join(sorted([code.name for code in object.kind.codes])), []).append(object)
 
     callers = {}
     for archs, objects in by_archs.items():

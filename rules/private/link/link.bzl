@@ -15,9 +15,9 @@ load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate")
 load("//rules/private/support:text.bzl", "check", "label_text", "warn")
 load(":collect.bzl", "collect_aspect", "kernel_sets")
 load(":device_link.bzl", "device_links")
+load(":own_objects.bzl", "with_own_objects")
 load(":selection.bzl", "select_points")
 load(":shares.bzl", "linked_objects", "linked_points", "merge_kernel_sets")
-load(":unit_inputs.bzl", "with_unit_inputs")
 load(":usage.bzl", "UsageInfo", "select_used")
 
 visibility("//rules/private")
@@ -52,7 +52,7 @@ def _manifest(ctx, shares):
             {
                 "library": share.library.identity,
                 "points": [
-                    {"archs": [code.name for code in object.codes], "file": point.file, "params": point.params}
+                    {"archs": [code.name for code in object.kind.codes], "file": point.file, "params": point.params}
                     for point, object in linked_points(share)
                 ],
             }
@@ -88,7 +88,7 @@ def _selection_source(ctx, share):
 def _public_info(shares):
     return KernelLibraryInfo(points = [
         struct(
-            archs = [code.name for code in object.codes],
+            archs = [code.name for code in object.kind.codes],
             id = share.library.identity.id,
             library = share.library.identity.name,
             object = object.file,
@@ -129,7 +129,7 @@ def _kernel_link_impl(ctx):
     target = label_text(ctx.label.same_package_label(ctx.attr.public_name))
     kernels = merge_kernel_sets(kernel_sets(ctx.attr.deps))
     tools = cc_tools(ctx)
-    by_label = {label: with_unit_inputs(tools, share) for label, share in _narrow(ctx, kernels.shares, target).items()}
+    by_label = {label: with_own_objects(ctx, tools, share) for label, share in _narrow(ctx, kernels.shares, target).items()}
     shares = by_label.values()
     devices = device_links(ctx, tools, target, shares, kernels.device_links)
     archives, cc_info = _link(ctx, tools, shares, devices.values(), {owner: None for owner in kernels.owners})

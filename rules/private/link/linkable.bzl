@@ -30,10 +30,10 @@ def _numbered(code_lists, code_sets):
 
 def _table(ctx, compiled):
     points = compiled.sources.points
-    objects = [compiled.objects[point.unit] for point in points]
+    kinds = [compiled.kinds[point.unit] for point in points]
     code_sets = {}
-    built = _numbered([object.codes for object in objects], code_sets)
-    declared = _numbered([object.declared for object in objects], code_sets)
+    built = _numbered([kind.codes for kind in kinds], code_sets)
+    declared = _numbered([kind.declared for kind in kinds], code_sets)
     return generate(
         ctx,
         "table",
@@ -66,13 +66,14 @@ def _kernel_linkable_impl(ctx):
     library = LinkableInfo(
         compiled = compiled,
         identity = identity,
+        objects = None,
         owner = ctx.label,
         points = points,
         table = table,
         table_input = table and linker_input(ctx, archive(tools, ctx.label.name, [table])),
         unit_inputs = None,
     )
-    chosen = [index for index, point in enumerate(points) if compiled.objects[point.unit].file]
+    chosen = [index for index, point in enumerate(points) if compiled.kinds[point.unit].job]
     below = merge_kernel_sets(kernel_sets(ctx.attr.deps + ctx.attr.implementation_deps))
     return [
         DefaultInfo(runfiles = runfiles_of(ctx, ctx.attr.headers + ctx.attr.deps + ctx.attr.implementation_deps + ctx.attr.runtime)),

@@ -8,7 +8,7 @@ visibility(["//rules/private/...", "//tests/starlark"])
 def linked_points(share):
     """A list of (PointInfo, ObjectInfo)."""
     points = [share.library.points[index] for index in share.chosen]
-    return [(point, share.library.compiled.objects[point.unit]) for point in points]
+    return [(point, share.library.objects[point.unit]) for point in points]
 
 def linked_objects(share):
     """The ObjectInfo of each unit that holds one of the points, by the unit's index."""

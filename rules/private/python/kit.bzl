@@ -13,18 +13,18 @@ def _losers(share):
     earlier = {}
     for each in share.filters:
         if each.kind == "tuning":
-            return [index for index in each.dropped if index not in earlier and library.compiled.objects[library.points[index].unit].file]
+            return [index for index in each.dropped if index not in earlier and library.compiled.kinds[library.points[index].unit].job]
         earlier |= {index: None for index in each.dropped}
     return []
 
 def _library(share):
     compiled = share.library.compiled
     linked = linked_objects(share)
-    ranges = {codes: coverage(codes) for codes in {tuple(object.codes): None for object in linked.values()}}
+    ranges = {codes: coverage(codes) for codes in {tuple(object.kind.codes): None for object in linked.values()}}
     return {
         "identity": share.library.identity,
         "kernels": 1 + len(compiled.sources.interface.siblings),
-        "linked": [(unit, ranges[tuple(object.codes)]) for unit, object in linked.items()],
+        "linked": [(unit, ranges[tuple(object.kind.codes)]) for unit, object in linked.items()],
         "losers": _losers(share),
         "part": compiled.kit_part and compiled.kit_part.file.path,
     }

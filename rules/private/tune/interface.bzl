@@ -65,8 +65,8 @@ def _tuning_interface_impl(ctx):
         check(identity.label, size in interface.axes and "the size {} is an axis of the library; give it another name".format(repr(size)))
 
     names = _names([library.label for library, _ in base.routes], kernels.shares)
-    objects = [object for library, _ in base.routes for object in kernels.shares[library.label].library.compiled.objects]
-    cuda = any([object.codes or object.declared for object in objects])
+    kinds = [kind for library, _ in base.routes for kind in kernels.shares[library.label].library.compiled.kinds]
+    cuda = any([kind.codes or kind.declared for kind in kinds])
     headers = [
         generate(
             ctx,

@@ -21,9 +21,9 @@ def _described(tuning, wanted):
     for name, indices in wanted.items():
         library = tuning.kernels.shares[tuning.names[name]].library
         points = {index: library.points[index] for index in indices}
-        objects = {point.unit: library.compiled.objects[point.unit] for point in points.values()}
+        sources = {point.unit: library.compiled.sources.sources[point.unit].file for point in points.values()}
         headers = library.compiled.headers.to_list() if points else []
-        inputs += headers + [object.source.file for object in objects.values()]
+        inputs += headers + sources.values()
         libraries.append({
             "headers": [header.path for header in headers],
             "id": library.identity.id,
@@ -32,12 +32,12 @@ def _described(tuning, wanted):
                 {
                     "index": index,
                     "key": {axis: cell_text(point.params[axis]) for axis in exact},
-                    "source": objects[point.unit].source.file.path,
+                    "source": sources[point.unit].path,
                     "values": {axis: cell_text(value) for axis, value in point.params.items() if axis not in exact},
                 }
                 for index, point in points.items()
             ],
-            "units": [{"argv": object.argv, "source": object.source.file.path} for object in objects.values()],
+            "units": [{"argv": library.compiled.kinds[unit].argv, "source": source.path} for unit, source in sources.items()],
         })
     return libraries, inputs
 

@@ -28,11 +28,11 @@ def _coverages(shares, objects_of):
     return found
 
 def _linkable(share):
-    return [(index, object.codes) for index, (_, object) in zip(share.chosen, linked_points(share))]
+    return [(index, object.kind.codes) for index, (_, object) in zip(share.chosen, linked_points(share))]
 
 def _declared(share):
-    objects = [share.library.compiled.objects[point.unit] for point in share.library.points]
-    return [(index, object.declared or object.codes) for index, object in enumerate(objects)]
+    kinds = [share.library.compiled.kinds[point.unit] for point in share.library.points]
+    return [(index, kind.declared or kind.codes) for index, kind in enumerate(kinds)]
 
 def _listed(plans, shares):
     """For each library, the points that a dispatcher knows: those of the first plan, and any others of the second."""
