@@ -11,7 +11,6 @@ from kernelgen.generate.user_generator import UserGenerator
 from kernelgen.missing.part import kit_part
 from kernelgen.model import Request, UserError
 from kernelgen.protocol import serve
-from kernelgen.toolchain.scan import Scanner
 
 _RUNFILES = Path(os.path.abspath(__file__)).parents[2]
 
@@ -25,9 +24,7 @@ def _generator(script: str, function: str) -> UserGenerator:
 def handle(message: Request, digests: Mapping[str, str]) -> str:
     request = message["request"]
     if message["command"] == "kit_part":
-        content = kit_part(
-            request, Scanner(), digests, _generator(**request["render"]["generator"])
-        )
+        content = kit_part(request, digests, _generator(**request["render"]["generator"]))
     else:
         try:
             content = source(request, _generator(**request["generator"])).encode()

@@ -9,9 +9,6 @@ from kernelgen.missing.kit import write_kit
 from kernelgen.missing.part import kit_part
 from kernelgen.model import Request
 from kernelgen.protocol import serve
-from kernelgen.toolchain.scan import Scanner
-
-_scanner = Scanner()
 
 
 def handle(message: Request, digests: Mapping[str, str]) -> str:
@@ -20,9 +17,9 @@ def handle(message: Request, digests: Mapping[str, str]) -> str:
     if command == "kit":
         write_kit(request, output)
     elif command == "kit_part":
-        output.write_bytes(kit_part(request, _scanner, digests))
+        output.write_bytes(kit_part(request, digests))
     else:
-        content = _scanner.scan(request, digests) if command == "scan" else run(command, request)
+        content = run(command, request)
         output.write_bytes(content.encode() if isinstance(content, str) else content)
     return ""
 

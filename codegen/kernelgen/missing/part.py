@@ -36,7 +36,7 @@ def _sources(request: Request, kind: int, generator: UserGenerator | None) -> It
 
 
 def _for_nvrtc(
-    request: Request, scanner: Scanner, digests: Mapping[str, str], generator: UserGenerator | None
+    request: Request, digests: Mapping[str, str], generator: UserGenerator | None
 ) -> tuple[dict[str, Any], Files]:
     templates = {p: Path(p).read_bytes() for p in request["render"]["template_paths"].values()}
     files = templates.copy()
@@ -44,7 +44,7 @@ def _for_nvrtc(
         files |= _read(f"{RUNFILES}/{name}", path)
     (home,) = {posixpath.dirname(unit["path"]) for unit in request["units"]}
     files[f"{home}/{_KEEPS_A_FOLDER}"] = b""
-    own = set(files_in(request["headers"]))
+    own, scanner = set(files_in(request["headers"])), Scanner()
 
     def with_headers(index: int, kind: Request) -> Request:
         texts = [each.encode() for each in _sources(request, index, generator)]
@@ -81,15 +81,12 @@ def _for_triton(request: Request) -> tuple[dict[str, Any], Files]:
 
 
 def kit_part(
-    request: Request,
-    scanner: Scanner,
-    digests: Mapping[str, str],
-    generator: UserGenerator | None = None,
+    request: Request, digests: Mapping[str, str], generator: UserGenerator | None = None
 ) -> bytes:
     if request["compiler"] == "triton":
         found, files = _for_triton(request)
     else:
-        found, files = _for_nvrtc(request, scanner, digests, generator)
+        found, files = _for_nvrtc(request, digests, generator)
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.writestr(zipfile.ZipInfo(DESCRIPTION), json.dumps({**request, **found}))

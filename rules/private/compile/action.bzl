@@ -6,7 +6,8 @@ load(":scan.bzl", "scan")
 
 visibility("//rules/private/...")
 
-WRAPPER_ATTRS = {
+COMPILE_ATTRS = {
+    "_scanner": attr.label(default = "//codegen:scan_worker", executable = True, cfg = "exec"),
     "_timeless": attr.label(default = "//rules/timeless:timeless.so", allow_single_file = True, cfg = "exec"),
     "_wrapper": attr.label(default = "//rules/wrapper", executable = True, cfg = "exec"),
 }
@@ -61,7 +62,7 @@ def compile_unit(ctx, job, source, claim, code = None):
     """Declares the action, and the scan before it.
 
     Args:
-        ctx: Of a rule with GENERATOR_ATTRS.
+        ctx: Of any rule.
         job: A RecipeJobInfo.
         source: The unit's SourceInfo.
         claim: The result of `memory_claim`.

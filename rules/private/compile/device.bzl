@@ -5,6 +5,7 @@ load("//rules/private/compile/compilers:nvrtc.bzl", "nvrtc_options", "nvrtc_sear
 load("//rules/private/support:cc.bzl", "assembler_of")
 load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate", "run_worker")
 load(":action.bzl", "compile_unit")
+load(":allocator.bzl", "HUGE_PAGES")
 load(":job.bzl", "describe", "output_stem")
 load(":scan.bzl", "scan")
 
@@ -47,6 +48,7 @@ def _with_nvrtc(ctx, job, source, claim, device, bundle, arch):
         device.worker,
         struct(arch = arch, bundle = bundle, job = job, libraries = device.libraries, outputs = outputs, source = source),
         encode = _nvrtc_message,
+        env = HUGE_PAGES,
         inputs = [source.file, bundle],
         tools = device.libraries,
         outputs = outputs.values(),

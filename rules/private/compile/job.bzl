@@ -6,6 +6,7 @@ the units of a recipe have in common, and a unit's command line is put together 
 
 load("//rules/private/compile/compilers:adapter.bzl", "JobInfo", "WORKING_DIRECTORY")
 load("//rules/private/support:text.bzl", "point_text")
+load(":allocator.bzl", "HUGE_PAGES")
 
 visibility("private")
 
@@ -23,6 +24,7 @@ SharedInfo = provider(
         "names": "string: `keep`, `hide` or `untouched`, as //rules/wrapper takes them.",
         "relocatable": "bool: whether the device code goes into a device link.",
         "sanitizers": "list of string: the options of --copt and --cxxopt that set up sanitizers.",
+        "scanner": "FilesToRunProvider: of //codegen:scan_worker.",
         "state": "string: the library's `state`, as //rules/wrapper takes it.",
         "tools": "dict: the options of //rules/wrapper that name the C++ toolchain's programs.",
         "wrapper": "FilesToRunProvider: of //rules/wrapper.",
@@ -72,7 +74,7 @@ def recipe_job(ctx, shared, *, adapter, argv, bundle, env, fingerprint, inputs, 
     """Returns a RecipeJobInfo.
 
     Args:
-        ctx: Of a rule with WRAPPER_ATTRS.
+        ctx: Of a rule with COMPILE_ATTRS.
         shared: The field of that name, like `adapter`, `argv`, `bundle` and `search`.
         adapter: See `shared`.
         argv: See `shared`.
@@ -90,7 +92,7 @@ def recipe_job(ctx, shared, *, adapter, argv, bundle, env, fingerprint, inputs, 
         adapter = adapter,
         argv = argv,
         bundle = bundle,
-        env = env | {"PWD": WORKING_DIRECTORY} | {"LD_PRELOAD": file.path for file in preloaded},
+        env = HUGE_PAGES | env | {"PWD": WORKING_DIRECTORY} | {"LD_PRELOAD": file.path for file in preloaded},
         inputs = depset([fingerprint] + preloaded, transitive = [inputs, shared.inputs]),
         search = search,
         shared = shared,

@@ -10,7 +10,7 @@ load("//rules/private/declare:state.bzl", "state_problem")
 load("//rules/private/support:cc.bzl", "assembler_of", "cc_tools")
 load("//rules/private/support:line_info.bzl", "LINE_INFO_ATTRS", "wants_line_info")
 load("//rules/private/support:text.bzl", "check", "warn")
-load(":action.bzl", "WRAPPER_ATTRS", "compile_unit", "memory_claim")
+load(":action.bzl", "COMPILE_ATTRS", "compile_unit", "memory_claim")
 load(":codes.bzl", "unit_codes")
 load(":cuda_settings.bzl", "CudaSettingsInfo", "NO_CUDA")
 load(":device.bzl", "DEVICE_ATTRS", "compile_device_unit", "device_job", "uses_nvrtc")
@@ -45,6 +45,7 @@ def _shared(ctx, sources, declared, cc):
         names = "untouched" if ctx.attr.device_only or not ctx.attr.private_symbols else "keep" if sources.linked_by_name else "hide",
         relocatable = ctx.attr.rdc,
         sanitizers = sanitizers + [option for option in options if sanitizers and option == "-fno-omit-frame-pointer"],
+        scanner = ctx.attr._scanner[DefaultInfo].files_to_run,
         state = ",".join(["{}={}".format(*entry) for entry in sorted(ctx.attr.state.items())]),
         tools = {"--assembler": "\t".join(assembler_of(cc).argv), "--ld": toolchain.ld_executable, "--objcopy": toolchain.objcopy_executable},
         wrapper = ctx.attr._wrapper[DefaultInfo].files_to_run,
@@ -202,7 +203,7 @@ def _kernel_objects_impl(ctx):
 kernel_objects = rule(
     doc = "Its CcInfo links what the objects need, but not the objects.",
     implementation = _kernel_objects_impl,
-    attrs = DEVICE_ATTRS | FINGERPRINT_ATTRS | LINE_INFO_ATTRS | WRAPPER_ATTRS | {
+    attrs = COMPILE_ATTRS | DEVICE_ATTRS | FINGERPRINT_ATTRS | LINE_INFO_ATTRS | {
         "arch_options": attr.string_list(doc = "The options among the library's `copts` that name archs."),
         "archs": attr.string_list(),
         "cuda": attr.label(doc = "For the language cuda only.", providers = [CudaSettingsInfo]),

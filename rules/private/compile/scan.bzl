@@ -14,7 +14,7 @@ def _message(task):
         "source": task.source.file.path,
         "unused": task.unused.path,
     }
-    return json.encode({"command": "scan", "output": task.bundle.path, "request": request})
+    return json.encode({"output": task.bundle.path, "request": request})
 
 def empty_bundle(ctx, search, known):
     """What `scan` would write for each unit of a library that has no headers.
@@ -37,7 +37,7 @@ def scan(ctx, job, source, stem, request, detail, inputs):
     """Declares the action.
 
     Args:
-        ctx: Of a rule with GENERATOR_ATTRS.
+        ctx: Of any rule.
         job: A RecipeJobInfo.
         source: The unit's SourceInfo.
         stem: Of the outputs.
@@ -51,10 +51,9 @@ def scan(ctx, job, source, stem, request, detail, inputs):
     bundle, unused = ctx.actions.declare_file(stem + ".bundle"), ctx.actions.declare_file(stem + ".unused")
     run_worker(
         ctx,
-        ctx.executable._generator,
+        job.shared.scanner,
         struct(bundle = bundle, detail = detail, job = job, request = request, source = source, unused = unused),
         encode = _message,
-        worker = "KernelGenerate",
         inputs = depset([source.file, job.shared.header_list], transitive = [job.shared.headers, inputs]),
         outputs = [bundle, unused],
         unused_inputs_list = unused,

@@ -18,7 +18,7 @@ _AS_QUICK_WORKER = _AS_WORKER | {"supports-multiplex-workers": "1"}
 def _as_json(message):
     return json.encode(message)
 
-def run_worker(ctx, executable, message, encode = _as_json, worker = None, quick = False, **kwargs):
+def run_worker(ctx, executable, message, encode = _as_json, quick = False, **kwargs):
     """Declares an action of a program that kernelgen/protocol.py serves.
 
     Args:
@@ -27,7 +27,6 @@ def run_worker(ctx, executable, message, encode = _as_json, worker = None, quick
         message: What to ask it.
         encode: A top-level function from `message` to one line of JSON. Bazel calls it only if the
             action is needed, so work that is left to it costs nothing for a point that is not selected.
-        worker: The mnemonic of the actions whose workers this one shares, if not its own.
         quick: Whether the answer starts no program, and runs no code of the user's.
         **kwargs: For actions.run.
     """
@@ -35,7 +34,7 @@ def run_worker(ctx, executable, message, encode = _as_json, worker = None, quick
     ctx.actions.run(
         executable = executable,
         arguments = [args.add_all([message], map_each = encode)],
-        execution_requirements = _AS_WORKER | {"worker-key-mnemonic": worker} if worker else _AS_QUICK_WORKER if quick else _AS_WORKER,
+        execution_requirements = _AS_QUICK_WORKER if quick else _AS_WORKER,
         toolchain = None,
         use_default_shell_env = True,
         **kwargs
