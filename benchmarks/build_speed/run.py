@@ -34,6 +34,10 @@ class Row:
     other: tuple[str, Result] | None = None
     peak_mb: float | None = None
 
+    def over_best_peer(self) -> float:
+        peers = [self.ninja, *(self.other[1:] if self.other else [])]
+        return self.ours.seconds / min(peer.seconds for peer in peers)
+
     def cells(self) -> list[object]:
         name, other = self.other or (None, None)
         counts = dataclasses.astuple(self.ours) + dataclasses.astuple(self.ninja)
@@ -161,9 +165,16 @@ def select(bench: Bench) -> Iterator[Row]:
         bazel.stop()
 
 
-CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
+Case = Callable[[Bench], Iterator[Row]]
+
+CASES: dict[str, Case] = {
     case.__name__: case for case in [cute, steady, second_arch, checkout, select, thousand]
 }
+
+
+def one_round(case: Case, bazel: str, jobs: int) -> list[Row]:
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as cleanup:
+        return list(case(Bench(Path(folder), bazel, jobs, cleanup)))
 
 
 def main() -> None:
@@ -171,17 +182,21 @@ def main() -> None:
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--bazel", default=str(RULESET / "bazelw"), help="default: bazelw")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="default: one a core")
+    parser.add_argument("--rounds", type=int, choices=[1, 3, 5, 7], default=3, help="default: 3")
     options = parser.parse_args()
     if missing := [tool for tool in ["cmake", "ninja", "ccache"] if not shutil.which(tool)]:
         parser.error(f"the peer needs {', '.join(missing)} on PATH")
 
     columns = "case,rules_kernelgen,our compiles,Ninja,its compiles,ratio,other,its time,our MB"
+    columns += ",least over best peer,most over best peer"
     table = Table("build", "Seconds", *columns.split(","), machine=f"{options.jobs} jobs")
-    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as cleanup:
-        bench = Bench(Path(folder), options.bazel, options.jobs, cleanup)
-        for name in options.cases:
-            for row in CASES[name](bench):
-                table.add(*row.cells())
+    for name in options.cases:
+        case = CASES[name]
+        rounds = [one_round(case, options.bazel, options.jobs) for _ in range(options.rounds)]
+        for repeats in zip(*rounds, strict=True):
+            ordered = sorted(repeats, key=Row.over_best_peer)
+            spread = ordered[0].over_best_peer(), ordered[-1].over_best_peer()
+            table.add(*ordered[len(ordered) // 2].cells(), *spread)
 
 
 if __name__ == "__main__":
