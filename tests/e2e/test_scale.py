@@ -1,5 +1,7 @@
 """Many points, and long names."""
 
+import json
+
 from samples import ask, declare, points
 
 
@@ -22,6 +24,14 @@ def test_five_thousand_points(package):
     assert len(package.build(":probe").kernels) == 48
     queries = [f"{dtype} {width}" for dtype in dtypes for width in range(100)]
     assert ask(package, *queries) == queries
+
+
+def test_a_point_that_its_library_drops_has_no_compile_to_analyse(package):
+    declare(package, points=points(["fp16", "bf16"], range(20)))
+    query = 'mnemonic("KernelCompile", deps(//.:probe))'
+    for flags, expected in ([], 40), (["--//.:k.select=width=3"], 2):
+        found = package.bazel("aquery", query, *flags, "--output=jsonproto", log=False)
+        assert len(json.loads(found.output)["actions"]) == expected
 
 
 def test_long_names_are_shortened_and_stay_unique_and_stable(package):
