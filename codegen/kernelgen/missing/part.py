@@ -22,6 +22,8 @@ _KEEPS_A_FOLDER = ".keep"
 
 Files = dict[str, bytes]
 
+_scanner = Scanner()  # It remembers the headers that libraries have in common.
+
 
 def _read(name: str, path: str) -> Files:
     return {name + each.removeprefix(path): Path(each).read_bytes() for each in files_at(path)}
@@ -44,7 +46,7 @@ def _for_nvrtc(
         files |= _read(f"{RUNFILES}/{name}", path)
     (home,) = {posixpath.dirname(unit["path"]) for unit in request["units"]}
     files[f"{home}/{_KEEPS_A_FOLDER}"] = b""
-    own, scanner = set(files_in(request["headers"])), Scanner()
+    own = set(files_in(request["headers"]))
 
     def with_headers(index: int, kind: Request) -> Request:
         texts = [each.encode() for each in _sources(request, index, generator)]
@@ -52,7 +54,8 @@ def _for_nvrtc(
         texts += templates.values() if request["open_axes"] else []
         with tempfile.NamedTemporaryFile() as together:
             Path(together.name).write_bytes(b"\n".join(texts))
-            scanned = scanner.for_nvrtc({**request, **kind, "source": together.name}, digests, home)
+            asked = {**request, **kind, "source": together.name}
+            scanned = _scanner.for_nvrtc(asked, digests, home)
         search = []
         for line, value, content in bundle_lines(gzip.decompress(scanned.bundle)):
             if line == "option":
