@@ -3,7 +3,7 @@
 load("//rules/private/compile/compilers:nvcc.bzl", "fatbinary_options")
 load("//rules/private/compile/compilers:nvrtc.bzl", "nvrtc_options", "nvrtc_search")
 load("//rules/private/support:cc.bzl", "assembler_of")
-load("//rules/private/support:generator.bzl", "GENERATOR_ATTRS", "generate", "run_worker")
+load("//rules/private/support:generator.bzl", "generate", "run_worker")
 load(":action.bzl", "compile_unit")
 load(":allocator.bzl", "HUGE_PAGES")
 load(":job.bzl", "describe", "output_stem")
@@ -11,7 +11,7 @@ load(":scan.bzl", "scan")
 
 visibility("private")
 
-DEVICE_ATTRS = GENERATOR_ATTRS | {
+DEVICE_ATTRS = {
     "device_only": attr.bool(),
     "nvrtc": attr.label(doc = "NVRTC's libraries, if it may be used.", allow_files = True, cfg = "exec"),
     "nvrtc_worker": attr.label(executable = True, cfg = "exec"),
