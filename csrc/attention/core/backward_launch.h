@@ -68,6 +68,10 @@ inline BackwardPlan plan_backward(const BackwardParams& p, const Geometry& block
           : order.schedule(p.batch, heads, p.max_keys, block.keys, head_bytes, uneven, keys.packed);
   // A tile that starts right after the one before it would wait whenever that one is the slower.
   if (in_turns && block_heads > 1) schedule.widen_bands(lesser(2 * block_heads, 16));
+  // Under a causal mask they all begin with the same queries, and need still more room.
+  if (in_turns && p.window_right == 0) {
+    schedule.widen_bands(lesser((1 << 18) / greater(p.max_queries, 1), 32));
+  }
   return {schedule,
           block_heads,
           in_parts ? tiles * block.keys : kUnlimited,

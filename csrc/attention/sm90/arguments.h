@@ -45,15 +45,20 @@ struct BackwardSources {
 
 inline constexpr int kMostTasksAhead = 4;
 
+// A forward kernel has a counter of its own for each stream whose id is below this. It leaves that
+// at zero for the stream's next call, which saves an allocation and a memset.
+inline constexpr int kCountedStreams = 1024;
+
 // Says which persistent block takes which tile. Equal tiles are dealt in turn. Unequal ones go to
-// whichever block asks first, which costs a counter that must be cleared.
+// whichever block asks first, which takes a counter.
 struct Tickets {
   TileSchedule schedule;
   uint32_t count;
   int blocks;
   int dealt;  // So many tickets go to the blocks of their own numbers. All others are drawn.
   int ahead;  // How many tasks a block may have that some of its warps have not begun.
-  uint32_t* counters;  // One for each sweep. Null if the tiles are dealt in turn.
+  uint32_t* counters = nullptr;  // One for each sweep.
+  int stream = -1;               // Whose counter to use instead. With neither, all go in turn.
 };
 
 }  // namespace flash::hopper

@@ -21,7 +21,7 @@ FLASH_DEVICE void draw_backward_tasks(const BackwardParams& p, const BackwardPla
   const auto tiles_of = [&](int batch) {
     return ceil_div(key_sequences(p).span(batch).length, Tiles::kKeys);
   };
-  for_each_ticket<Tiles::kOnlyValues>(tickets, tiles_of, [&](Work work) {
+  for_each_ticket<Tiles::kOnlyValues>(tickets, tickets.counters, tiles_of, [&](Work work) {
     work = arranged(extras, work);
     const int head = work.head * plan.block_heads;
     const Span queries = query_span(p, work.batch);
@@ -47,50 +47,45 @@ FLASH_DEVICE void draw_backward_tasks(const BackwardParams& p, const BackwardPla
   tasks.close(turn);
 }
 
-template <typename Tiles>
-FLASH_DEVICE void load_keys_and_values(TileLoader loader, const BackwardSources& sources, int group,
-                                       typename Tiles::Shared& shared) {
-  auto& ring = shared.control.key_ring;
-  BackwardTask task;
-#pragma unroll 1
-  for (uint32_t turn = 0, task_turn = 0; shared.control.tasks.take(task, task_turn); ++turn) {
-    const int kv_head = task.first_head / group;
-    loader.load(shared.keys, ring, turn, sources.k, task.keys, task.first_key, kv_head);
-    if constexpr (!Tiles::kOnlyValues) {
-      loader.load(shared.values, ring, turn, sources.v, task.keys, task.first_key, kv_head);
-    }
-  }
-}
-
-// Calls `visit(task, head, query, turn, go_on)` for each step of each task of the block. The next
-// task is not drawn before `go_on()` in the step that is `pace(task)`, or at once if that is -1.
-template <typename Tiles, typename AnyExtras, typename Pace, typename Visit>
+// Calls `begin(task, turn)` for each task of the block, and `visit(task, head, query, turn)` for
+// each of its steps. With `kPaces`, the next task is not drawn until this one nears its end.
+template <typename Tiles, bool kPaces, typename AnyExtras, typename Begin, typename Visit>
 FLASH_DEVICE void for_each_step(const BackwardPlan& plan, const TaskQueue<BackwardTask>& tasks,
-                                const AnyExtras& extras, Pace pace, Visit visit) {
+                                const AnyExtras& extras, Begin begin, Visit visit) {
   const bool backwards = !Tiles::kOnlyValues && plan.turns;
   BackwardTask task;
 #pragma unroll 1
   for (uint32_t turn = 0, task_turn = 0; tasks.read(task, task_turn);) {
-    if (pace(task) < 0 || task.head_steps == 0) tasks.release(task_turn);
+    if (!kPaces || task.head_steps == 0) tasks.release(task_turn);
+    begin(task, task_turn - 1);
 #pragma unroll 1
     for (int head = task.first_head, step = 0; step < task.head_steps;
          task.advance(head, step, plan.block_heads), ++turn) {
+      if (kPaces && head == task.first_head && step == tasks.release_step(task.head_steps)) {
+        tasks.release(task_turn);
+      }
       const int place = task.query<Tiles::kQueries>(step, backwards);
-      visit(task, head, step_at(extras, task.list, place).first, turn, [&] {
-        if (head == task.first_head && step == pace(task)) tasks.release(task_turn);
-      });
+      visit(task, head, step_at(extras, task.list, place).first, turn);
     }
   }
 }
 
-// Loads dO, and the queries with their terms, in the order in which their tiles become free.
+// Loads each task's keys and values. Loads each step's dO, and its queries with their terms, in the
+// order in which their tiles become free.
 template <typename Tiles, typename AnyExtras>
-FLASH_DEVICE void load_query_rows(TileLoader loader, const BackwardSources& sources,
-                                  const BackwardPlan& plan, typename Tiles::Shared& shared,
-                                  const AnyExtras& extras) {
+FLASH_DEVICE void load_tiles(TileLoader loader, const BackwardSources& sources, int group,
+                             const BackwardPlan& plan, typename Tiles::Shared& shared,
+                             const AnyExtras& extras) {
   auto& control = shared.control;
-  const auto load = [&](const BackwardTask& task, int head, int query, uint32_t turn, auto go_on) {
-    go_on();
+  const auto load_keys = [&](const BackwardTask& task, uint32_t turn) {
+    const int head = task.first_head / group;
+    loader.load(shared.keys, control.key_ring, turn, sources.k, task.keys, task.first_key, head);
+    if constexpr (!Tiles::kOnlyValues) {
+      loader.load(shared.values, control.key_ring, turn, sources.v, task.keys, task.first_key,
+                  head);
+    }
+  };
+  const auto load = [&](const BackwardTask& task, int head, int query, uint32_t turn) {
     const auto load_douts = [&] {
       auto& ring = Tiles::kWide ? control.dout_ring : control.query_ring;
       loader.load(shared.douts, ring, turn, sources.dout, task.queries, query, head);
@@ -107,10 +102,7 @@ FLASH_DEVICE void load_query_rows(TileLoader loader, const BackwardSources& sour
     }
     if constexpr (Tiles::kOnlyValues) load_douts();
   };
-  const auto pace = [&](const BackwardTask& task) {
-    return control.tasks.release_step(task.head_steps);
-  };
-  for_each_step<Tiles>(plan, control.tasks, extras, pace, load);
+  for_each_step<Tiles, true>(plan, control.tasks, extras, load_keys, load);
 }
 
 // The adder of query_gradient.cuh. Where it has no work, it only lets the tasks pass.
@@ -122,12 +114,9 @@ FLASH_DEVICE void add_query_gradients(const BackwardParams& p, const BackwardPla
     bool adds = Tiles::kAddDqInBulk || plan.turns;  // If const, the loop below draws a warning.
     if (adds) {
       Adder<Tiles> adder(p, plan, shared);
-      // A task may wait in its last steps. Had the next been drawn, others would wait for that one.
-      const auto pace = [&](const BackwardTask& task) {
-        return plan.turns && task.head_steps > 4 ? task.head_steps - 1 : -1;
-      };
-      for_each_step<Tiles>(plan, tasks, extras, pace, [&](auto... step) { adder.step(step...); });
-      return adder.count();
+      for_each_step<Tiles, false>(
+          plan, tasks, extras, [](auto...) {}, [&](auto... step) { adder.step(step...); });
+      return adder.end();
     }
   }
   BackwardTask task;
@@ -145,17 +134,20 @@ FLASH_DEVICE void run_sweep(const BackwardSources& sources, const BackwardParams
         shared.control.init(Tiles::kOnlyValues ? 1 : 2);
         if constexpr (!Tiles::kOnlyValues) {
           shared.dq_ring.init(2 * kWarpgroupThreads, 1);
+          if constexpr (Tiles::kLags) shared.dscore_ring.init(2 * kWarpgroupThreads, 1);
           shared.turn_ring.init(1, 1);
+          shared.counts.init();
         }
       },
       [&] { draw_backward_tasks<Tiles>(p, plan, tickets, shared.control.tasks, extras); },
       [&](int index, TileLoader loader) {
         if (index == 0) {
-          load_keys_and_values<Tiles>(loader, sources, p.group, shared);
+          load_tiles<Tiles>(loader, sources, p.group, plan, shared, extras);
         } else if (index == 1) {
-          load_query_rows<Tiles>(loader, sources, plan, shared, extras);
-        } else {
           add_query_gradients<Tiles>(p, plan, shared, extras);
+        } else if constexpr (!Tiles::kOnlyValues) {
+          if (Tiles::kAddDqInBulk && plan.turns && lane_index() == 0)
+            shared.counts.publish_all(plan.turns);
         }
       },
       [&](int warp) {

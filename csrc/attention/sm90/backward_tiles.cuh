@@ -35,6 +35,35 @@ struct BackwardTask {
   }
 };
 
+// Passes additions to BackwardPlan::turns from one thread to one of another warp. Each needs a
+// fence, which takes a third of a step. Lives in shared memory.
+class TurnCounts {
+ public:
+  FLASH_DEVICE void init() { ring_.init(1, 1); }
+
+  // The sender counts its `turn` from 0. A `count` of zero is the last.
+  FLASH_DEVICE void send(uint32_t turn, uint32_t tile, uint32_t count) {
+    ring_.wait_until_free(turn);
+    slots_[ring_.stage(turn)] = {tile, count};
+    ptx::arrive(ring_.full_barrier(turn));
+  }
+
+  FLASH_DEVICE void publish_all(int* turns) const {
+#pragma unroll 1
+    for (uint32_t turn = 0;; ++turn) {
+      ring_.wait_until_full(turn);
+      const auto [tile, count] = slots_[ring_.stage(turn)];
+      if (count == 0) return;
+      ring_.release_thread(turn);
+      ptx::add_to_flag(turns + tile, count);
+    }
+  }
+
+ private:
+  Ring<2> ring_;
+  uint2 slots_[2];
+};
+
 // A block holds kBackwardKeys keys, half in each warpgroup, and walks the queries `kQueryCount` at
 // a time. `kStageCount` tiles of queries and `kKeyStageCount` of keys are in shared memory or on
 // their way.
@@ -64,7 +93,7 @@ struct SweepTiles {
     Block block;
 
     FLASH_DEVICE void init(int key_tiles) {
-      tasks.init(Block::kTaskReaders);
+      tasks.init(Block::kTaskReaders - 1);  // All but the warp of TurnCounts.
       key_ring.init(key_tiles * TileLoader::kArrivals, Block::kComputeWarps);
       // The queries come with their terms. Each thread reads those for itself, so each releases.
       query_ring.init((kWide ? 1 : 2) * TileLoader::kArrivals + 1, 32 * Block::kComputeWarps);
@@ -89,13 +118,17 @@ struct ValueSweepTiles : SweepTiles<kDim, kValueDim, 64, 2, (kDim < 256 ? 2 : 1)
 
 // The sweep for dQ and dK, and for dV too unless has_value_sweep(). With `kBulkDq`, dQ goes through
 // shared memory and TMA adds it to the sums, in place of the warps. `kPlain` is as in SweepWarp.
+// With `kLagDq`, a step of a plain call computes the dQ of the step before. The warpgroups then
+// need not wait for each other, but a task ends later.
 template <int kDim, int kValueDim, int kQueries, int kStages, int kKeyStages, bool kBulkDq,
-          bool kPlain>
+          bool kPlain, bool kLagDq = false>
 struct BackwardTiles : SweepTiles<kDim, kValueDim, kQueries, kStages, kKeyStages> {
   using Base = typename BackwardTiles::SweepTiles;
   static constexpr bool kOnlyValues = false;
   static constexpr bool kWithValues = !has_value_sweep(kDim, kValueDim, kPlain);
   static constexpr bool kAddDqInBulk = kBulkDq;
+  static constexpr bool kLags = kLagDq && kPlain;
+  static_assert(!kLags || !Base::kWide, "wide heads lack the registers for that");
 
   struct Shared {
     typename Base::KeyTile::Storage keys[kKeyStages];
@@ -105,8 +138,10 @@ struct BackwardTiles : SweepTiles<kDim, kValueDim, kQueries, kStages, kKeyStages
     // Steps alternate between two tiles of dS, so one barrier is enough.
     typename PanelTile<kBackwardKeys, kQueries>::Storage dscores[2];
     float4 dq[kBulkDq ? kQueries * kDim / 4 : 1];
+    Ring<1> dscore_ring;  // With kLags, full when both warpgroups have written a step's dS.
     Ring<1> dq_ring;
     Ring<1> turn_ring;  // Full when it is this block's turn at the sums.
+    TurnCounts counts;
     typename Base::Control control;
   };
 

@@ -26,12 +26,16 @@ class BackwardWarp {
     while (w_.next_task()) {
       dk_ = {};
       dv_ = {};
-      const int64_t first_row = w_.plan.dq.rows.first(task.queries, 0);
-      int head = task.first_head, index = 0;
-      start_bias(head, index);
+      first_row_ = w_.plan.dq.rows.first(task.queries, 0);
+      if constexpr (Tiles::kLags) {
+        task.head_steps > 0 ? take_lagging_steps() : w_.release_keys();
+      } else {
+        int head = task.first_head, index = 0;
+        start_bias(head, index);
 #pragma unroll 1
-      for (; index < task.head_steps; w_.advance(head, index)) step(head, index, first_row);
-      w_.release_keys();
+        for (; index < task.head_steps; w_.advance(head, index)) step(head, index);
+        w_.release_keys();
+      }
       dq_.finish();
       w_.store(dk_, p.logits.natural_scale, p.dk, p.head_dim, w_.plan.dk);
       if constexpr (Tiles::kWithValues) w_.store(dv_, 1, p.dv, p.value_dim, w_.plan.dv);
@@ -50,17 +54,31 @@ class BackwardWarp {
   static constexpr bool kScarce = Tiles::kWide && Tiles::kWithValues;
   static_assert(!kScarce || Warp::kOnlyScales, "other logits need S and dP together");
   // The narrowest heads spend the most on exponentials. They weigh their queries in parts, so that
-  // the products of one part run during the exponentials of the next.
-  static constexpr int kParts = Dq::kByRows && Warp::kOnlyScales && !AnyExtras::kStagesBias ? 4 : 1;
+  // the products of one part run during the exponentials of the next. A lagging dQ takes the
+  // registers that the first of two parts leaves.
+  static constexpr bool kMayPart = Warp::kOnlyScales && !AnyExtras::kStagesBias;
+  static constexpr int kParts = Tiles::kLags ? 2 : Dq::kByRows && kMayPart ? 4 : 1;
+  static constexpr int kPartQueries = Tiles::kQueries / kParts;
+  static_assert(!Tiles::kLags || !AnyExtras::kMasked, "a lagging step loads no mask");
+
+  // The dS of one part.
+  struct Dscores {
+    Accumulator<16, kPartQueries> exact;
+    HeldOperand<kPartQueries> held;
+  };
 
   FLASH_DEVICE auto& control() const { return w_.shared.control; }
   FLASH_DEVICE auto keys() const { return w_.shared.keys[w_.key_stage()].tile(); }
   FLASH_DEVICE auto queries() const { return w_.shared.queries[w_.stage()].tile(); }
   FLASH_DEVICE auto douts() const { return w_.shared.douts[w_.stage()].tile(); }
-  FLASH_DEVICE auto dscore_tile() const { return w_.shared.dscores[w_.turn % 2].tile(); }
+  FLASH_DEVICE auto dscore_tile(uint32_t turn) const { return w_.shared.dscores[turn % 2].tile(); }
   FLASH_DEVICE Own own() const { return {w_.extras, bias_stage<Shared, Scores>(w_.warp)}; }
 
   FLASH_DEVICE Step step_of(int index) const { return w_.step_of(index, w_.plan.turns); }
+
+  FLASH_DEVICE Rows rows_of(int head, int first) const {
+    return {w_.task, head, first, first_row_ + head * w_.plan.dq.rows.head_rows() + first};
+  }
 
   FLASH_DEVICE void start_bias(int head, int index) const {
     if constexpr (AnyExtras::kStagesBias) {
@@ -70,8 +88,7 @@ class BackwardWarp {
     }
   }
 
-  // `first_row` is the sequence's first padded row in head 0.
-  FLASH_DEVICE void step(int head, int index, int64_t first_row) {
+  FLASH_DEVICE void step(int head, int index) {
     const Step step = step_of(index);
     Own own = this->own();
     Scores scores, dscores;
@@ -85,8 +102,7 @@ class BackwardWarp {
     if constexpr (!kBetween) dq_.finish();
     w_.load_bits(own, step);
     weigh(scores, dscores, own, head, step.first);
-    const Rows rows{w_.task, head, step.first,
-                    first_row + head * w_.plan.dq.rows.head_rows() + step.first};
+    const Rows rows = rows_of(head, step.first);
     if constexpr (kScarce) {
       add_values_then_differentiate(scores, dscores);
     } else if constexpr (Warp::kOnlyScales && kParts == 1) {
@@ -110,32 +126,43 @@ class BackwardWarp {
                                                douts());
   }
 
+  // Weighs the part from the query `kFirst` on, if that is still to do, and starts its dV.
+  template <int kFirst>
+  FLASH_DEVICE Dscores start_part(const Scores& all_scores, Scores& all_dscores) {
+    auto scores = all_scores.template columns<kFirst, kPartQueries>();
+    if constexpr (kParts > 1) w_.exponentiate(scores, w_.p.logits.scale, kFirst);
+    if constexpr (Tiles::kLags && kFirst == 0) pin(scores);
+    if constexpr (kParts > 1 && kFirst == 0) finish_products<0>(all_dscores);
+    Dscores dscores{all_dscores.template columns<kFirst, kPartQueries>()};
+    if constexpr (kParts > 1) make_dscores(scores, dscores.exact, kFirst);
+    HeldOperand<kPartQueries> weights;
+    dscores.held.template round<T>(dscores.exact);
+    weights.template round<T>(scores);
+    w_.start_gradient(dv_, weights, douts(), kFirst);
+    return dscores;
+  }
+
+  FLASH_DEVICE void store_part(const Dscores& dscores, int first) const {
+    auto tile = dscore_tile(w_.turn);  // A corner must lie in the first panel.
+    tile.base = tile.panel(first / kPanelColumns).base;
+    store_matrix<T>(tile, 16 * w_.warp, first % kPanelColumns, dscores.exact);
+  }
+
   // Takes the part from the query `kFirst` on, and then the later ones. In the last, dV runs while
   // the warpgroups wait for each other, and dK while dQ is added.
   template <int kFirst>
   FLASH_DEVICE void end_narrow_step(const Scores& all_scores, Scores& all_dscores,
                                     const Rows& rows) {
-    constexpr int kCount = Tiles::kQueries / kParts;
-    auto scores = all_scores.template columns<kFirst, kCount>();
-    if constexpr (kParts > 1) w_.exponentiate(scores, w_.p.logits.scale, kFirst);
-    if constexpr (kParts > 1 && kFirst == 0) finish_products<0>(all_dscores);
-    auto dscores = all_dscores.template columns<kFirst, kCount>();
-    if constexpr (kParts > 1) make_dscores(scores, dscores, kFirst);
-    HeldOperand<kCount> weights, held_dscores;
-    held_dscores.template round<T>(dscores);
-    weights.template round<T>(scores);
-    w_.start_gradient(dv_, weights, douts(), kFirst);
-    auto tile = dscore_tile();  // A corner must lie in the first panel.
-    tile.base = tile.panel(kFirst / kPanelColumns).base;
-    store_matrix<T>(tile, 16 * w_.warp, kFirst % kPanelColumns, dscores);
-    if constexpr (kFirst + kCount < Tiles::kQueries) {
-      w_.start_gradient(dk_, held_dscores, queries(), kFirst);
-      end_narrow_step<kFirst + kCount>(all_scores, all_dscores, rows);
+    const Dscores dscores = start_part<kFirst>(all_scores, all_dscores);
+    store_part(dscores, kFirst);
+    if constexpr (kFirst + kPartQueries < Tiles::kQueries) {
+      w_.start_gradient(dk_, dscores.held, queries(), kFirst);
+      end_narrow_step<kFirst + kPartQueries>(all_scores, all_dscores, rows);
     } else {
       share_dscores();
       typename Dq::Front front;
       start_dq(front, dq_.front_column());
-      w_.start_gradient(dk_, held_dscores, queries(), kFirst);
+      w_.start_gradient(dk_, dscores.held, queries(), kFirst);
       dq_.wait(rows, w_.turn);
       finish_products<1>(front);
       dq_.add_front(rows, front);
@@ -144,13 +171,65 @@ class BackwardWarp {
     }
   }
 
+  // Each step leaves its dQ to the next, and the last one's ends the task.
+  FLASH_DEVICE void take_lagging_steps() {
+    int head = w_.task.first_head, index = 0;
+    lagging_step<false>(head, index);
+#pragma unroll 1
+    while (w_.advance(head, index)) lagging_step<true>(head, index);
+    typename Dq::Front front;
+    w_.shared.dscore_ring.wait_until_full(w_.turn - 1);
+    start_dq(front, dq_.front_column());
+    finish_products<0>(front);
+    w_.release_keys();
+    add_owed_dq(front);
+  }
+
+  // A warp arrives at dscore_ring once it has written this step's dS and read the last step's. So
+  // one wait says both that the first may be read, and that the second may be overwritten.
+  template <bool kOwes>
+  FLASH_DEVICE void lagging_step(int head, int index) {
+    const int first_query = step_of(index).first;
+    Scores scores, dscores;
+    control().query_ring.wait_until_full(w_.turn);
+    w_.template start_scores<Tiles::kHeadDim>(scores, keys(), queries());
+    start_dscores(dscores);
+    weigh(scores, dscores, own(), head, first_query);
+
+    const Dscores early = start_part<0>(scores, dscores);
+    w_.start_gradient(dk_, early.held, queries());
+    if constexpr (kOwes) w_.shared.dscore_ring.wait_until_full(w_.turn - 1);
+    store_part(early, 0);
+
+    typename Dq::Front front;
+    if constexpr (kOwes) start_dq(front, dq_.front_column());
+    const Dscores late = start_part<kPartQueries>(scores, dscores);
+    w_.start_gradient(dk_, late.held, queries(), kPartQueries);
+    store_part(late, kPartQueries);
+    if constexpr (kOwes) finish_products<2>(front);
+    ptx::fence_async_proxy();
+    ptx::arrive(w_.shared.dscore_ring.full_barrier(0));
+    if constexpr (kOwes) add_owed_dq(front);
+
+    owed_head_ = head, owed_query_ = first_query;
+    finish_products<0>(dk_, dv_);
+    control().query_ring.release_thread(w_.turn++);
+  }
+
+  FLASH_DEVICE void add_owed_dq(const typename Dq::Front& front) {
+    const Rows rows = rows_of(owed_head_, owed_query_);
+    dq_.wait(rows, w_.turn - 1);
+    dq_.add_front(rows, front);
+    dq_.finish();
+  }
+
   // dK comes first, so that the next queries can arrive in the same tile during dQ.
   FLASH_DEVICE void end_wide_step(const Scores& dscores, const Rows& rows) {
     Held held_dscores;
     held_dscores.template round<T>(dscores);
     w_.start_gradient(dk_, held_dscores, queries());
     control().dout_ring.release(w_.turn);
-    store_matrix<T>(dscore_tile(), 16 * w_.warp, 0, dscores);
+    store_matrix<T>(dscore_tile(w_.turn), 16 * w_.warp, 0, dscores);
     share_dscores();
     typename Dq::Front front;
     typename Dq::Back back;
@@ -175,7 +254,8 @@ class BackwardWarp {
   template <typename Part>
   FLASH_DEVICE void start_dq(Part& part, int column) const {
     start_product<T, Product::kAssign, Tiles::kKeys>(
-        part, panel_operand<Sum::kDownColumns>(dscore_tile(), dq_.group_row()),
+        part,
+        panel_operand<Sum::kDownColumns>(dscore_tile(w_.turn - Tiles::kLags), dq_.group_row()),
         panel_operand<Sum::kDownColumns>(keys(), column));
   }
 
@@ -251,6 +331,8 @@ class BackwardWarp {
 
   Warp w_;
   Dq dq_;
+  int64_t first_row_;  // The first padded row of the task's sequence, in head 0.
+  int owed_head_, owed_query_;
   Accumulator<16, Tiles::kHeadDim> dk_;
   Accumulator<16, Tiles::kValueDim> dv_;
 };

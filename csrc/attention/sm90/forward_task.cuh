@@ -25,6 +25,12 @@ struct ForwardTask {
   FLASH_DEVICE HeadRows rows(int warp) const { return {first_query + 16 * warp, head}; }
 };
 
+// The counters of kCountedStreams.
+struct StreamCounter {
+  uint32_t tickets, ended_blocks;
+};
+static __device__ StreamCounter stream_counters[kCountedStreams];
+
 template <typename Tiles, Features kFeatures, typename KvSource, typename AnyExtras = NoExtras>
 FLASH_DEVICE void draw_forward_tasks(const KvSource& source, const typename KvSource::Problem& p,
                                      const Tickets& tickets, TaskQueue<ForwardTask>& tasks,
@@ -33,7 +39,9 @@ FLASH_DEVICE void draw_forward_tasks(const KvSource& source, const typename KvSo
   const auto tiles_of = [&](int batch) {
     return ceil_div(prefill_span(p, batch).length, Tiles::kRows);
   };
-  for_each_ticket(tickets, tiles_of, [&](Work work) {
+  const auto own = [&] { return stream_counters + tickets.stream; };
+  uint32_t* const counter = tickets.stream < 0 ? tickets.counters : &own()->tickets;
+  for_each_ticket(tickets, counter, tiles_of, [&](Work work) {
     work = arranged(extras, work);
     const Span queries = prefill_span(p, work.batch);
     const auto [first, end] =
@@ -54,6 +62,11 @@ FLASH_DEVICE void draw_forward_tasks(const KvSource& source, const typename KvSo
         tickets.ahead);
   });
   tasks.close(turn);
+  if (tickets.stream >= 0 && lane_index() == 0) {
+    const uint32_t others = gridDim.x - 1;
+    __threadfence();
+    if (atomicInc(&own()->ended_blocks, others) == others) own()->tickets = 0;
+  }
 }
 
 // The computing warps call this first, since they have nothing else to do until tiles arrive.

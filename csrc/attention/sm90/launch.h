@@ -42,18 +42,29 @@ inline bool map_like_k(TileSource& source, const View& view, int columns, const 
 
 // With `uneven`, tiles take different times, so a block draws its next one when it is ready. With
 // `waits`, a tile may also wait for those before it. A block that has not started then gets none.
-// `counters()` gives cleared memory.
-template <typename Counters>
+// `give_counters(tickets)` is called if any are drawn.
+template <typename Give>
 Tickets deal_tickets(const TileSchedule& schedule, const Geometry& block, bool uneven, bool waits,
-                     Counters counters, const LaunchContext& context, Launcher& launcher) {
+                     Give give_counters, const LaunchContext& context, Launcher& launcher) {
   const int64_t count = schedule.blocks();
   if (count > INT32_MAX) launcher.fail(cudaErrorInvalidConfiguration);
   const int blocks = lesser<int64_t>(count, context.multiprocessors * block.resident_blocks);
   const bool drawn = waits || (uneven && count > blocks);
   // A ticket that is drawn early may go to a block that is not the next to be idle.
   const int ahead = !drawn ? kMostTasksAhead : schedule.has_short_tiles() ? 2 : 1;
-  return {schedule, static_cast<uint32_t>(count), blocks, waits ? 0 : blocks,
-          ahead,    drawn ? counters() : nullptr};
+  Tickets tickets{schedule, static_cast<uint32_t>(count), blocks, waits ? 0 : blocks, ahead};
+  if (drawn) give_counters(tickets);
+  return tickets;
+}
+
+// Returns the stream's place among kCountedStreams, or -1. No id is ever used twice. A graph gets
+// none, since it may be replayed on any stream.
+inline int counted_stream(cudaStream_t stream) {
+  cudaStreamCaptureStatus capture;
+  unsigned long long id;
+  const bool runs = cudaStreamIsCapturing(stream, &capture) == cudaSuccess &&
+                    capture == cudaStreamCaptureStatusNone;
+  return runs && cudaStreamGetId(stream, &id) == cudaSuccess && id < kCountedStreams ? id : -1;
 }
 
 // Calls `launch(loop, extras)` with the masked point `kernel`, or with its sibling for this call.
@@ -91,26 +102,25 @@ cudaError_t launch_tasks(const Loop& loop, const Geometry& block, const Sources&
                          const AnyExtras&... extras) {
   Launcher launcher(context.stream);
   const Arrangement order = arrangement_of(extras...);
-  const auto counter = [&] {
-    void* const memory = context.workspace->allocate(sizeof(uint32_t));
-    launcher.clear(memory, sizeof(uint32_t));
-    return static_cast<uint32_t*>(memory);
+  const auto give_counter = [&](Tickets& tickets) {
+    tickets.stream = counted_stream(context.stream);
+    if (tickets.stream >= 0) return;
+    tickets.counters = static_cast<uint32_t*>(context.workspace->allocate(sizeof(uint32_t)));
+    launcher.clear(tickets.counters, sizeof(uint32_t));
   };
-  const Tickets tickets = deal_tickets(schedule_queries(p, block.queries, order), block,
-                                       uneven || order.by_work, false, counter, context, launcher);
+  const TileSchedule schedule = schedule_queries(p, block.queries, order);
+  // Memory bounds short tasks, and serves some multiprocessors faster than others. Over many equal
+  // tasks, blocks would drift apart, until neighbours no longer meet in the L2 cache.
+  constexpr int kManyWaves = 8;
+  const bool drifts =
+      schedule.has_short_tiles() && schedule.blocks() >= kManyWaves * context.multiprocessors;
+  const Tickets tickets = deal_tickets(schedule, block, uneven || order.by_work || drifts, false,
+                                       give_counter, context, launcher);
   const int clearing =
       lesser(gap_blocks(query_sequences(p), block.threads), context.multiprocessors);
   launcher.launch_overlapping(loop, greater(tickets.blocks, clearing), block.threads,
                               block.shared_bytes, sources, p, tickets, extras...);
   return launcher.status();
-}
-
-// Memory bounds short tasks, and serves some multiprocessors faster than others. Over many equal
-// tasks, blocks would drift apart, until neighbours no longer meet in the L2 cache.
-inline bool would_drift(const Params& p, const Geometry& block, const LaunchContext& context) {
-  constexpr int kManyWaves = 8;
-  const TileSchedule schedule = schedule_queries(p, block.queries);
-  return schedule.has_short_tiles() && schedule.blocks() >= kManyWaves * context.multiprocessors;
 }
 
 template <typename KvSource = TileSource, typename Kernel, typename... AnyExtras>
@@ -126,8 +136,7 @@ cudaError_t launch_forward(const Kernel& kernel, const typename KvSource::Proble
       return cudaErrorNotSupported;
     }
     const auto launch_loop = [&](const auto& loop, const auto&... own) {
-      const bool uneven = has_uneven_tiles(p) || would_drift(p, block, context);
-      return launch_tasks(loop, block, sources, p, uneven, context, own...);
+      return launch_tasks(loop, block, sources, p, has_uneven_tiles(p), context, own...);
     };
     cudaError_t status;
     if constexpr (sizeof...(extras) > 0) {
@@ -170,8 +179,8 @@ cudaError_t launch_backward(const Kernel& kernel, const BackwardParams& p,
   const BackwardPlan plan = plan_backward(p, block, relays, most_heads, context, order);
   Launcher launcher(context.stream);
   const Tickets tickets = deal_tickets(
-      plan.schedule, block, uneven, plan.turns != nullptr, [&] { return plan.counters; }, context,
-      launcher);
+      plan.schedule, block, uneven, plan.turns != nullptr,
+      [&](Tickets& drawn) { drawn.counters = plan.counters; }, context, launcher);
   const int sweeps = has_value_sweep(block.head_dim, kernel.params.value_dim, is_plain(p)) ? 2 : 1;
   const auto launch_loop = [&](const auto& loop, const auto&... own) {
     launcher.launch_overlapping(loop, sweeps * tickets.blocks, block.threads, block.shared_bytes,

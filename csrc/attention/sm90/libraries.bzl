@@ -7,6 +7,7 @@ visibility("//csrc/...")
 
 # By head_dim and value_dim: warpgroups, keys, stages, hold_queries and blocks.
 _FORWARD_TILES = {
+    (32, 32): [(3, 128, 4, True), (3, 96, 4, True), (2, 64, 4, False, 2)],
     (64, 64): [(3, 128, 4, False), (3, 96, 4, True), (2, 64, 4, False, 2), (2, 80, 3, False, 2)],
     (80, 80): [(2, 128, 2, True), (3, 96, 2, False), (2, 144, 2, True), (2, 160, 2, True)],
     (96, 96): [(2, 128, 3, True), (2, 64, 4, True)],
@@ -17,15 +18,16 @@ _FORWARD_TILES = {
     (512, 512): [(2, 32, 2, False)],
 }
 
-# By head_dim and value_dim: queries, stages, key_stages and bulk_dq.
+# By head_dim and value_dim: queries, stages, key_stages, bulk_dq and lags.
 _BACKWARD_TILES = {
-    (64, 64): [(128, 2, 2, False), (128, 2, 1, True)],
-    (96, 96): [(64, 2, 1, True), (64, 2, 2, False)],
-    (128, 128): [(64, 2, 1, True), (64, 2, 2, False)],
-    (160, 160): [(64, 1, 1, True)],
-    (192, 128): [(64, 1, 1, True), (64, 2, 1, False)],
-    (192, 192): [(64, 1, 1, True), (64, 2, 1, False)],
-    (256, 256): [(64, 1, 1, False)],
+    (64, 64): [(128, 2, 2, False, False), (128, 2, 1, False, True)],
+    (80, 80): [(64, 2, 1, True, True)],
+    (96, 96): [(64, 2, 1, True, True), (64, 2, 2, False, False)],
+    (128, 128): [(64, 2, 1, True, True), (64, 2, 2, False, False)],
+    (160, 160): [(64, 1, 1, True, False)],
+    (192, 128): [(64, 1, 1, True, False), (64, 2, 1, False, False)],
+    (192, 192): [(64, 1, 1, True, False), (64, 2, 1, False, False)],
+    (256, 256): [(64, 1, 1, False, False)],
 }
 
 def _forward(warpgroups, keys, stages, hold_queries, blocks = 1):
@@ -79,10 +81,10 @@ def hopper_backward(name):
         namespace = "flash::" + name,
         optional = True,
         points = [
-            dict(bulk_dq = bulk_dq, dtype = dtype, head_dim = head_dim, key_stages = key_stages, queries = queries, relays = relays, stages = stages, value_dim = value_dim)
+            dict(bulk_dq = bulk_dq, dtype = dtype, head_dim = head_dim, key_stages = key_stages, lags = lags, queries = queries, relays = relays, stages = stages, value_dim = value_dim)
             for (head_dim, value_dim), choices in _BACKWARD_TILES.items()
             for dtype in DTYPES
-            for queries, stages, key_stages, bulk_dq in choices
+            for queries, stages, key_stages, bulk_dq, lags in choices
             for relays in [False, True]
         ],
         shared_bytes = "flash::greater(Tiles<true>::kSharedBytes, Tiles<false>::kSharedBytes)",

@@ -14,12 +14,16 @@ template <typename T, typename Tiles>
 class QueryGradient {
  public:
   static constexpr bool kByRows = Tiles::kQueries == 2 * kWarpgroupRows;
-  static_assert(kByRows ? Tiles::kHeadDim == kPanelColumns : Tiles::kQueries == kWarpgroupRows,
+  static_assert(Tiles::kQueries == (Tiles::kHeadDim == kPanelColumns ? 2 : 1) * kWarpgroupRows,
                 "a product has 64 rows, and a front one panel");
   static constexpr int kBackColumns = greater(Tiles::kHeadDim - 2 * kPanelColumns, 0) / 2;
 
+  // Without a back, the front's columns from here on stand in for it. The second front lacks them
+  // if its panel is not whole.
+  static constexpr int kCut = Tiles::kHeadDim == kPanelColumns + 16 ? 16 : kPanelColumns / 2;
+
   using Front = Accumulator<16, kPanelColumns>;
-  using Back = Accumulator<16, (kBackColumns > 0 ? kBackColumns : kPanelColumns / 2)>;
+  using Back = Accumulator<16, (kBackColumns > 0 ? kBackColumns : kPanelColumns - kCut)>;
 
   // The queries of a step.
   struct Rows {
@@ -44,26 +48,26 @@ class QueryGradient {
     }
   }
 
-  // Without a back, the second half of the front stands in for it.
   FLASH_DEVICE void add_front(const Rows& rows, const Front& front) {
-    constexpr int kHalf = kPanelColumns / 2;
+    const auto left = front.template columns<0, kCut>();
+    const auto right = front.template columns<kCut, kPanelColumns - kCut>();
     const int column = front_column();
     const bool is_whole = Tiles::kHeadDim >= 2 * kPanelColumns || column == 0;
     unfinished_ = true;
     if (rows.task.ends_sums(rows.first)) {
       if constexpr (kBulk || Tiles::kWide || Tiles::kHeadDim % kPanelColumns != 0) {
-        end(rows, column, front.template columns<0, kHalf>());
-        if (is_whole) end(rows, column + kHalf, front.template columns<kHalf, kHalf>());
+        end(rows, column, left);
+        if (is_whole) end(rows, column + kCut, right);
       } else {
         end(rows, column, front);  // All its loads are on their way at once.
       }
     } else if constexpr (kBackColumns > 0) {
       add(rows, column, front);
     } else {
-      add(rows, column, front.template columns<0, kHalf>());
-      if (is_whole) add_late(rows, column + kHalf, front.template columns<kHalf, kHalf>());
+      add(rows, column, left);
+      if (is_whole) add_late(rows, column + kCut, right);
     }
-    if constexpr (kBackColumns == 0) keep(front.template columns<kHalf, kHalf>());
+    if constexpr (kBackColumns == 0) keep(right);
   }
 
   FLASH_DEVICE void add_back(const Rows& rows, const Back& back) {
@@ -72,14 +76,13 @@ class QueryGradient {
     keep(back);
   }
 
-  // Completes the last step's additions, if that is still to do. The next step calls this while its
-  // first products run.
+  // Completes the last step's additions, if that is still to do. Call it while products run.
   FLASH_DEVICE void finish() {
     if (!unfinished_) return;
     unfinished_ = false;
     if constexpr (kBulk) {
       ptx::fence_async_proxy();
-    } else if (late_sums_) {
+    } else if (kLate && late_sums_) {
       Sums::add(late_sums_, late_);
       late_sums_ = nullptr;
     }
@@ -89,6 +92,7 @@ class QueryGradient {
  private:
   using Sums = GradientSums<Tiles::kHeadDim>;
   static constexpr bool kBulk = Tiles::kAddDqInBulk;
+  static constexpr bool kLate = !kBulk && !Tiles::kLags;  // Whether finish() adds the back.
 
   FLASH_DEVICE int warp_row() const { return 16 * (kByRows ? warp_ : warp_ % 4); }
 
@@ -107,13 +111,13 @@ class QueryGradient {
 
   // The step must also keep() `back`.
   FLASH_DEVICE void add_late(const Rows& rows, int column, const Back& back) {
-    if (kBulk || rows.task.starts_sums(rows.first)) return add(rows, column, back);
+    if (!kLate || rows.task.starts_sums(rows.first)) return add(rows, column, back);
     late_sums_ = sums_at(rows, column);
   }
 
   // Every step does this, even if it adds nothing late, so that the registers are free until here.
   FLASH_DEVICE void keep(const Back& back) {
-    if constexpr (!kBulk) {
+    if constexpr (kLate) {
       late_ = back;
       // Adding zero makes a copy. ptxas would otherwise hold up the products that run meanwhile.
       late_.for_each([](int, int, float& x) { x = __fadd_rn(x, 0); });
@@ -149,9 +153,8 @@ class Adder {
                      typename Tiles::Shared& shared)
       : p_(p), plan_(plan), shared_(shared) {}
 
-  // The step's first query is `query` of `head`. Calls `go_on()` once it waits for no other block.
-  template <typename GoOn>
-  FLASH_DEVICE void step(const BackwardTask& task, int head, int query, uint32_t turn, GoOn go_on) {
+  // The step's first query is `query` of `head`.
+  FLASH_DEVICE void step(const BackwardTask& task, int head, int query, uint32_t turn) {
     const uint32_t tile = (plan_.dq.rows.first(task.queries, head) + query) / Tiles::kQueries;
     const bool starts = task.starts_sums(query), ends = task.ends_sums(query);
     if (plan_.turns) {
@@ -163,7 +166,6 @@ class Adder {
       uncounted_tile_ = tile;
       uncounted_ = ends ? 0 : starts ? own + 1 : 1;
     }
-    go_on();
     shared_.dq_ring.wait_until_full(turn);
     if constexpr (kBulk) {
       if (!ends && lane_index() == 0) {
@@ -182,13 +184,9 @@ class Adder {
     }
   }
 
-  // Tells other blocks of the last step's addition.
-  FLASH_DEVICE void count() {
-    if (uncounted_ > 0 && lane_index() == 0) {
-      if constexpr (kBulk) ptx::wait_additions();
-      ptx::add_to_flag(plan_.turns + uncounted_tile_, uncounted_);
-    }
-    __syncwarp();
+  FLASH_DEVICE void end() {
+    count();
+    if (kBulk && plan_.turns && lane_index() == 0) shared_.counts.send(counted_, 0, 0);
   }
 
  private:
@@ -197,6 +195,19 @@ class Adder {
 
   FLASH_DEVICE float* sums(uint32_t tile) const {
     return plan_.dq.data + int64_t{tile} * (kBytes / sizeof(float));
+  }
+
+  // Tells other blocks of the last step's addition.
+  FLASH_DEVICE void count() {
+    if (uncounted_ > 0 && lane_index() == 0) {
+      if constexpr (kBulk) {
+        ptx::wait_additions();
+        shared_.counts.send(counted_++, uncounted_tile_, uncounted_);
+      } else {
+        ptx::add_to_flag(plan_.turns + uncounted_tile_, uncounted_);
+      }
+    }
+    __syncwarp();
   }
 
   // The first look passes the time until the last step's addition is complete.
@@ -218,7 +229,7 @@ class Adder {
   const BackwardParams& p_;
   const BackwardPlan& plan_;
   typename Tiles::Shared& shared_;
-  uint32_t uncounted_tile_ = 0;
+  uint32_t counted_ = 0, uncounted_tile_ = 0;
   int uncounted_ = 0;
 };
 

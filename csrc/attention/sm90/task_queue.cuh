@@ -9,13 +9,15 @@
 namespace flash::hopper {
 
 // One warp of each block calls this. `tiles_of(batch)` counts the tiles of one head of a sequence.
-// A launch may have its blocks and its tickets several times, once for each sweep.
+// A launch may have its blocks and its tickets several times, once for each sweep. `counters` is
+// null if they are dealt in turn.
 template <int kSweep = 0, typename Count, typename Visit>
-FLASH_DEVICE void for_each_ticket(const Tickets& tickets, Count tiles_of, Visit visit) {
+FLASH_DEVICE void for_each_ticket(const Tickets& tickets, uint32_t* counters, Count tiles_of,
+                                  Visit visit) {
   const TileSchedule& schedule = tickets.schedule;
   const uint32_t block = blockIdx.x - kSweep * tickets.blocks;
   const auto next = [&](uint32_t last) {
-    if (tickets.counters && lane_index() == 0) last = atomicAdd(tickets.counters + kSweep, 1);
+    if (counters && lane_index() == 0) last = atomicAdd(counters + kSweep, 1);
     return tickets.dealt + __shfl_sync(ptx::kWholeWarp, last, 0);
   };
   // Where most sequences have few tiles or none, tickets number only the tiles that exist. They

@@ -21,12 +21,15 @@ bool encode_tensor_map(TensorMap& map, void* data, int columns, TensorAxis rows,
   }
   const cuuint32_t box[4] = {kPanelColumns, static_cast<cuuint32_t>(box_rows), 1, 1};
   const cuuint32_t steps[4] = {1, 1, 1, 1};
+  // A row that ends halfway through a line of the cache must not fetch the next head's half.
+  const bool halves = columns % kPanelColumns == kPanelColumns / 2;
 
   CUtensorMap encoded;
   const cudaError_t status = KERNELGEN_CALL_DRIVER(
       cuTensorMapEncodeTiled, &encoded, CU_TENSOR_MAP_DATA_TYPE_UINT16, 4, data, sizes,
       byte_strides, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+      halves ? CU_TENSOR_MAP_L2_PROMOTION_L2_64B : CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+      CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (status != cudaSuccess) return false;
   static_assert(sizeof(map) == sizeof(encoded));
   std::memcpy(&map, &encoded, sizeof(map));

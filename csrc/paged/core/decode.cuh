@@ -33,8 +33,33 @@ struct DecodeTile {
   }
 };
 
-// As take_split, in csrc/attention/core/split_kv.cuh.
-template <int kRows, int kWidth, typename Attend>
+FLASH_DEVICE void prefetch_line(const void* line) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
+}
+
+// Starts the first two steps' rows on their way to the L2 cache, so that memory is busy during the
+// audit. A short share would lose more than it gains.
+template <int kKeys, typename Kv>
+FLASH_DEVICE void prefetch_share(const PagedParams& p, const GroupTile& tile) {
+  constexpr int kLine = 128 / sizeof(Kv);
+  if (tile.keys.length < 256 * tile.splits) return;
+  const Range own = tile.own_keys(p, kKeys);
+#pragma unroll 1
+  for (int row = own.begin + threadIdx.x; row < lesser(own.end, own.begin + 2 * kKeys);
+       row += blockDim.x) {
+    const auto key = p.cache_row<const Kv>(p.k, tile.keys, row, tile.kv_head);
+    const auto value = p.cache_row<const Kv>(p.v, tile.keys, row, tile.kv_head);
+#pragma unroll 1
+    for (int column = 0; key.exists && column < p.head_dim; column += kLine) {
+      prefetch_line(key.data + column);
+      if (column < p.value_dim) prefetch_line(value.data + column);
+    }
+  }
+}
+
+// As take_split, in csrc/attention/core/split_kv.cuh. `attend` takes `kKeys` keys of the type `Kv`
+// in a step.
+template <int kRows, int kWidth, int kKeys, typename Kv, typename Attend>
 FLASH_DEVICE void take_share(const PagedParams& p, const DecodePlan& plan,
                              const DecodeResults& results, Attend attend) {
   wait_for_previous_kernel();
@@ -50,10 +75,11 @@ FLASH_DEVICE void take_share(const PagedParams& p, const DecodePlan& plan,
     return SplitResults{tile.results(results.outs, kWidth, share),
                         tile.results(results.masses, 1, share)};
   };
-  audit_and_attend<kWidth>(p,
-                           {tile.queries, key_span(p, share.batch), tile.rows, tile.row_count,
-                            kv_head, share.split, share.splits},
-                           split_results, attend);
+  const GroupTile own{
+      tile.queries, key_span(p, share.batch), tile.rows, tile.row_count, kv_head, share.split,
+      share.splits};
+  prefetch_share<kKeys, Kv>(p, own);
+  audit_and_attend<kWidth>(p, own, split_results, attend);
 }
 
 // A block merges one row of a tile that has at most `rows`.

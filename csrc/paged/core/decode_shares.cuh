@@ -20,9 +20,10 @@ class ShareFinder {
   FLASH_DEVICE Share find(const PagedParams& p, uint32_t number, Share* merges) const {
     const int section = number / room_.shares;
     const int wanted = number % room_.shares;
-    const int first = section * kSection + lane_index() * kLaneSequences;
-    Sequence sequences[kLaneSequences];
-    cut(p, first, sequences);
+    const int each = lesser(ceil_div(p.batch - section * kSection, 32), kLaneSequences);
+    const int first = section * kSection + lane_index() * each;
+    Sequence sequences[kLaneSequences] = {};
+    cut(p, first, each, sequences);
 
     Counts own{};
 #pragma unroll
@@ -32,6 +33,7 @@ class ShareFinder {
     int merge = -1;
 #pragma unroll
     for (int i = 0; i < kLaneSequences; ++i) {
+      if (i == each) break;
       const int tiles = sequences[i].tiles, splits = sequences[i].splits;
       const int within = wanted - before.shares;
       if (within >= 0 && within < tiles * splits) {
@@ -61,28 +63,33 @@ class ShareFinder {
   static constexpr int kFewestKeys = 128;  // In a share, so that it is worth a block's fixed costs.
 
   struct Sequence {
-    int tiles, splits;
+    int tiles, keys, splits;
   };
 
-  FLASH_DEVICE void cut(const PagedParams& p, int first,
+  // A lane takes `each` sequences from `first` on. The card reads no key until this is done, and
+  // its time goes in fetching instructions, so the long loop is not unrolled.
+  FLASH_DEVICE void cut(const PagedParams& p, int first, int each,
                         Sequence (&sequences)[kLaneSequences]) const {
-    int keys[kLaneSequences];
     uint64_t all_keys = 0;
-#pragma unroll
-    for (int i = 0; i < kLaneSequences; ++i) {
+#pragma unroll 1
+    for (int i = each - 1; i >= 0; --i) {
       const int batch = lesser(first + i, p.batch - 1);
       const int queries = first + i < p.batch ? decode_span(p, batch).length : 0;
-      keys[i] = mask_of(p, queries, key_span(p, batch).length).keys_seen_by_any().length();
-      sequences[i].tiles = ceil_div(queries * p.group, kRows);
-      all_keys += int64_t{sequences[i].tiles} * keys[i];
+      const int keys = mask_of(p, queries, key_span(p, batch).length).keys_seen_by_any().length();
+#pragma unroll
+      for (int j = kLaneSequences - 1; j > 0; --j) sequences[j] = sequences[j - 1];
+      sequences[0] = {ceil_div(queries * p.group, kRows), keys};
+      all_keys += int64_t{sequences[0].tiles} * keys;
     }
     const int share_keys =
         clamp<uint64_t>(ceil_div(warp_sum(all_keys), target_), kFewestKeys, kUnlimited);
 #pragma unroll
     for (int i = 0; i < kLaneSequences; ++i) {
+      if (i == each) break;
+      const int keys = sequences[i].keys;
       sequences[i].splits = p.splits > 0        ? p.splits
-                            : p.batch_invariant ? invariant_splits(lesser(keys[i], p.max_keys))
-                                                : clamp(keys[i] / share_keys, 1, kMaxSplits);
+                            : p.batch_invariant ? invariant_splits(lesser(keys, p.max_keys))
+                                                : clamp(keys / share_keys, 1, kMaxSplits);
     }
   }
 
