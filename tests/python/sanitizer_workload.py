@@ -87,10 +87,17 @@ def run_several_tasks_in_one_block():
         flash_attn_func(*qkv, causal=causal).sum().backward()
 
 
+def run_lagging_steps():
+    for head_dim, keys, causal in (64, 2400, True), (72, 600, True), (128, 600, False):
+        q, k = (torch.randn(20000 // keys, n, 1, head_dim, device="cuda") for n in (300, keys))
+        q, k = q.half().requires_grad_(), k.half()
+        flash_attn_func(q, k, k, causal=causal, deterministic=True).sum().backward()
+
+
 def run_the_points_of_other_lengths():
     """The tuning tables give these lengths tiles of their own."""
     for head_dim, keys in itertools.product(
-        (64, 80, 96, 128, 192, 256), (60, 197, 257, 400, 577, 1000, 3000)
+        (32, 64, 80, 96, 128, 192, 256), (60, 160, 197, 257, 400, 577, 1000, 3000)
     ):
         q, k = (torch.randn(1, rows, 1, head_dim, device="cuda").bfloat16() for rows in (70, keys))
         flash_attn_func(q.requires_grad_(), k, k).sum().backward()
@@ -173,12 +180,13 @@ def run_attention():
         run_jobs(dtype)
         for causal in False, True:
             run_point(dtype, 192, causal, value_dim=128)
-    head_dims = (64, 80, 96, 128, 160, 192, 256, 512) if HOPPER else [*range(32, 257, 32), 512]
+    head_dims = (32, 64, 80, 96, 128, 160, 192, 256, 512) if HOPPER else [*range(32, 257, 32), 512]
     for dtype, head_dim, causal in itertools.product(DTYPES, head_dims, (False, True)):
         run_point(dtype, head_dim - 8 * causal, causal)
     run_several_key_tiles_in_one_block()
     if HOPPER:
         run_several_tasks_in_one_block()
+        run_lagging_steps()
         run_the_points_of_other_lengths()
 
 

@@ -73,7 +73,7 @@ def test_unknown_backend(gpu, monkeypatch):
 
 @pytest.mark.parametrize("causal", [False, True])
 @pytest.mark.parametrize("keys", [40, 300, 700])
-@pytest.mark.parametrize("head_dim", [64, 80, 96, 128, 160, 192, 256])
+@pytest.mark.parametrize("head_dim", [32, 64, 80, 96, 128, 160, 192, 256])
 def test_many_more_tiles_than_multiprocessors(cuda, head_dim, keys, causal):
     """A persistent block then passes through many tasks, of one step or of several."""
     check_dense(*random_qkv(cuda, 23, 450, keys, 14, 7, head_dim), causal=causal)
@@ -91,13 +91,46 @@ def test_a_task_never_sees_the_queries_of_the_next(hopper_gpu, head_dim, causal)
 
 @pytest.mark.parametrize("option", ["plain", "causal", "window", "chunks"])
 @pytest.mark.parametrize("lengths", [(500, 100), (700, 330), (330, 700)], ids=str)
-@pytest.mark.parametrize("head_dim", [64, 96, 128, 160, 256])
+@pytest.mark.parametrize("head_dim", [64, 72, 96, 128, 160, 256])
 def test_short_backward_passes_read_no_stale_sums(hopper_gpu, head_dim, lengths, option):
     """Their main loop starts and ends the sums of dQ, and never visits rows that see no key."""
     inputs = random_qkv(hopper_gpu, 20, *lengths, 4, 2, head_dim)
     torch.cuda.empty_cache()
     torch.full((1 << 26,), torch.nan, device=hopper_gpu)  # Later tensors get its memory.
     check_dense(*inputs, **OPTIONS[option])
+
+
+@pytest.mark.parametrize("deterministic", [False, True])
+@pytest.mark.parametrize("option", ["plain", "causal", "window", "causal_chunks"])
+@pytest.mark.parametrize("lengths", [(50, 2400), (600, 1100), (2500, 2400)], ids=str)
+@pytest.mark.parametrize("head_dim", [64, 72, 96, 128])
+def test_dq_may_lag_by_a_step(hopper_gpu, head_dim, lengths, option, deterministic):
+    """The points for long sequences do that. Here their tasks have no step, one, or many."""
+    inputs = random_qkv(hopper_gpu, 3, *lengths, 4, 2, head_dim)
+    check_dense(*inputs, deterministic, **OPTIONS[option])
+
+
+def test_streams_and_graphs_share_no_tickets(hopper_gpu):
+    """A ticket that another call takes would leave its tile unwritten."""
+    inputs = random_qkv(hopper_gpu, 16, 300, 300, 8, 8, 64)
+    expected = flash_attn_func(*inputs, causal=True)
+    outs = torch.full((3, 30, *expected.shape), torch.nan, dtype=expected.dtype, device=hopper_gpu)
+
+    def fill(index):
+        for out in outs[index]:
+            flash_attn_func(*inputs, causal=True, out=out)
+
+    streams, graph = [torch.cuda.Stream() for _ in outs], torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, stream=streams[0]):
+        fill(2)
+    torch.cuda._sleep(50_000_000)  # All three streams start when this ends.
+    start = torch.cuda.current_stream().record_event()
+    for index, stream in enumerate(streams):
+        stream.wait_event(start)
+        with torch.cuda.stream(stream):
+            fill(index) if index < 2 else graph.replay()
+    torch.cuda.synchronize()
+    assert (outs == expected).all()
 
 
 @pytest.mark.parametrize("queries", [1, 300])

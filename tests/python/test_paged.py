@@ -83,9 +83,10 @@ def test_many_queries_read_a_wide_copy_of_the_cache(cuda, dtype, kv, head_dim):
     cache.check_padded(130, lengths, 9, attention_chunk=200)
 
 
-def test_a_batch_of_several_sections(gpu):
-    """The plan cuts 128 sequences at a time."""
-    lengths = [index * 37 % 600 for index in range(300)]
+@pytest.mark.parametrize("batch", [33, 65, 129, 300])
+def test_a_batch_of_several_sections(gpu, batch):
+    """The plan cuts 128 sequences at a time, and each of 32 lanes takes up to four of them."""
+    lengths = [index * 37 % 600 for index in range(batch)]
     PagedCache(gpu, lengths, heads=1, kv_heads=1).check_padded(2, lengths, causal=True)
 
 
