@@ -68,9 +68,11 @@ inline BackwardPlan plan_backward(const BackwardParams& p, const Geometry& block
           : order.schedule(p.batch, heads, p.max_keys, block.keys, head_bytes, uneven, keys.packed);
   // A tile that starts right after the one before it would wait whenever that one is the slower.
   if (in_turns && block_heads > 1) schedule.widen_bands(lesser(2 * block_heads, 16));
-  // Under a causal mask they all begin with the same queries, and need still more room.
+  // Under a causal mask they all begin with the same queries, and need still more room. With more
+  // data than this, a tile would no longer find the last one's sums in the L2 cache.
+  constexpr int64_t kMostBandBytes = 160 << 20;
   if (in_turns && p.window_right == 0) {
-    schedule.widen_bands(lesser((1 << 18) / greater(p.max_queries, 1), 32));
+    schedule.widen_bands(lesser<int64_t>(kMostBandBytes / greater<int64_t>(head_bytes, 1), 32));
   }
   return {schedule,
           block_heads,
