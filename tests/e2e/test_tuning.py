@@ -1,6 +1,7 @@
 """Tuners, tables and their dispatchers, on C++ points."""
 
 import json
+import random
 import shutil
 import subprocess
 
@@ -240,6 +241,17 @@ def test_rows_of_the_arch_come_first_and_then_the_default(package):
     assert ask(package, "a 1 100", "a 900 100") == ["10", "1000"]
     report = (package.bin / "tuned.report.json").read_text()
     assert (report.count('"reachable": true'), report.count('"reachable": false')) == (4, 0)
+
+
+def test_a_choice_does_not_depend_on_the_calls_before_it(package):
+    """A thread remembers its recent choices, and has room for fewer than these."""
+    text = WRITTEN.replace("host", "sm_90 A GPU") + "sm_80 | dtype=a n=1 | best | - | - | any |\n"
+    package.write("k.table", text)
+    package.build(":probe")
+    cases = [(d, n, arch) for d in "ab" for n in range(2, 200, 9) for arch in (80, 90)]
+    calls = random.Random(0).choices(cases, k=2000)
+    expected = [3 if d == "b" or arch == 80 else 10 if n < 71 else 1000 for d, n, arch in calls]
+    assert ask(package, *("{} {} {}".format(*each) for each in calls)) == list(map(str, expected))
 
 
 def test_faulty_rows_fail_the_test_but_not_the_build(package):

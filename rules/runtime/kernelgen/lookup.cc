@@ -1,6 +1,7 @@
 #include "kernelgen/lookup.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstring>
 #include <functional>
@@ -9,6 +10,8 @@
 
 namespace kernelgen::internal {
 namespace {
+
+std::atomic<uint64_t> changes;
 
 // A shared library may load, and add its selection, while another thread looks a point up.
 Selection* next_of(const Selection& selection) {
@@ -155,16 +158,20 @@ bool is_better(const Found& a, const Found& b, int arch) {
 
 // The dynamic loader runs constructors and destructors one at a time, so these need no lock.
 void join(Selection& first, Selection& selection) {
+  ++changes;
   Selection* last = &first;
   while (last != &selection && last->next) last = last->next;
   if (last != &selection) __atomic_store_n(&last->next, &selection, __ATOMIC_RELEASE);
 }
 
 void leave(Selection& first, Selection& selection) {
+  ++changes;
   for (Selection* each = &first; each; each = each->next) {
     if (each->next == &selection) __atomic_store_n(&each->next, selection.next, __ATOMIC_RELEASE);
   }
 }
+
+uint64_t selection_changes() { return changes; }
 
 int resolve_arch(const Table& table, int arch) {
   if (arch != kCurrentArch) return arch;

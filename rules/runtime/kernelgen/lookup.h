@@ -9,6 +9,9 @@ namespace kernelgen::internal {
 // Stands for a machine without a GPU, on which the arch rules nothing out.
 inline constexpr int kAnyArch = 0;
 
+// Grows whenever a selection joins or leaves, as its shared library loads or unloads.
+uint64_t selection_changes();
+
 int resolve_arch(const Table& table, int arch);
 
 size_t shared_limit(const Table& table, int arch);

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "kernelgen/lookup.h"
+#include "kernelgen/recent_choices.h"
 #include "kernelgen/row.h"
 #include "kernelgen/usage.h"
 
@@ -67,6 +68,11 @@ class Search {
             [](void* self, const Found& found) { static_cast<Search*>(self)->consider(found); });
     }
     return best_;
+  }
+
+  Choice next_linked(const Choice& after) {
+    if (after.found.row) return run(after, true);
+    return Question(call_, arch_, model_).answer([&] { return run({}, true); });
   }
 
   Choice next_compiled(Choice last) {
@@ -177,7 +183,7 @@ Steering* steering = nullptr;
 
 Choice choose(const TunedCall& call, const Choice& after) {
   Search search(call);
-  Choice choice = after.found.model ? Choice() : search.run(after, true);
+  Choice choice = after.found.model ? Choice() : search.next_linked(after);
   if (!choice.found.row && compiler) choice = search.next_compiled(after);
   const char* path = usage_path();
   if (path && (choice.found.row || !after.found.row)) record(path, call, search.arch(), choice);
