@@ -146,8 +146,9 @@ FLASH_DEVICE void run_sweep(const BackwardSources& sources, const BackwardParams
         } else if (index == 1) {
           add_query_gradients<Tiles>(p, plan, shared, extras);
         } else if constexpr (!Tiles::kOnlyValues) {
-          if (Tiles::kAddDqInBulk && plan.turns && lane_index() == 0)
+          if (Tiles::kAddDqInBulk && plan.turns && lane_index() == 0) {
             shared.counts.publish_all(plan.turns);
+          }
         }
       },
       [&](int warp) {

@@ -76,7 +76,7 @@ class QueryGradient {
     keep(back);
   }
 
-  // Completes the last step's additions, if that is still to do. Call it while products run.
+  // Completes the last step's additions, if that is still to do.
   FLASH_DEVICE void finish() {
     if (!unfinished_) return;
     unfinished_ = false;
